@@ -1,0 +1,30 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALLED := $(VENV)/installed
+PACKAGES := analysis collector hit_templates migrations
+
+.PHONY: demo test lint install
+
+demo: $(INSTALLED)
+	$(BIN)/speechnorms demo
+
+test: $(INSTALLED)
+	$(BIN)/pytest $(PYTEST_ARGS)
+
+# mypy and import-linter cannot follow setuptools' package-dir mapping, so they read a link tree.
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	mkdir -p build/tree/speechnorms
+	for name in $(PACKAGES); do ln -sfn ../../../$$name build/tree/speechnorms/$$name; done
+	$(BIN)/mypy $(addprefix -p speechnorms.,$(PACKAGES))
+	PYTHONPATH=build/tree $(BIN)/lint-imports
+
+install: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "speechnorms needs Python 3.11 or later. Try: make PYTHON=python3.12 ...")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@

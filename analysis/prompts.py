@@ -1,0 +1,55 @@
+"""What a speaker was asked to do, as far as checks and measures need to know."""
+
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+Kind = Literal["vowel", "ddk", "repetition", "sequence", "reading", "spontaneous"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Prompt:
+    kind: Kind
+    text: str = ""  # the word, syllables, sequence or passage asked for; empty if unknown
+    repeats: int = 5  # how often a repetition task asks for its word
+    language: str = "en"  # a BCP 47 tag such as "en" or "pt-BR"
+
+
+# Van Riper's Grandfather Passage and two sentences of Fairbanks's Rainbow Passage, as in CLAC.
+_GRANDFATHER = (
+    "You wish to know all about my grandfather. Well, he is nearly 93 years old, yet he still "
+    "thinks as swiftly as ever. He dresses himself in an old black frock coat, usually several "
+    "buttons missing. A long beard clings to his chin, giving those who observe him a pronounced "
+    "feeling of the utmost respect. When he speaks, his voice is just a bit cracked and quivers "
+    "a bit. Twice each day he plays skillfully and with zest upon a small organ. Except in the "
+    "winter when the snow or ice prevents, he slowly takes a short walk in the open air each "
+    "day. We have often urged him to walk more and smoke less, but he always answers, "
+    "‘Banana oil!’ Grandfather likes to be modern in his language."
+)
+_RAINBOW = (
+    "The rainbow is a division of white light into many beautiful colors. These take the shape "
+    "of a long round arch, with its path high above, and its two ends apparently beyond the "
+    "horizon."
+)
+_WORDS = ("artillery", "catastrophe", "impossibility")
+
+# The tasks of the ready studies and of the CLAC release. A manifest needs no `kind` for these.
+BUILT_IN: dict[str, Prompt] = {
+    "counting_1_to_20": Prompt(kind="sequence", text=" ".join(map(str, range(1, 21)))),
+    "days_of_the_week": Prompt(
+        kind="sequence", text="Monday Tuesday Wednesday Thursday Friday Saturday Sunday"
+    ),
+    **{
+        picture: Prompt(kind="spontaneous")
+        for picture in ("street_market", "campsite", "cookie_theft", "picnic")
+    },
+    "grandfather": Prompt(kind="reading", text=_GRANDFATHER),
+    "rainbow": Prompt(kind="reading", text=_RAINBOW),
+    # Three words in one take, five times each: a sequence, not one word to count.
+    "repeat_5_times": Prompt(
+        kind="sequence", text=" ".join(word for word in _WORDS for _ in range(5))
+    ),
+    **{f"repeat_5_times_{word}": Prompt(kind="repetition", text=word) for word in _WORDS},
+    "smr": Prompt(kind="ddk", text="pataka"),
+    "max_phonation": Prompt(kind="vowel"),
+}

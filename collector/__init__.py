@@ -1,0 +1,1 @@
+"""The server that records speakers, and the commands that run a study."""

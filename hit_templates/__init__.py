@@ -1,0 +1,1 @@
+"""Ready studies for `speechnorms init`."""
