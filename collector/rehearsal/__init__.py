@@ -1,0 +1,1 @@
+"""Simulated speakers who take a study over HTTP, as a browser does."""
