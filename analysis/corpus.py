@@ -1,0 +1,108 @@
+"""A corpus: audio files, and a manifest that says who was asked to do what in each."""
+
+import unicodedata
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import cast
+
+import pandas as pd
+
+from speechnorms.analysis import tables
+from speechnorms.analysis.errors import TableError
+from speechnorms.analysis.prompts import BUILT_IN, KINDS, Kind, Prompt
+
+_MANIFEST_NAMES = ("manifest.csv", "manifest.tsv", "manifest.xlsx")
+_REQUIRED = ("path", "speaker", "task")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry:
+    path: Path  # absolute; the file may be absent
+    prompt: Prompt
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Corpus:
+    manifest: Path
+    rows: pd.DataFrame  # every column as text, `kind` filled in, indexed from 0
+    entries: list[Entry]  # one for each row, in order
+
+
+def read_corpus(path: Path | str) -> Corpus:
+    """Read a manifest, or the one in a folder.
+
+    A fault in the manifest is a TableError that names its row. The audio is not opened, so
+    a missing recording is no error here.
+    """
+    manifest = _manifest_at(Path(path))
+    rows = tables.read_table(manifest)
+    for column in _REQUIRED:
+        tables.require_column(rows, column, f"A manifest needs {', '.join(_REQUIRED)}.")
+        if (empty := rows[column] == "").any():
+            raise TableError(
+                f"{tables.where(rows, empty.idxmax())}: {column} is empty. "
+                "Fill it in, or remove the row."
+            )
+    if rows.empty:
+        raise TableError(f"{manifest} lists no recordings. Add a row for each audio file.")
+
+    prompts = _prompts(rows)
+    if "kind" not in rows:
+        rows.insert(list(rows).index("task") + 1, "kind", "")
+    rows["kind"] = [prompt.kind for prompt in prompts]
+    folder = manifest.parent.resolve()
+    entries = [
+        Entry(path=_audio_path(folder, cell), prompt=prompt)
+        for cell, prompt in zip(rows["path"], prompts, strict=True)
+    ]
+    return Corpus(manifest=manifest, rows=rows.reset_index(drop=True), entries=entries)
+
+
+def _manifest_at(path: Path) -> Path:
+    if not path.is_dir():
+        return path
+    files = {file.name.lower(): file for file in path.iterdir()}
+    for name in _MANIFEST_NAMES:
+        if name in files:
+            return files[name]
+    raise TableError(
+        f"{path} has no manifest.csv. Write one with the columns path, speaker, task and kind, "
+        "or name the manifest file itself."
+    )
+
+
+def _prompts(rows: pd.DataFrame) -> list[Prompt]:
+    asked = rows.reindex(columns=["task", "kind", "text", "repeats", "language"], fill_value="")
+    asked["kind"] = tables.labels(asked, "kind")
+    asked["language"] = asked["language"].where(tables.labels(asked, "language") != "", "")
+    asked["text"] = asked["text"].replace("NA", "")  # R's empty cell; "none" may be a real word
+    asked["repeats"] = tables.numbers(asked, "repeats")
+    return [_prompt(tables.where(rows, row), *cells) for row, *cells in asked.itertuples()]
+
+
+def _prompt(where: str, task: str, kind: str, text: str, repeats: float, language: str) -> Prompt:
+    prompt = BUILT_IN.get(task.lower())
+    if kind and kind not in KINDS:
+        raise TableError(f"{where}: kind is {kind!r}, expected one of {', '.join(KINDS)}.")
+    if kind and (prompt is None or prompt.kind != kind):
+        prompt = Prompt(kind=cast(Kind, kind))
+    if prompt is None:
+        raise TableError(
+            f"{where}: task {task!r} is not built in, so it needs a kind. "
+            f"In a column named kind, give one of {', '.join(KINDS)}."
+        )
+    if pd.notna(repeats):
+        if repeats >= 1 and repeats.is_integer():
+            prompt = replace(prompt, repeats=int(repeats))
+        elif prompt.kind == "repetition":
+            raise TableError(f"{where}: repeats is {repeats:g}, expected a count such as 5.")
+    return replace(prompt, text=text or prompt.text, language=language or prompt.language)
+
+
+def _audio_path(folder: Path, cell: str) -> Path:
+    """macOS stores an accent apart from its letter and others do not, so both are tried."""
+    written = cell.replace("\\", "/")
+    if written.isascii():
+        return folder / written
+    forms = [written, *(unicodedata.normalize(form, written) for form in ("NFC", "NFD"))]
+    return folder / next((form for form in forms if (folder / form).exists()), written)

@@ -1,0 +1,114 @@
+"""From a column of text to numbers, truth values or labels."""
+
+import re
+from collections.abc import Hashable
+
+import numpy as np
+import pandas as pd
+
+from speechnorms.analysis.errors import TableError
+
+# How R, pandas, SQL, SPSS, Praat, spreadsheets and people write "no value".
+_MISSING = frozenset(
+    {"", "na", "n/a", "n.a.", "<na>", "nan", "null", "none", "missing", "unknown", "undefined"}
+    | {"--undefined--", ".", "-", "--", "–", "—", "?"}
+    | {"#n/a", "#div/0!", "#value!", "#num!", "#null!"}
+)
+_TRUTH = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True) | dict.fromkeys(
+    ("false", "f", "no", "n", "0", "0.0"), False
+)
+_AGE = re.compile(
+    r"(?:over|above|>=?|≥)?\s*([\d.,]+)\s*(?:\+|(?:and|or) (?:over|older)|y|yrs?|years?)?",
+    re.IGNORECASE,
+)
+_GROUPED_BY_COMMAS = re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
+_GROUPED_BY_POINTS = re.compile(r"[+-]?[1-9]\d{0,2}(\.\d{3})+(,\d+)?")
+
+
+def source_of(table: pd.DataFrame) -> str:
+    """The file that a table was read from, for messages."""
+    return str(table.attrs.get("source", "The table"))
+
+
+def where(table: pd.DataFrame, row: Hashable) -> str:
+    """The start of a message about one row: `features.csv, row 12`."""
+    return f"{source_of(table)}, row {row}"
+
+
+def is_missing(cell: str) -> bool:
+    return cell.casefold() in _MISSING
+
+
+def labels(table: pd.DataFrame, column: str) -> pd.Series:
+    """A column as categories: lower case, and empty where a cell says NA or the like."""
+    cells = _text(table[column])
+    return cells.map({c: "" if is_missing(c) else c.lower() for c in cells.unique()}).astype(str)
+
+
+def booleans(table: pd.DataFrame, column: str) -> pd.Series:
+    """A column of yes/no, true/false or 1/0 as nullable booleans; anything else is a TableError."""
+    cells = labels(table, column)
+    unclear = ~cells.isin(["", *_TRUTH])
+    if unclear.any():
+        raise _bad_cell(table, column, int(unclear.argmax()), "expected yes or no")
+    return cells.map(_TRUTH).astype("boolean")
+
+
+def numbers(table: pd.DataFrame, column: str) -> pd.Series:
+    """A column as floats, with NaN for an empty, NA or infinite cell.
+
+    Decimal commas and thousands separators are understood where the column shows which is
+    which. In `age`, `Over 90` and `90+` count as 90. Any other text raises a TableError that
+    names the file, row and value.
+    """
+    if pd.api.types.is_numeric_dtype(table[column]):
+        values = table[column].to_numpy(dtype=float, na_value=np.nan)
+    else:
+        cells = table[column].to_numpy(dtype=object, na_value="")
+        try:
+            values = np.where(cells == "", "nan", cells).astype(float)
+        except (TypeError, ValueError):
+            values = _typed_numbers(table, column)
+    return pd.Series(np.where(np.isfinite(values), values, np.nan), table.index, name=column)
+
+
+def _typed_numbers(table: pd.DataFrame, column: str) -> np.ndarray:
+    cells = ["nan" if is_missing(c) else c.replace("−", "-") for c in _text(table[column]).tolist()]
+    if column == "age":
+        cells = [age[1] if (age := _AGE.fullmatch(cell)) else cell for cell in cells]
+    values = np.empty(len(cells))
+    for position, cell in enumerate(_with_decimal_points(cells, table, column)):
+        try:
+            values[position] = float(cell)
+        except ValueError:
+            raise _bad_cell(table, column, position, "expected a number") from None
+    return values
+
+
+def _with_decimal_points(cells: list[str], table: pd.DataFrame, column: str) -> list[str]:
+    """Decide from the whole column what a comma means, since `1,234` alone cannot say."""
+    with_comma = [cell for cell in cells if "," in cell]
+    if not with_comma:
+        return cells
+    unclear = "which could have decimals or thousands (write it without a thousands separator)"
+    if all(map(_GROUPED_BY_COMMAS.fullmatch, with_comma)):
+        if any("." in cell or cell.count(",") > 1 for cell in with_comma):
+            return [cell.replace(",", "") for cell in cells]
+        if not table.attrs.get("decimal_comma"):
+            raise _bad_cell(table, column, cells.index(with_comma[0]), unclear)
+    grouped = [cell for cell in cells if "." in cell and _GROUPED_BY_POINTS.fullmatch(cell)]
+    if grouped and not any("," in cell for cell in grouped):
+        raise _bad_cell(table, column, cells.index(grouped[0]), unclear)
+    ungrouped = {cell: cell.replace(".", "") for cell in grouped}
+    return [ungrouped.get(cell, cell).replace(",", ".") for cell in cells]
+
+
+def _text(cells: pd.Series) -> pd.Series:
+    return cells.astype(object).where(cells.notna(), "").astype(str).str.strip()
+
+
+def _bad_cell(table: pd.DataFrame, column: str, position: int, problem: str) -> TableError:
+    return TableError(
+        f"{where(table, table.index[position])}: {column} is {table[column].iloc[position]!r}, "
+        f"{problem}. Correct it, or leave the cell empty if it is unknown."
+    )

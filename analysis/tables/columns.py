@@ -1,0 +1,48 @@
+"""Column names: those that mean something to us, and finding one however it is spelt."""
+
+import difflib
+import re
+
+import pandas as pd
+
+from speechnorms.analysis.errors import TableError
+from speechnorms.analysis.tables.cells import source_of
+
+# These describe a take or its speaker. None is a feature.
+KNOWN_COLUMNS = frozenset(
+    {"path", "speaker", "task", "kind", "text", "repeats", "language", "transcript", "stimulus"}
+    | {"sex", "gender", "age", "dialect", "education_years", "symptoms", "group"}
+    | {"visit", "take", "accepted", "reason", "flags", "simulated", "browser", "sha256"}
+    | {"sample_rate_hz", "analysed_start_s", "analysed_end_s", "missing"}
+)
+_ALIASES = {"speaker_id": "speaker", "speakerid": "speaker", "age_years": "age"}
+
+
+def folded(name: str) -> str:
+    """A name without its case, spacing and brackets: `Age (years)` gives `age_years`."""
+    return re.sub(r"[\s_()\-]+", "_", name.casefold()).strip("_")
+
+
+def known_name(name: str) -> str | None:
+    """Our spelling of a column that means something to us, else None."""
+    key = folded(name)
+    return key if key in KNOWN_COLUMNS else _ALIASES.get(key)
+
+
+def find_column(table: pd.DataFrame, name: str) -> str | None:
+    """The table's own spelling of `name`, whatever its case and spacing; None if it is absent."""
+    if name in table.columns:
+        return name
+    wanted = known_name(name) or folded(name)
+    return next((column for column in table.columns if folded(column) == wanted), None)
+
+
+def require_column(table: pd.DataFrame, name: str, advice: str = "") -> str:
+    """As `find_column`, but an absent column is a TableError that ends with `advice`."""
+    if found := find_column(table, name):
+        return found
+    columns = list(table.columns)
+    near = difflib.get_close_matches(name, columns, n=1, cutoff=0.75)
+    listed = ", ".join(columns[:15]) + (", ..." if len(columns) > 15 else "")
+    hint = f"Did you mean {near[0]!r}?" if near else f"Its columns are: {listed}."
+    raise TableError(f"{source_of(table)} has no column {name!r}. {hint} {advice}".strip())

@@ -1,0 +1,109 @@
+"""From a file to rows of cells, and finding the header among them."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable
+from itertools import islice
+from pathlib import Path
+from statistics import median_high
+
+from bs4.dammit import UnicodeDammit
+from python_calamine import CalamineError, CalamineWorkbook
+
+from speechnorms.analysis.errors import TableError
+from speechnorms.analysis.tables.columns import known_name
+
+Grid = dict[int, list[str]]  # the rows that hold anything, by the number a spreadsheet shows
+
+_SEPARATORS = "\t;,|"  # on a tie the first wins: commas are the likeliest to be inside cells
+_TOP_ROWS = 60  # the header is looked for this far down
+_NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?")
+
+
+def text_grid(path: Path) -> tuple[Grid, str]:
+    """The cells of a delimited text file, and its separator."""
+    data = path.read_bytes()
+    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup
+    if text is None or "\0" in text:
+        raise TableError(f"{path} is not a table. Save it as CSV (UTF-8) or as an .xlsx workbook.")
+    top = text[:100_000]  # under the csv module's limit for one cell
+    separator = max(_SEPARATORS, key=lambda separator: _fit(top, separator))
+    grid: Grid = {}
+    number = 0
+    try:
+        rows = csv.reader(io.StringIO(text, newline=""), delimiter=separator, strict=True)
+        for number, row in enumerate(rows, 1):
+            if any(cells := list(map(str.strip, row))):
+                grid[number] = cells
+    except csv.Error as error:
+        raise TableError(
+            f"{path}, row {number + 1}: a quotation mark is misplaced or never closed ({error}). "
+            'Put the whole cell in quotes, and write a quote inside it as "".'
+        ) from None
+    return grid, separator
+
+
+def workbook_grid(path: Path) -> Grid:
+    """The cells of the sheet that holds the table: the one with most columns that we know."""
+    try:
+        with CalamineWorkbook.from_path(path) as book:
+            sheets = {
+                name: _sheet_grid(book.get_sheet_by_name(name).to_python(skip_empty_area=False))
+                for name in book.sheet_names
+            }
+    except CalamineError as error:
+        raise TableError(
+            f"{path} cannot be opened as a workbook ({error}). Save it again, with no password."
+        ) from None
+    known = {name: _most_known(islice(grid.values(), _TOP_ROWS)) for name, grid in sheets.items()}
+    best = [name for name in sheets if sheets[name] and known[name] == max(known.values())]
+    if len(best) > 1:
+        raise TableError(
+            f"{path} has several sheets that could be the table: {', '.join(best)}. "
+            "Save the one you mean as a file of its own."
+        )
+    return sheets[best[0]] if best else {}
+
+
+def header_row(grid: Grid) -> int:
+    """The number of the row that names the columns. Titles above it stop short of its width."""
+    top = dict(islice(grid.items(), _TOP_ROWS))
+    reach = {n: max(i for i, cell in enumerate(row) if cell) for n, row in top.items()}
+    usual = median_high(reach.values())
+    candidates = []
+    for number, row in top.items():
+        if reach[number] >= usual or _most_known([row]) > 1:
+            candidates.append(number)
+            if any(map(_NUMBER.fullmatch, row)) and len(candidates) > 1:
+                break  # the data have begun
+    return max(candidates, key=lambda number: _most_known([top[number]]))
+
+
+def is_numbers(row: list[str]) -> bool:
+    return all(_NUMBER.fullmatch(cell) for cell in row if cell)
+
+
+def _fit(text: str, separator: str) -> tuple[int, int, int]:
+    """How well a separator splits the text: known names found, rows of one width, that width."""
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator)
+    rows = list(islice(filter(any, reader), _TOP_ROWS))
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    width, count = widths.most_common(1)[0] if widths else (1, 0)
+    return _most_known(rows), count, width
+
+
+def _most_known(rows: Iterable[list[str]]) -> int:
+    return max((sum(known_name(cell) is not None for cell in row) for row in rows), default=0)
+
+
+def _sheet_grid(rows: Iterable[Iterable[object]]) -> Grid:
+    texts = ([_cell_text(cell) for cell in row] for row in rows)
+    return {number: row for number, row in enumerate(texts, 1) if any(row)}
+
+
+def _cell_text(cell: object) -> str:
+    if isinstance(cell, float):
+        return repr(cell).removesuffix(".0")  # a workbook stores speaker 12 as 12.0
+    return str(cell).lower() if isinstance(cell, bool) else str(cell).strip()

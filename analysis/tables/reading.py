@@ -1,0 +1,81 @@
+"""The one reader of manifests, feature tables and anyone's tables."""
+
+from collections import Counter
+from pathlib import Path
+
+import pandas as pd
+
+from speechnorms.analysis.errors import TableError
+from speechnorms.analysis.tables import grids
+from speechnorms.analysis.tables.cells import labels
+from speechnorms.analysis.tables.columns import folded, known_name
+from speechnorms.analysis.tables.writing import unguarded
+
+MAX_FILE_MB = 1000
+_WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".ods"}
+_SEXES = {"f": "female", "woman": "female", "m": "male", "man": "male"}
+
+
+def read_table(path: Path | str) -> pd.DataFrame:
+    """Read a CSV, TSV or workbook with every cell as text, so that speaker `007` stays `007`.
+
+    Empty cells are `""`; `numbers`, `booleans` and `labels` convert a column. The index holds
+    each row's number as a spreadsheet shows it, for messages. Columns that mean something to
+    us get our spelling (`Speaker ` gives `speaker`), as do the values of `sex` and `gender`.
+    """
+    path = Path(path)
+    try:
+        if path.stat().st_size > MAX_FILE_MB * 1e6:
+            raise TableError(f"{path} is over the limit of {MAX_FILE_MB} MB. Split it by task.")
+        if path.suffix.lower() in _WORKBOOKS:
+            grid, separator = grids.workbook_grid(path), None
+        else:
+            grid, separator = grids.text_grid(path)
+    except OSError as error:
+        raise TableError(f"{path} cannot be read: {error.strerror or error}.") from None
+    if not grid:
+        raise TableError(f"{path} is empty. It needs a row of column names, then the data.")
+
+    table = _frame(grid, path)
+    for column in {"sex", "gender"}.intersection(table.columns):
+        table[column] = labels(table, column).replace(_SEXES)
+    # Spreadsheets separate by semicolons exactly where the comma is the decimal mark.
+    table.attrs = {"source": str(path), "decimal_comma": separator == ";"}
+    return table
+
+
+def _frame(grid: grids.Grid, path: Path) -> pd.DataFrame:
+    start = grids.header_row(grid)
+    header = grid[start]
+    if grids.is_numbers(header):
+        raise TableError(f"{path}, row {start}: found numbers where the column names should be.")
+    width = len(header)
+    # Files pasted together repeat their header.
+    body = {n: row for n, row in grid.items() if n > start and row != header}
+    for number, row in body.items():
+        if any(row[width:]):
+            raise TableError(
+                f"{path}, row {number}: {len(row)} cells, but the header in row {start} has "
+                f"{width}. Name every column, and put quotes around a cell that holds the "
+                "separator, such as a number with a decimal comma."
+            )
+        row[width:] = [""] * (width - len(row))
+    names = _names(unguarded(header), path)
+    rows = [unguarded(row) for row in body.values()]
+    table = pd.DataFrame(rows, index=list(body), columns=names, dtype=str)
+    unused = [n for n, cell in zip(names, header, strict=True) if not (cell or table[n].any())]
+    return table.drop(columns=unused)
+
+
+def _names(header: list[str], path: Path) -> list[str]:
+    present = set(map(folded, header))
+    names = []
+    for position, cell in enumerate(header, 1):
+        ours = known_name(cell)
+        if ours != folded(cell) and ours in present:
+            ours = None  # `speaker_id` beside `speaker` is another column
+        names.append(ours or cell or f"unnamed_{position}")
+    name, count = Counter(names).most_common(1)[0]
+    if count > 1:
+        raise TableError(f"{path} has {count} columns named {name!r}. Rename or remove the others.")
+    return names
