@@ -1,0 +1,25 @@
+"""What the checks need from a speech recogniser."""
+
+from typing import Protocol
+
+import numpy as np
+
+from speechnorms.analysis.errors import SpeechnormsError
+
+MAX_PIECE_S = 30
+
+
+class RecogniserError(SpeechnormsError):
+    """The recogniser could not answer. This says nothing about the speech."""
+
+
+class Recogniser(Protocol):
+    def warm_up(self) -> None:
+        """Get ready now, so that the first speaker does not wait. Raises if that fails."""
+
+    def transcribe(self, samples: np.ndarray, language: str, *, thorough: bool = False) -> str:
+        """The words in at most 30 s of mono 16 kHz speech; empty if there are none.
+
+        `language` is a BCP 47 tag. `thorough` asks for the best answer, not the quickest.
+        A failure raises, and is never returned as text. Threads may call this at once.
+        """
