@@ -1,0 +1,15 @@
+"""What the catalogue says about one feature."""
+
+from dataclasses import dataclass
+
+from speechnorms.analysis.prompts import KINDS, Kind
+
+
+@dataclass(frozen=True, kw_only=True)
+class Feature:
+    name: str  # the column, "f0_mean_hz"
+    unit: str  # "Hz"
+    group: str  # "voice"
+    definition: str
+    source: str
+    kinds: tuple[Kind, ...] = KINDS  # the kinds of task that it is measured on
