@@ -3,13 +3,12 @@
 import unicodedata
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import cast
 
 import pandas as pd
 
 from speechnorms.analysis import tables
 from speechnorms.analysis.errors import TableError
-from speechnorms.analysis.prompts import BUILT_IN, KINDS, Kind, Prompt
+from speechnorms.analysis.prompts import BUILT_IN, KINDS, Prompt
 
 _MANIFEST_NAMES = ("manifest.csv", "manifest.tsv", "manifest.xlsx")
 _REQUIRED = ("path", "speaker", "task")
@@ -85,7 +84,7 @@ def _prompt(where: str, task: str, kind: str, text: str, repeats: float, languag
     if kind and kind not in KINDS:
         raise TableError(f"{where}: kind is {kind!r}, expected one of {', '.join(KINDS)}.")
     if kind and (prompt is None or prompt.kind != kind):
-        prompt = Prompt(kind=cast(Kind, kind))
+        prompt = Prompt(kind=kind)
     if prompt is None:
         raise TableError(
             f"{where}: task {task!r} is not built in, so it needs a kind. "

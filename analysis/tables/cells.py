@@ -35,14 +35,26 @@ def where(table: pd.DataFrame, row: Hashable) -> str:
     return f"{source_of(table)}, row {row}"
 
 
-def is_missing(cell: str) -> bool:
+def _is_missing(cell: str) -> bool:
     return cell.casefold() in _MISSING
+
+
+def texts(table: pd.DataFrame, column: str) -> pd.Series:
+    """A column as trimmed text, also where the table was made in memory and holds NaN."""
+    cells = table[column]
+    return cells.astype(object).where(cells.notna(), "").astype(str).str.strip()
+
+
+def categories(table: pd.DataFrame, column: str) -> pd.Series:
+    """As `labels`, but each keeps the spelling that it first has in the table."""
+    found = labels(table, column)
+    return texts(table, column).groupby(found).transform("first").where(found != "", "")
 
 
 def labels(table: pd.DataFrame, column: str) -> pd.Series:
     """A column as categories: lower case, and empty where a cell says NA or the like."""
-    cells = _text(table[column])
-    return cells.map({c: "" if is_missing(c) else c.lower() for c in cells.unique()}).astype(str)
+    cells = texts(table, column)
+    return cells.map({c: "" if _is_missing(c) else c.lower() for c in cells.unique()}).astype(str)
 
 
 def booleans(table: pd.DataFrame, column: str) -> pd.Series:
@@ -73,7 +85,9 @@ def numbers(table: pd.DataFrame, column: str) -> pd.Series:
 
 
 def _typed_numbers(table: pd.DataFrame, column: str) -> np.ndarray:
-    cells = ["nan" if is_missing(c) else c.replace("−", "-") for c in _text(table[column]).tolist()]
+    cells = [
+        "nan" if _is_missing(c) else c.replace("−", "-") for c in texts(table, column).tolist()
+    ]
     if column == "age":
         cells = [age[1] if (age := _AGE.fullmatch(cell)) else cell for cell in cells]
     values = np.empty(len(cells))
@@ -101,10 +115,6 @@ def _with_decimal_points(cells: list[str], table: pd.DataFrame, column: str) -> 
         raise _bad_cell(table, column, cells.index(grouped[0]), unclear)
     ungrouped = {cell: cell.replace(".", "") for cell in grouped}
     return [ungrouped.get(cell, cell).replace(",", ".") for cell in cells]
-
-
-def _text(cells: pd.Series) -> pd.Series:
-    return cells.astype(object).where(cells.notna(), "").astype(str).str.strip()
 
 
 def _bad_cell(table: pd.DataFrame, column: str, position: int, problem: str) -> TableError:

@@ -5,12 +5,12 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterable
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 from statistics import median_high
 
 from bs4.dammit import UnicodeDammit
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from speechnorms.analysis.errors import TableError
 from speechnorms.analysis.tables.columns import known_name
@@ -50,7 +50,7 @@ def workbook_grid(path: Path) -> Grid:
     try:
         with CalamineWorkbook.from_path(path) as book:
             sheets = {
-                name: _sheet_grid(book.get_sheet_by_name(name).to_python(skip_empty_area=False))
+                name: _sheet_grid(book.get_sheet_by_name(name, load_merged_cells=False))
                 for name in book.sheet_names
             }
     except CalamineError as error:
@@ -72,13 +72,16 @@ def header_row(grid: Grid) -> int:
     top = dict(islice(grid.items(), _TOP_ROWS))
     reach = {n: max(i for i, cell in enumerate(row) if cell) for n, row in top.items()}
     usual = median_high(reach.values())
-    candidates = []
-    for number, row in top.items():
-        if reach[number] >= usual or _most_known([row]) > 1:
-            candidates.append(number)
-            if any(map(_NUMBER.fullmatch, row)) and len(candidates) > 1:
-                break  # the data have begun
-    return max(candidates, key=lambda number: _most_known([top[number]]))
+    known = {n: _most_known([row]) for n, row in top.items()}
+    candidates: list[int] = []
+    for above, number in pairwise([0, *top]):
+        if reach[number] < usual and known[number] < 2:
+            continue
+        if above and not known[number] and any(map(_NUMBER.fullmatch, top[number])):
+            candidates = candidates or [above]  # the data have begun
+            break
+        candidates.append(number)
+    return max(candidates, key=known.__getitem__)
 
 
 def is_numbers(row: list[str]) -> bool:
@@ -88,7 +91,7 @@ def is_numbers(row: list[str]) -> bool:
 def _fit(text: str, separator: str) -> tuple[int, int, int]:
     """How well a separator splits the text: known names found, rows of one width, that width."""
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator)
-    rows = list(islice(filter(any, reader), _TOP_ROWS))
+    rows = list(islice(filter(None, reader), _TOP_ROWS))
     widths = Counter(len(row) for row in rows if len(row) > 1)
     width, count = widths.most_common(1)[0] if widths else (1, 0)
     return _most_known(rows), count, width
@@ -98,7 +101,8 @@ def _most_known(rows: Iterable[list[str]]) -> int:
     return max((sum(known_name(cell) is not None for cell in row) for row in rows), default=0)
 
 
-def _sheet_grid(rows: Iterable[Iterable[object]]) -> Grid:
+def _sheet_grid(sheet: CalamineSheet) -> Grid:
+    rows = sheet.to_python(skip_empty_area=False)
     texts = ([_cell_text(cell) for cell in row] for row in rows)
     return {number: row for number, row in enumerate(texts, 1) if any(row)}
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from speechnorms.analysis.errors import TableError
 from speechnorms.analysis.tables import grids
-from speechnorms.analysis.tables.cells import labels
+from speechnorms.analysis.tables.cells import labels, source_of
 from speechnorms.analysis.tables.columns import folded, known_name
 from speechnorms.analysis.tables.writing import unguarded
 
@@ -37,10 +37,29 @@ def read_table(path: Path | str) -> pd.DataFrame:
         raise TableError(f"{path} is empty. It needs a row of column names, then the data.")
 
     table = _frame(grid, path)
-    for column in {"sex", "gender"}.intersection(table.columns):
-        table[column] = labels(table, column).replace(_SEXES)
     # Spreadsheets separate by semicolons exactly where the comma is the decimal mark.
     table.attrs = {"source": str(path), "decimal_comma": separator == ";"}
+    return with_our_spelling(table)
+
+
+def with_our_spelling(table: pd.DataFrame) -> pd.DataFrame:
+    """A copy in which the columns that we know, and the sexes, are spelt our way."""
+    header = list(map(str, table.columns))
+    present = set(map(folded, header))
+    names = []
+    for cell in header:
+        ours = known_name(cell)
+        if ours != folded(cell) and ours in present:
+            ours = None  # `speaker_id` beside `speaker` is another column
+        names.append(ours or cell)
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise TableError(
+                f"{source_of(table)} has {count} columns named {name!r}. Rename all but one."
+            )
+    table = table.set_axis(names, axis="columns")
+    for column in {"sex", "gender"}.intersection(names):
+        table[column] = labels(table, column).replace(_SEXES)
     return table
 
 
@@ -60,22 +79,8 @@ def _frame(grid: grids.Grid, path: Path) -> pd.DataFrame:
                 "separator, such as a number with a decimal comma."
             )
         row[width:] = [""] * (width - len(row))
-    names = _names(unguarded(header), path)
+    names = [cell or f"unnamed_{n}" for n, cell in enumerate(unguarded(header), 1)]
     rows = [unguarded(row) for row in body.values()]
     table = pd.DataFrame(rows, index=list(body), columns=names, dtype=str)
     unused = [n for n, cell in zip(names, header, strict=True) if not (cell or table[n].any())]
     return table.drop(columns=unused)
-
-
-def _names(header: list[str], path: Path) -> list[str]:
-    present = set(map(folded, header))
-    names = []
-    for position, cell in enumerate(header, 1):
-        ours = known_name(cell)
-        if ours != folded(cell) and ours in present:
-            ours = None  # `speaker_id` beside `speaker` is another column
-        names.append(ours or cell or f"unnamed_{position}")
-    name, count = Counter(names).most_common(1)[0]
-    if count > 1:
-        raise TableError(f"{path} has {count} columns named {name!r}. Rename or remove the others.")
-    return names

@@ -1,0 +1,81 @@
+"""Which rows of a table stand for the reference population."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from speechnorms.analysis import tables
+from speechnorms.analysis.errors import TableError
+
+_CONTROL = r"controls?|ctrl|hc|healthy([ _-]?controls?)?"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Exclusion:
+    reason: str
+    n_takes: int
+    n_speakers: int  # who gave those takes; their other takes may still count
+
+
+def reference_rows(table: pd.DataFrame, by: Sequence[str]) -> tuple[pd.DataFrame, list[Exclusion]]:
+    """The rows to use, and a count of the others, each under the first reason that applies."""
+    kept = pd.Series(True, table.index)
+    exclusions = []
+    for reason, rows in _rules(table, kept, by):
+        if (out := kept & rows).any():
+            speakers = set(table["speaker"][out]) - {""}
+            exclusions.append(
+                Exclusion(reason=reason, n_takes=int(out.sum()), n_speakers=len(speakers))
+            )
+            kept[out] = False
+    if not kept.any():
+        why = "".join(f" {out.reason}: {out.n_takes}." for out in exclusions)
+        raise TableError(f"{tables.source_of(table)} has no rows to make norms from.{why}")
+    return table[kept], exclusions
+
+
+def population_notes(rows: pd.DataFrame, labels: pd.DataFrame) -> Iterator[str]:
+    """What a reader should know about the rows that were kept."""
+    if "group" in rows and not _controls(rows).any():
+        groups = sorted(set(tables.labels(rows, "group")) - {""})
+        if groups:
+            yield (
+                f"No group is named control or healthy, so all were used: {', '.join(groups[:8])}."
+            )
+    for column, values in labels.items():
+        if unknown := rows["speaker"][values == ""].nunique():
+            yield f"Speakers with no {column}, who are in no partition by it: {unknown}."
+        known = values != ""
+        if several := (values[known].groupby(rows["speaker"][known]).nunique() > 1).sum():
+            yield f"Speakers with more than one {column}, who count in each: {several}."
+
+
+def _rules(
+    table: pd.DataFrame, kept: pd.Series, by: Sequence[str]
+) -> Iterator[tuple[str, pd.Series]]:
+    """Each reason with its rows. `kept` shrinks between one rule and the next."""
+    yield "No speaker given", table["speaker"] == ""
+    if (table["task"] != "").any():
+        yield "No task given", table["task"] == ""
+    if "group" in table and (controls := _controls(table)).any():
+        yield "Not in the control group", ~controls
+    if "symptoms" in table:
+        yield "Reported symptoms", tables.booleans(table, "symptoms").fillna(False).astype(bool)
+    if "accepted" in table:
+        yield "Take not accepted", ~tables.booleans(table, "accepted").fillna(True).astype(bool)
+    if "stimulus" in table and "stimulus" not in by:
+        yield "Answered another stimulus than most speakers", _other_stimuli(table, kept)
+
+
+def _controls(table: pd.DataFrame) -> pd.Series:
+    return tables.labels(table, "group").str.fullmatch(_CONTROL)
+
+
+def _other_stimuli(table: pd.DataFrame, kept: pd.Series) -> pd.Series:
+    """Norms belong to one stimulus: a new passage or picture is a new task in all but name."""
+    stimuli = tables.labels(table, "stimulus")
+    known = table[["task", "speaker"]].assign(stimulus=stimuli)[kept & (stimuli != "")]
+    speakers = known.groupby(["task", "stimulus"])["speaker"].nunique()
+    usual = dict(speakers.sort_values(kind="stable").index.tolist())  # the last of a task wins
+    return (stimuli != "") & (stimuli != table["task"].map(usual))

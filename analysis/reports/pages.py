@@ -1,0 +1,35 @@
+"""Rendering a report's template, and numbers as a reader wants them."""
+
+import math
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+
+def figure(value: float, scale: float) -> str:
+    """A value with enough decimals to show three digits of `scale`; an ellipsis for NaN."""
+    if math.isnan(value):
+        return "…"
+    scale = abs(scale) or abs(value)
+    if not scale:
+        return "0"
+    decimals = max(0, 2 - math.floor(math.log10(scale)))
+    text = f"{value:.2e}" if decimals > 7 or scale > 1e9 else f"{value:z.{decimals}f}"
+    return text.replace("-", "−")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def render(template: str, **context: object) -> str:
+    """Fill a template. Every value is escaped, since names and labels are users' text."""
+    pages = Environment(
+        loader=FileSystemLoader(Path(__file__).with_name("templates")),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    pages.filters.update(figure=figure, counted=counted)
+    return pages.get_template(template).render(context)

@@ -1,0 +1,142 @@
+import math
+
+import openpyxl
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from speechnorms.analysis import tables
+from speechnorms.analysis.errors import TableError
+
+CLEAN = "speaker,sex,age,F0\n007,female,90,201.5\nJosé,male,41,-98.25\n"
+SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
+
+
+def read(folder, content):
+    path = folder / "table.csv"
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return tables.read_table(path)
+
+
+def assert_clean(table):
+    assert list(table) == ["speaker", "sex", "age", "F0"]
+    assert list(table["speaker"]) == ["007", "José"]
+    assert list(table["sex"]) == ["female", "male"]
+    assert list(tables.numbers(table, "age")) == [90, 41]
+    assert list(tables.numbers(table, "F0")) == [201.5, -98.25]
+
+
+VARIANTS = {
+    "clean": CLEAN,
+    "semicolons": SEMICOLONS,
+    "tabs": SEMICOLONS.replace(";", "\t"),
+    "sep line": "sep=;\n" + SEMICOLONS,
+    "bom": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.encode("utf-16"),
+    "windows": CLEAN.replace("\n", "\r\n").encode("cp1252"),
+    "old mac": CLEAN.replace("\n", "\r"),
+    "title": "Voices, March 2024\n\n" + CLEAN,
+    "padded titles": "Voices, all, 2024;;;\nSite:;Oslo;;\nn;2;;\n;;;\n" + SEMICOLONS,
+    "empty rows": CLEAN.replace("\n", "\n,,,\n\n"),
+    "empty columns": "".join(f",{line},\n" for line in CLEAN.splitlines()),
+    "header case": CLEAN.replace("speaker,sex,age", "Speaker , SEX,Age (years)"),
+    "spellings": CLEAN.replace("female", "F").replace("male", " Male").replace("90", "Over 90"),
+    "quoted commas": CLEAN.replace("201.5", '"201,5"').replace("-98.25", '"−98,25"'),
+    "pasted": CLEAN.replace("José", "speaker,sex,age,F0\nJosé"),
+}
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_a_file_as_people_save_it_gives_the_clean_table(tmp_path, variant):
+    assert_clean(read(tmp_path, VARIANTS[variant]))
+
+
+def test_a_workbook_gives_the_sheet_with_the_table(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Notes on the study"])
+    sheet = book.create_sheet()
+    for row in (
+        ["Voices"],
+        [],
+        ["Speaker", "Sex", "Age", "F0"],
+        ["007", "f", "90+", 201.5],
+        ["José", "M", 41, -98.25],
+    ):
+        sheet.append(row)
+    book.save(tmp_path / "table.xlsx")
+    table = tables.read_table(tmp_path / "table.xlsx")
+    assert_clean(table)
+    assert table["age"].to_dict() == {4: "90+", 5: "41"}
+
+    book.copy_worksheet(sheet)
+    book.save(tmp_path / "table.xlsx")
+    with pytest.raises(TableError, match="several sheets"):
+        tables.read_table(tmp_path / "table.xlsx")
+
+
+@pytest.mark.parametrize("title", ["", "Calcium, by site\n"])
+def test_the_header_is_found_without_any_name_we_know(tmp_path, title):
+    table = read(tmp_path, title + ",a,b\n1,2,3\n2,age,\n3,4,5\n")
+    assert list(table) == ["unnamed_1", "a", "b"]
+    assert len(table) == 3
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("\n,,\n", "is empty"),
+        (b"fLaC\0\0\0\x22", "not a table"),
+        ("speaker,Speaker \na,b\n", "2 columns named 'speaker'"),
+        ("speaker,f0\na,1\nb,201,5\n", "row 3: 3 cells"),
+        ("id,f0\na,1,5\nb,201,5\nc,3,5\n", "row 2: 3 cells"),
+        ('speaker,text\na,"open\nb,x\n', "row 2: a quotation mark"),
+        ("1,2\n3,4\n", "numbers where the column names"),
+    ],
+)
+def test_a_broken_file_names_the_cause(tmp_path, content, cause):
+    with pytest.raises(TableError, match=cause):
+        read(tmp_path, content)
+
+
+@pytest.mark.parametrize(
+    ("separator", "cells", "expected"),
+    [
+        ("\t", ["1,234", "0,5"], [1.234, 0.5]),
+        (";", ["1,234", "2,345"], [1.234, 2.345]),
+        (";", ["1.234,5", "2.000"], [1234.5, 2000]),
+        ("\t", ["1,234.5", "2,000"], [1234.5, 2000]),
+        ("\t", ["NA", "", "#DIV/0!", "--undefined--", "inf", "1e3"], [math.nan] * 5 + [1000]),
+    ],
+)
+def test_numbers_are_read_by_what_their_column_shows(tmp_path, separator, cells, expected):
+    table = read(tmp_path, "".join(f"speaker{separator}{cell}\n" for cell in ["x", *cells]))
+    assert list(tables.numbers(table, "x")) == pytest.approx(expected, nan_ok=True)
+
+
+@pytest.mark.parametrize(
+    ("cell", "cause"), [("12o", "expected a number"), ("1,234", "which could")]
+)
+def test_a_bad_number_names_file_row_and_value(tmp_path, cell, cause):
+    table = read(tmp_path, f"Title\n\nspeaker\tx\na\t1\nb\t{cell}\n")
+    with pytest.raises(TableError, match=f"table.csv, row 5: x is '{cell}', {cause}"):
+        tables.numbers(table, "x")
+
+
+def test_formulas_are_defused_and_numbers_are_not(tmp_path):
+    frame = pd.DataFrame({"=a": ["=1+1", "@x", "-2.5", "-1+1"], "b": [-1.5, None, 0, 1], "c": True})
+    tables.write_table(frame, tmp_path / "out.csv")
+    assert (tmp_path / "out.csv").read_text().splitlines() == [
+        "'=a,b,c",
+        "'=1+1,-1.5,true",
+        "'@x,,true",
+        "-2.5,0.0,true",
+        "'-1+1,1.0,true",
+    ]
+
+
+@given(st.lists(st.text("ab1 ,;|\t\n\r\"'=+-@é語").map(str.strip), min_size=1, max_size=8))
+def test_written_text_reads_back(tmp_path_factory, texts):
+    path = tmp_path_factory.getbasetemp() / "round_trip.csv"
+    tables.write_table(pd.DataFrame({"speaker": "007", "note": texts}), path)
+    assert list(tables.read_table(path)["note"]) == texts
