@@ -100,7 +100,10 @@ def _with_speaker_and_task(table: pd.DataFrame, row_per_speaker: bool) -> pd.Dat
     if row_per_speaker and "speaker" not in table:
         table = table.assign(speaker=table.index)
     tables.require_column(
-        table, "speaker", "Add one or, if each row is another person, use --row-per-speaker."
+        table,
+        "speaker",
+        "Give that name to the column that identifies people or, "
+        "if each row is another person, use --row-per-speaker.",
     )
     task = tables.categories(table, "task") if "task" in table else ""
     return table.assign(speaker=tables.texts(table, "speaker"), task=task)
