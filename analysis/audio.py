@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 import av
 import numpy as np
@@ -29,19 +30,31 @@ class Recording:
 
 
 def read_audio(path: Path | str) -> Recording:
-    """Decode WAV, FLAC, MP3, Ogg, M4A or WebM at its own rate, averaging the channels."""
+    """Decode WAV, FLAC, MP3, Ogg, M4A or WebM at its own rate, as mono.
+
+    A file that is cut short is an AudioError: its timing would pass for the speaker's.
+    """
     try:
         with (
             Path(path).open("rb") as file,
-            av.open(file, "r", container_options={"format_whitelist": _CONTAINERS}) as container,
+            av.open(
+                file,
+                "r",
+                container_options={"format_whitelist": _CONTAINERS},
+                metadata_errors="ignore",
+            ) as container,
         ):
-            return _decode(container)
+            recording = _decode(container)
+            if _share_present(container, file, recording) < 0.98:
+                raise AudioError(
+                    f"the file is cut short after {recording.duration_s:.1f} s; copy it again"
+                )
+            return recording
     except FileNotFoundError:
         raise AudioError("the file does not exist; correct its path") from None
-    except av.FFmpegError as error:
-        raise AudioError(
-            f"not readable as audio ({error.strerror}); save it again as WAV or FLAC"
-        ) from None
+    except (av.FFmpegError, ValueError) as error:  # ValueError: the format changes midway
+        cause = getattr(error, "strerror", error)
+        raise AudioError(f"not readable as audio ({cause}); save it again as WAV or FLAC") from None
     except OSError as error:
         raise AudioError(f"the file cannot be opened ({error.strerror})") from None
 
@@ -54,16 +67,50 @@ def _decode(container: av.container.InputContainer) -> Recording:
     blocks, n_samples, rate_hz = [], 0, 0
     for packed in container.decode(stream):
         for frame in to_float.resample(packed):
-            blocks.append(frame.to_ndarray().reshape(frame.samples, -1).mean(axis=1))
+            blocks.append(frame.to_ndarray().reshape(frame.samples, -1))
             n_samples, rate_hz = n_samples + frame.samples, frame.sample_rate
         if n_samples > MAX_DURATION_S * rate_hz:
             raise AudioError(f"longer than {MAX_DURATION_S // 60} minutes; split it by task")
     if not n_samples:
         raise AudioError("the file holds no samples; replace it")
-    samples = np.concatenate(blocks)
-    if not np.isfinite(samples).all():
+    channels = np.concatenate(blocks)
+    blocks.clear()
+    if not np.isfinite(channels).all():
         raise AudioError("the file holds samples that are not numbers; save it again")
-    return Recording(samples=samples, rate_hz=rate_hz, codec=stream.codec_context.name)
+    return Recording(samples=_mono(channels), rate_hz=rate_hz, codec=stream.codec_context.name)
+
+
+def _mono(channels: np.ndarray) -> np.ndarray:
+    """Average the columns, leaving out a dead one and turning over one that would cancel."""
+    if channels.shape[1] == 1:
+        return channels[:, 0]
+    covariance = np.cov(channels[:: 1 + len(channels) // 1_000_000], rowvar=False, ddof=0)
+    power = covariance.diagonal()
+    loudest = power.argmax()
+    live = power >= power[loudest] / 1000
+    signs = np.where(covariance[loudest] < -0.3 * np.sqrt(power * power[loudest]), -1, 1)
+    return channels @ (signs * live / live.sum()).astype(np.float32)
+
+
+def _share_present(
+    container: av.container.InputContainer, file: BinaryIO, recording: Recording
+) -> float:
+    """How much of the length that the header promises is there; 1 if it promises none."""
+    stream = container.streams.audio[0]
+    if container.format.name == "wav":
+        # FFmpeg quietly shortens the promise to fit the file, so ask the header itself.
+        file.seek(0)
+        header = file.read(8)
+        promised_bytes = int.from_bytes(header[4:], "little")
+        streamed = not 0 < promised_bytes < 0x7FFF_0000  # a placeholder, written to a pipe
+        return 1 if streamed or header[:4] != b"RIFF" else file.seek(0, 2) / promised_bytes
+    # Without a header of their own, these formats' lengths are guessed from the bit rate.
+    guessed = container.format.name in ("mp3", "aac", "amr") and not stream.start_time
+    if guessed or not container.duration or len(container.streams) > 1:
+        return 1
+    padding_s = 0.25  # what an encoder adds at the ends, and a decoder takes off
+    start_s = max(container.start_time or 0, 0) / av.time_base
+    return (start_s + recording.duration_s + padding_s) / (container.duration / av.time_base)
 
 
 def resample(samples: np.ndarray, rate_hz: int, to_hz: int = RATE_HZ) -> np.ndarray:

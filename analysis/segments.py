@@ -1,9 +1,10 @@
 """Where a recording holds speech, and where it pauses."""
 
+import functools
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy import ndimage, signal
+from scipy import fft, ndimage, signal
 
 from speechnorms.analysis.audio import RATE_HZ, resample
 
@@ -16,8 +17,10 @@ _STEP = round(STEP_S * RATE_HZ)
 _PAUSE_STEPS = round(MIN_PAUSE_S / STEP_S)
 _CLICK_STEPS = 7  # a sound shorter than this is no syllable
 _SPEECH_RANGE_DB = 30  # weak consonants lie this far under the vowels
-_CORE_RANGE_DB = 12  # every phrase has a vowel this close to the speech level
-_OVER_NOISE_DB = 5
+_PHRASE_RANGE_DB = 20  # even a quiet phrase has a vowel this close to them
+_CORE_RANGE_DB = 12  # what is this close is surely not the lead-in
+_NEEDED_RISE_DB = (1.5, 5)  # least and most; steady noise wavers by less than the least
+_BAND_EDGES_HZ = (100, 200, 300, 400, 530, 700, 900, 1200, 1500, 1900, 2400, 3000, 4000, 5500)
 _DIGITAL_SILENCE_DB = 90  # this far under the speech there is no room, only padding
 
 
@@ -66,61 +69,102 @@ def runs(mask: np.ndarray, *, min_gap: int = 1) -> list[tuple[int, int]]:
 
 def _adaptive_segments(samples: np.ndarray) -> list[Segment]:
     level_db = levels_db(samples)
-    held_db = ndimage.grey_opening(level_db, _CLICK_STEPS, mode="constant", cval=level_db.min())
+    held_db = _held(level_db)
     speech_db = _speech_level_db(held_db)
-    noise_db = _noise_level_db(samples, held_db, speech_db)
-    threshold_db = max(speech_db - _SPEECH_RANGE_DB, noise_db + _OVER_NOISE_DB)
-    # Only a sound that is held counts, and only in a segment that rises well over the threshold.
+    sounding = level_db > speech_db - _SPEECH_RANGE_DB
+    strong = held_db > speech_db - _PHRASE_RANGE_DB
+    background = _background_steps(samples, level_db, held_db, speech_db)
+    if len(background):
+        rise_db = _rise_over_background_db(samples, background, len(level_db))
+        # The clearer the speech, the more a drifting room or an echo can be allowed for.
+        needed_db = np.clip(np.median(rise_db[held_db >= speech_db]) / 5, *_NEEDED_RISE_DB)
+        sounding &= rise_db > needed_db
+        strong &= _held(rise_db) > needed_db + _NEEDED_RISE_DB[0]
+    # Only a sound that lasts counts, and only in a segment that somewhere is strong.
     # That leaves out clicks, breaths and the swell of the room.
-    peak_db = max(speech_db - 20, threshold_db + 2)
+    lasting = np.zeros_like(sounding)
+    for start, stop in runs(sounding, min_gap=_CLICK_STEPS):
+        lasting[start:stop] = sounding[start:stop].sum() >= _CLICK_STEPS
     return [
         Segment(round(start * STEP_S, 2), round(stop * STEP_S, 2))
-        for start, stop in runs(held_db > threshold_db, min_gap=_PAUSE_STEPS)
-        if held_db[start:stop].max() > peak_db
+        for start, stop in runs(lasting, min_gap=_PAUSE_STEPS)
+        if strong[start:stop].any()
     ]
 
 
+def _held(track: np.ndarray) -> np.ndarray:
+    """The track without the peaks that are as short as a click."""
+    return ndimage.grey_opening(track, _CLICK_STEPS, mode="constant", cval=track.min())
+
+
 def _speech_level_db(held_db: np.ndarray) -> float:
-    """The level of the stressed vowels. Weighting by amplitude gives silence no vote."""
+    """The level of the stressed vowels. Weighting by amplitude gives silence little say."""
     weights = 10 ** (held_db / 20)
     return float(np.quantile(held_db, 0.7, weights=weights, method="inverted_cdf"))
 
 
-def _noise_level_db(samples: np.ndarray, held_db: np.ndarray, speech_db: float) -> float:
-    """The level of the background, or minus infinity if the take never shows one."""
-    core = np.flatnonzero(held_db > speech_db - _CORE_RANGE_DB)
+def _background_steps(
+    samples: np.ndarray, level_db: np.ndarray, held_db: np.ndarray, speech_db: float
+) -> np.ndarray:
+    """Steps that hold only the room: quiet, steady and unvoiced. A trimmed clip has none."""
     ceiling_db = ndimage.maximum_filter1d(held_db, _PAUSE_STEPS)
-    floor_db = ndimage.minimum_filter1d(held_db, _PAUSE_STEPS)
-    steady = (floor_db > speech_db - _DIGITAL_SILENCE_DB) & (ceiling_db - floor_db < 6)
+    floor_db = ndimage.minimum_filter1d(level_db, _PAUSE_STEPS)
+    steady = (floor_db > speech_db - _DIGITAL_SILENCE_DB) & (ceiling_db - floor_db < 8)
+    core = np.flatnonzero(held_db > speech_db - _CORE_RANGE_DB)
     inside = np.zeros_like(steady)
     inside[core[0] : core[-1] + 1] = True
     # Pauses come first: what precedes the speech may be padding, or a microphone waking up.
-    for where in (steady & inside, steady & ~inside):
-        steps = np.flatnonzero(where)
-        if not len(steps):
+    quiet = ceiling_db < speech_db - 6
+    # Last, the whole take may be steady noise, though not on the evidence of one short vowel.
+    for where, least in ((quiet & inside, 1), (quiet & ~inside, 1), (~quiet, 2 * _PAUSE_STEPS)):
+        steps = np.flatnonzero(steady & where)
+        if len(steps) < least:
             continue
-        quiet = steps[ceiling_db[steps] < ceiling_db[steps].min() + 6]
-        quiet = quiet[np.argsort(ceiling_db[quiet])]
-        typical = quiet[len(quiet) // 2]
-        start = max(0, typical - _PAUSE_STEPS // 2) * _STEP
-        if not _is_voiced(samples[start : start + _PAUSE_STEPS * _STEP]):
-            return float(ceiling_db[typical])
-    return -np.inf
+        steps = steps[ceiling_db[steps] < np.quantile(ceiling_db[steps], 0.1) + 3]
+        # Mains hum repeats too, so it is filtered out, unless it would be all there is.
+        cutoff_hz = 300 if quiet[steps[0]] else 120
+        probes = steps[np.linspace(0, len(steps) - 1, 15).astype(int)]
+        if np.median([_periodicity(samples, step, cutoff_hz) for step in probes]) < 0.45:
+            return steps
+    return np.empty(0, int)
 
 
-def _is_voiced(samples: np.ndarray) -> bool:
-    """Whether a short excerpt repeats at a voice's period, above the band of mains hum."""
-    excerpt = _high_pass(samples, 300)
-    frames = np.lib.stride_tricks.sliding_window_view(excerpt, 4 * _STEP)[:: 2 * _STEP]
-    products = signal.fftconvolve(frames, frames[:, ::-1], axes=1)[:, 4 * _STEP - 1 :]
+def _periodicity(samples: np.ndarray, step: int, cutoff_hz: float) -> float:
+    """The best correlation of the 60 ms around `step` with itself a voice's period later."""
+    excerpt = _high_pass(samples[max(0, step - 3) * _STEP :][: 6 * _STEP], cutoff_hz)
+    products = np.correlate(excerpt, excerpt, "full")[len(excerpt) - 1 :]
     lags = np.arange(RATE_HZ // 600, RATE_HZ // 60)
-    peaks = (products[:, lags] / (1 - lags / (4 * _STEP))).max(axis=1)
-    return bool(np.median(peaks / (products[:, 0] + 1e-30)) > 0.45)
+    return float((products[lags] / (1 - lags / len(excerpt))).max() / (products[0] + 1e-30))
+
+
+def _rise_over_background_db(
+    samples: np.ndarray, background: np.ndarray, n_steps: int
+) -> np.ndarray:
+    """How far each step's spectrum stands over the room's, averaged over the bands.
+
+    A weak consonant hardly adds to the total level of a noisy room, but shows in its own bands.
+    """
+    padded = np.pad(samples, _STEP, mode="reflect")
+    frames = np.lib.stride_tricks.sliding_window_view(padded, 3 * _STEP)[::_STEP][:n_steps]
+    window = np.hanning(3 * _STEP).astype(np.float32)
+    edges = np.round(np.array(_BAND_EDGES_HZ) * 3 * STEP_S).astype(int)
+    blocks = np.array_split(frames, 1 + n_steps // 1000)
+    power = np.concatenate(
+        [np.add.reduceat(np.abs(fft.rfft(block * window)) ** 2, edges, axis=1) for block in blocks]
+    )
+    power = ndimage.convolve1d(power, np.ones(3), axis=0)
+    room = np.median(power[background], axis=0)
+    room = np.maximum(room, room.max() * 1e-4) + 1e-30  # a telephone's empty bands say nothing
+    return 10 * np.log10(np.maximum(power / room, 1)).mean(axis=1)
+
+
+@functools.cache
+def _high_pass_sections(cutoff_hz: float) -> np.ndarray:
+    return signal.butter(4, cutoff_hz, "highpass", fs=RATE_HZ, output="sos")
 
 
 def _high_pass(samples: np.ndarray, cutoff_hz: float) -> np.ndarray:
-    sections = signal.butter(4, cutoff_hz, "highpass", fs=RATE_HZ, output="sos")
-    return signal.sosfilt(sections, samples - samples[0])
+    return signal.sosfilt(_high_pass_sections(cutoff_hz), samples - samples[0])
 
 
 def _clac_segments(samples: np.ndarray) -> list[Segment]:

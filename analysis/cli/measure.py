@@ -1,0 +1,50 @@
+"""`speechnorms measure`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from speechnorms.analysis.features.catalogue import CATALOGUE, GROUPS
+
+if TYPE_CHECKING:
+    from speechnorms.analysis.segments import Preset
+
+
+@click.command("measure")
+@click.argument("corpus", type=click.Path(exists=True, path_type=Path))
+@click.option(
+    "-o", "--out", required=True, type=click.Path(path_type=Path), metavar="CSV", help="The table."
+)
+@click.option(
+    "--groups",
+    default="",
+    metavar="A,B",
+    help=f"Any of {', '.join(GROUPS)}. By default, all that suit each task's kind.",
+)
+@click.option(
+    "--jobs", type=click.IntRange(min=1), metavar="N", help="Processes. By default, one a core."
+)
+@click.option(
+    "--segmenter",
+    type=click.Choice(["adaptive", "clac"]),
+    default="adaptive",
+    show_default=True,
+    help="How pauses are found. clac is CLAC's fixed 65 dB, which depends on the microphone.",
+)
+def command(corpus: Path, out: Path, groups: str, jobs: int | None, segmenter: "Preset") -> None:
+    """Measure the features of every recording in CORPUS.
+
+    CORPUS is a manifest, or a folder with manifest.csv.
+    """
+    from speechnorms.analysis.features import measure_corpus
+
+    table = measure_corpus(
+        corpus, out, groups=groups.split(","), jobs=jobs, segmenter=segmenter, progress=True
+    )
+    empty = table[table.filter(items=list(CATALOGUE)).isna().all(axis=1)]
+    click.echo(f"Measured {len(table) - len(empty)} of {len(table)} recordings into {out}.")
+    for path, reason in zip(empty["path"][:5], empty["missing"][:5], strict=True):
+        click.echo(f"  {path}: {reason.removeprefix('all: ')}", err=True)
+    if len(empty) > 5:
+        click.echo(f"  and {len(empty) - 5} more; see the column named missing.", err=True)

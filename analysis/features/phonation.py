@@ -1,0 +1,177 @@
+"""The course of a sustained vowel, and the stretch of it that is fit to measure."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import parselmouth
+from scipy import ndimage, signal
+
+from speechnorms.analysis.audio import RATE_HZ
+from speechnorms.analysis.segments import MIN_PAUSE_S, STEP_S, Segment, levels_db, runs
+
+PITCH_FLOOR_HZ = 75
+PITCH_CEILING_HZ = 600
+MIN_PERIODS = 110
+MAX_STRETCH_S = 3.0
+
+_MIN_DURATION_S = 0.1  # Praat's analyses refuse a sound of a few periods
+_JUMP_OCTAVES = 0.25  # no voice glides this far from one step to the next
+_ABRUPT_DB = 4  # within a tenth of a second
+_EDGE_STEPS = 5
+_OCTAVE_EVIDENCE_STEPS = 20
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Excerpt:
+    """A stretch of a take as Praat's objects, whose times start from zero."""
+
+    stretch: Segment
+    sound: parselmouth.Sound
+    pitch: parselmouth.Pitch
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Phonation:
+    """Tracks with a value for each `STEP_S` of a take."""
+
+    f0_hz: np.ndarray  # 0 where unvoiced
+    level_db: np.ndarray
+    doubtful: np.ndarray  # true where Praat weighed the octave above as well
+
+
+def excerpt_of(samples: np.ndarray, stretch: Segment) -> Excerpt | None:
+    """A stretch of 16 kHz audio with its standard Pitch; None if it is too short for one."""
+    cut = samples[round(stretch.start_s * RATE_HZ) : round(stretch.end_s * RATE_HZ)]
+    if len(cut) < _MIN_DURATION_S * RATE_HZ:
+        return None
+    values = cut.astype(np.float64)
+    # Praat counts an offset into each cycle's amplitude, which hides shimmer. The slight mean
+    # that any excerpt has is left, so that Praat by hand gives the very same numbers.
+    if abs(values.mean()) > 0.1 * values.std():
+        values -= values.mean()
+    sound = parselmouth.Sound(values, RATE_HZ)
+    pitch = sound.to_pitch(pitch_floor=PITCH_FLOOR_HZ, pitch_ceiling=PITCH_CEILING_HZ)
+    return Excerpt(stretch=stretch, sound=sound, pitch=pitch)
+
+
+def track_phonation(samples: np.ndarray) -> Phonation:
+    """Pitch and level over a whole take at 16 kHz."""
+    whole = excerpt_of(_without_clicks(samples), Segment(0, len(samples) / RATE_HZ))
+    if whole is None:
+        return Phonation(f0_hz=np.empty(0), level_db=np.empty(0), doubtful=np.empty(0, bool))
+    level_db = levels_db(samples)
+    candidates_hz = whole.pitch.to_array()["frequency"]
+    f0_hz = whole.pitch.selected_array["frequency"]
+    doubtful = (np.abs(candidates_hz - 2 * f0_hz) < 0.1 * f0_hz).any(axis=0)
+    lead = int(whole.pitch.x1 / STEP_S)
+    padding = (lead, len(level_db) - lead - len(f0_hz))
+    return Phonation(
+        f0_hz=np.pad(f0_hz, padding), level_db=level_db, doubtful=np.pad(doubtful, padding)
+    )
+
+
+def _without_clicks(samples: np.ndarray) -> np.ndarray:
+    """Praat calls silent what is far under the highest peak, so one click can mute a soft vowel."""
+    step = round(STEP_S * RATE_HZ)
+    if len(samples) < step:
+        return samples
+    centred = samples - np.median(samples)
+    peaks = np.maximum.reduceat(np.abs(centred), np.arange(0, len(centred), step))
+    limit = 2 * ndimage.median_filter(peaks, 21, mode="constant").max()
+    return np.clip(centred, -limit, limit)
+
+
+def longest_phonation_s(phonation: Phonation, segments: list[Segment]) -> float | None:
+    """From the first voicing to the last within one breath; None if nothing is voiced.
+
+    A hoarse passage without a pitch is still sound, so it does not end the phonation.
+    """
+    voiced = phonation.f0_hz > 0
+    sounding = voiced.copy()
+    for segment in segments:
+        sounding[round(segment.start_s / STEP_S) : round(segment.end_s / STEP_S)] = True
+    breaths = runs(sounding, min_gap=round(MIN_PAUSE_S / STEP_S))
+    voicings = [np.flatnonzero(voiced[start:stop]) for start, stop in breaths]
+    return max((float(np.ptp(v) + 1) * STEP_S for v in voicings if len(v)), default=None)
+
+
+def stable_excerpt(samples: np.ndarray, phonation: Phonation) -> Excerpt | None:
+    """The middle 3 s, at most, of the best run without a break, a pitch jump or a gain drop.
+
+    None if no such run has `MIN_PERIODS` periods.
+    """
+    for start, stop in _candidate_runs(phonation):
+        stretch = _middle(phonation.f0_hz, start, stop)
+        # Praat may hear an excerpt otherwise than the whole take. What counts is the excerpt.
+        while excerpt := excerpt_of(samples, stretch):
+            f0_hz = excerpt.pitch.selected_array["frequency"]
+            found = _unbroken_runs(f0_hz, f0_hz > 0)
+            if found == [(0, len(f0_hz))]:
+                return excerpt
+            if not (found := _long_enough(f0_hz, found)):
+                break
+            first_s = stretch.start_s + excerpt.pitch.x1
+            stretch = Segment(*(round(first_s + step * STEP_S, 2) for step in found[0]))
+    return None
+
+
+def _candidate_runs(phonation: Phonation) -> Iterator[tuple[int, int]]:
+    f0_hz = phonation.f0_hz
+    if not f0_hz.any():
+        return
+    level_db = ndimage.median_filter(phonation.level_db, 21, mode="nearest")
+    full_db = ndimage.median_filter(level_db, 51, mode="nearest")[f0_hz > 0].max()
+    change_db = np.abs(ndimage.convolve1d(level_db, [1, *[0] * 9, -1], mode="nearest"))
+    usable = f0_hz > 0
+    usable[signal.find_peaks(change_db, height=_ABRUPT_DB)[0]] = False
+    # A voice that swells and fades by itself is measured too, but only if it has nothing steadier.
+    for drop_db in (6, 12):
+        found = _unbroken_runs(f0_hz, usable & (level_db >= full_db - drop_db))
+        for run in _long_enough(f0_hz, found):
+            if not _is_subharmonic(phonation, run, found):
+                yield run
+
+
+def _unbroken_runs(f0_hz: np.ndarray, usable: np.ndarray) -> list[tuple[int, int]]:
+    found: list[tuple[int, int]] = []
+    for start, stop in runs(usable):
+        jumps = np.flatnonzero(np.abs(np.diff(np.log2(f0_hz[start:stop]))) > _JUMP_OCTAVES)
+        found += pairwise([start, *(start + jumps + 1).tolist(), stop])
+    return found
+
+
+def _long_enough(f0_hz: np.ndarray, found: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    """The runs that have `MIN_PERIODS` periods, the one with most first."""
+    periods = {run: _periods(f0_hz[slice(*run)]) for run in found}
+    return sorted((r for r in found if periods[r] >= MIN_PERIODS), key=lambda r: -periods[r])
+
+
+def _is_subharmonic(
+    phonation: Phonation, run: tuple[int, int], others: list[tuple[int, int]]
+) -> bool:
+    """Whether Praat doubted the octave throughout a run, and chose the higher one elsewhere.
+
+    Where alternate cycles differ, Praat takes two for one, and halves a woman's F0 into a man's.
+    """
+    run_hz = np.median(phonation.f0_hz[slice(*run)])
+    steps_above = sum(
+        stop - start
+        for start, stop in others
+        if abs(np.median(phonation.f0_hz[start:stop]) / run_hz - 2) < 0.2
+    )
+    return steps_above >= _OCTAVE_EVIDENCE_STEPS and phonation.doubtful[slice(*run)].mean() > 0.5
+
+
+def _middle(f0_hz: np.ndarray, start: int, stop: int) -> Segment:
+    # Keep clear of whatever ended the run, where there are periods to spare.
+    if _periods(f0_hz[start + _EDGE_STEPS : stop - _EDGE_STEPS]) >= MIN_PERIODS:
+        start, stop = start + _EDGE_STEPS, stop - _EDGE_STEPS
+    length = min(stop - start, round(MAX_STRETCH_S / STEP_S))
+    start += (stop - start - length) // 2
+    return Segment(round(start * STEP_S, 2), round((start + length) * STEP_S, 2))
+
+
+def _periods(f0_hz: np.ndarray) -> float:
+    return float(f0_hz.sum() * STEP_S)

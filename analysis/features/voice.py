@@ -1,0 +1,91 @@
+"""The voice group: pitch, noise, jitter and shimmer, all computed by Praat."""
+
+import math
+
+import numpy as np
+import parselmouth
+from parselmouth.praat import call
+
+from speechnorms.analysis.audio import RATE_HZ, resample
+from speechnorms.analysis.features import phonation
+from speechnorms.analysis.features.catalogue.voice import FEATURES
+from speechnorms.analysis.features.take import NO_SPEECH, Measured, Take
+from speechnorms.analysis.prompts import Kind, Prompt
+
+_PERIOD_RANGE_S = (0.0001, 0.02)
+_MAX_PERIOD_FACTOR = 1.3
+_MAX_AMPLITUDE_FACTOR = 1.6
+_WHOLE = (0, 0)  # Praat's way to say "from start to end"
+
+# Praat's name for each, and the factor that gives our unit.
+_JITTERS = {
+    "jitter_local_pct": ("local", 100),
+    "jitter_local_absolute_s": ("local, absolute", 1),
+    "jitter_rap_pct": ("rap", 100),
+    "jitter_ppq5_pct": ("ppq5", 100),
+}
+_SHIMMERS = {
+    "shimmer_local_pct": ("local", 100),
+    "shimmer_local_db": ("local_dB", 1),
+    "shimmer_apq3_pct": ("apq3", 100),
+    "shimmer_apq5_pct": ("apq5", 100),
+    "shimmer_apq11_pct": ("apq11", 100),
+}
+_ON_THE_STRETCH = [feature.name for feature in FEATURES if feature.kinds != ("vowel",)]
+_UNVOICED = "no voicing found"
+_UNSTABLE = f"no {phonation.MIN_PERIODS} periods without a break, a pitch jump or a gain drop"
+
+
+def voice_features(samples: np.ndarray, rate_hz: int = RATE_HZ, *, kind: Kind) -> Measured:
+    """The voice in mono audio: a vowel on its stable stretch, other kinds over all the speech."""
+    return measure(Take(samples=resample(samples, rate_hz), prompt=Prompt(kind=kind)))
+
+
+def measure(take: Take) -> Measured:
+    results: dict[str, float | str] = {}
+    reason = _UNVOICED if take.segments else NO_SPEECH
+    if take.prompt.kind == "vowel":
+        longest_s = phonation.longest_phonation_s(take.phonation, take.segments)
+        results["max_phonation_time_s"] = longest_s or _UNVOICED
+        reason = _UNSTABLE if longest_s else _UNVOICED
+    excerpt = take.excerpt
+    if excerpt is None or not excerpt.pitch.count_voiced_frames():
+        return Measured.of(dict.fromkeys(_ON_THE_STRETCH, reason) | results)
+    return Measured.of(_praat_measures(excerpt.sound, excerpt.pitch) | results, excerpt.stretch)
+
+
+def _praat_measures(sound: parselmouth.Sound, pitch: parselmouth.Pitch) -> dict[str, float | str]:
+    harmonicity = call(sound, "To Harmonicity (cc)", 0.01, phonation.PITCH_FLOOR_HZ, 0.1, 1)
+    pulses = call([sound, pitch], "To PointProcess (cc)")
+    values = {
+        "f0_mean_hz": call(pitch, "Get mean", *_WHOLE, "Hertz"),
+        "f0_sd_hz": call(pitch, "Get standard deviation", *_WHOLE, "Hertz"),
+        "hnr_db": call(harmonicity, "Get mean", *_WHOLE),
+        **_jitters(pulses),
+        **_shimmers(sound, pulses),
+    }
+    return {
+        name: "too few regular periods" if math.isnan(value) else value
+        for name, value in values.items()
+    }
+
+
+def _jitters(pulses: parselmouth.Data) -> dict[str, float]:
+    settings = (*_WHOLE, *_PERIOD_RANGE_S, _MAX_PERIOD_FACTOR)
+    return {
+        name: factor * call(pulses, f"Get jitter ({variant})", *settings)
+        for name, (variant, factor) in _JITTERS.items()
+    }
+
+
+def _shimmers(sound: parselmouth.Sound, pulses: parselmouth.Data) -> dict[str, float]:
+    if call(pulses, "Get number of points") < 3:  # Praat raises an error here
+        return dict.fromkeys(_SHIMMERS, math.nan)
+    amplitudes = call(
+        [sound, pulses], "To AmplitudeTier (period)", *_WHOLE, *_PERIOD_RANGE_S, _MAX_PERIOD_FACTOR
+    )
+    settings = (*_PERIOD_RANGE_S, _MAX_AMPLITUDE_FACTOR)
+    return {
+        name: factor * call(amplitudes, f"Get shimmer ({variant})", *settings)
+        for name, (variant, factor) in _SHIMMERS.items()
+    }

@@ -1,0 +1,90 @@
+import json
+
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+from speechnorms.analysis.cli.measure import command
+from speechnorms.analysis.errors import SpeechnormsError
+from speechnorms.analysis.features import measure_corpus, voice
+from speechnorms.analysis.features.catalogue import CATALOGUE, GROUPS
+from speechnorms.analysis.files import sha256_of
+from tests.signals import phrases, vowel, write_audio
+
+
+@pytest.fixture
+def corpus(tmp_path):
+    write_audio(tmp_path / "a.m4a", [vowel(1.5, f0_hz=210, rate_hz=44_100)] * 2, 44_100)
+    write_audio(tmp_path / "b.flac", phrases([0.5, 0.8]))
+    (tmp_path / "broken.wav").write_text("not audio")
+    (tmp_path / "manifest.csv").write_text(
+        "path,speaker,task,hnr_db,manifest_hnr_db,simulated\n"
+        "a.m4a,007,max_phonation,1,5,false\n"
+        "broken.wav,008,rainbow,2,6,false\n"
+        "b.flac,008,rainbow,3,7,true\n"
+        "b.flac,008,smr,,,false\n"
+        "gone.wav,009,smr,4,8,false\n"
+    )
+    return tmp_path
+
+
+def test_the_command_writes_a_row_for_each_recording_and_says_what_made_it(corpus):
+    out = corpus / "features.csv"
+    result = CliRunner().invoke(command, [str(corpus), "-o", str(out)])
+    assert "Measured 3 of 5" in result.output
+    assert "gone.wav: the file does not exist" in result.output
+
+    table = pd.read_csv(out, dtype={"speaker": str})
+    assert table["speaker"].tolist() == ["007", "008", "008", "008", "009"]
+    assert table["f0_mean_hz"][0] == pytest.approx(210, rel=0.005)
+    assert table["pause_count"][2] == 2
+    assert table["missing"][1].startswith("all: not readable")
+
+    dictionary = pd.read_csv(corpus / "features.dictionary.csv")
+    assert dictionary["name"].tolist() == list(table.columns[7:])
+    provenance = json.loads((corpus / "features.provenance.json").read_text())
+    assert provenance["simulated"] is True
+    assert provenance["inputs"]["b.flac"] == sha256_of(corpus / "b.flac")
+
+
+def test_a_value_is_missing_exactly_when_a_reason_names_it(corpus):
+    for _, row in measure_corpus(corpus).iterrows():
+        named = {n for part in row["missing"].split(" | ") for n in part.split(":")[0].split(", ")}
+        for feature in CATALOGUE.values():
+            explained = bool(named & {"all", feature.group, feature.name})
+            assert pd.isna(row[feature.name]) == explained
+
+
+def test_colliding_columns_are_kept(corpus):
+    row = measure_corpus(corpus).iloc[0]
+    assert (row["manifest_manifest_hnr_db"], row["manifest_hnr_db"]) == ("1", "5")
+
+
+def test_two_jobs_give_the_same_table_as_one(corpus):
+    pd.testing.assert_frame_equal(measure_corpus(corpus, jobs=2), measure_corpus(corpus, jobs=1))
+
+
+def test_groups_choose_the_columns(corpus):
+    columns = list(measure_corpus(corpus, groups=[" Timing"]))
+    assert columns[7:-3] == [feature.name for feature in GROUPS["timing"]]
+    with pytest.raises(SpeechnormsError, match="no group 'vioce'"):
+        measure_corpus(corpus, groups=["vioce"])
+
+
+def test_a_failing_group_costs_only_its_own_values(corpus, monkeypatch):
+    monkeypatch.setattr(voice, "measure", lambda take: 1 / 0)
+    row = measure_corpus(corpus, jobs=1).iloc[2]
+    assert row["pause_count"] == 2
+    assert "ZeroDivisionError" in row["missing"]
+
+
+def test_only_an_earlier_feature_table_is_overwritten(corpus):
+    (corpus / "notes.csv").write_text("speaker,note\n007,hoarse\n")
+    for name in ("manifest.csv", "notes.csv", "b.flac"):
+        before = (corpus / name).read_bytes()
+        with pytest.raises(SpeechnormsError):
+            measure_corpus(corpus, corpus / name)
+        assert (corpus / name).read_bytes() == before
+    measure_corpus(corpus, corpus / "features.csv", groups=["timing"])
+    measure_corpus(corpus, corpus / "features.csv")
+    assert "f0_mean_hz" in pd.read_csv(corpus / "features.csv")

@@ -1,0 +1,27 @@
+import subprocess
+import sys
+from pathlib import Path
+
+from speechnorms.analysis.features.catalogue import CATALOGUE, GROUPS
+
+DOCS = Path(__file__).parents[3] / "docs" / "measures.md"
+
+
+def test_the_docs_list_exactly_the_catalogue():
+    listed = DOCS.read_text(encoding="utf-8").splitlines()
+    for group, features in GROUPS.items():
+        section = listed[listed.index(f"## The {group} group") :]
+        first = section.index("| Feature | Unit | Definition | Source |") + 2
+        rows = [f"| `{f.name}` | {f.unit} | {f.definition} | {f.source} |" for f in features]
+        assert section[first : first + len(rows) + 1] == [*rows, ""]
+
+
+def test_names_are_unique_and_filed_under_their_group():
+    filed = [(feature.name, group) for group, features in GROUPS.items() for feature in features]
+    assert filed == [(name, feature.group) for name, feature in CATALOGUE.items()]
+
+
+def test_the_catalogue_loads_no_heavy_library():
+    code = "import sys, speechnorms.analysis.features.catalogue; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"numpy", "scipy", "pandas", "parselmouth"} & set(loaded)
