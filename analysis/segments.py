@@ -180,5 +180,5 @@ def _clac_segments(samples: np.ndarray) -> list[Segment]:
         max_dur=5,
         max_silence=0.3,
     )
-    spans = ((region.start or 0, region.duration) for region in regions)
+    spans = ((region.start or 0, len(region) / RATE_HZ) for region in regions)
     return [Segment(round(start_s, 3), round(start_s + length_s, 3)) for start_s, length_s in spans]
