@@ -4,10 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from speechnorms.analysis.checks.listener import Listener, check_take
+    from speechnorms.analysis.checks.listener import Listener, check_take, warm_up
 
-__all__ = ["Listener", "check_take"]
-_MODULES = {"Listener": "listener", "check_take": "listener"}
+__all__ = ["Listener", "check_take", "warm_up"]
+_MODULES = {"Listener": "listener", "check_take": "listener", "warm_up": "listener"}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,16 +1,42 @@
-"""Following one take as it is spoken."""
+"""Following one take as it is spoken, so that little is left to do when it ends."""
 
+from collections.abc import Callable
 from concurrent.futures import Executor
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from speechnorms.analysis.checks.verdict import Verdict, refusal
-from speechnorms.analysis.prompts import Prompt
+from speechnorms.analysis.audio import RATE_HZ
+from speechnorms.analysis.checks import ddk, quality, reading, repetition, spontaneous, vowel
+from speechnorms.analysis.checks.sound import Sound, SoundStream
+from speechnorms.analysis.checks.verdict import Verdict
+from speechnorms.analysis.checks.words import PieceCutter, WordCheck, WordTest
+from speechnorms.analysis.prompts import Kind, Prompt
 from speechnorms.analysis.transcribe import Recogniser
 
 
+class _Check(NamedTuple):
+    sound: Callable[[Sound, Prompt], Verdict]
+    words: Callable[[Prompt], WordTest | None] = lambda prompt: None
+
+
+_CHECKS: dict[Kind, _Check] = {
+    "vowel": _Check(lambda sound, prompt: vowel.check_vowel(sound)),
+    "ddk": _Check(ddk.check_ddk),
+    "repetition": _Check(repetition.check_repetition, repetition.word_test),
+    "sequence": _Check(reading.check_reading, reading.word_test),
+    "reading": _Check(reading.check_reading, reading.word_test),
+    "spontaneous": _Check(spontaneous.check_spontaneous, spontaneous.word_test),
+}
+
+
 class Listener:
-    """Judges one take, fed in chunks of mono samples at the device's rate."""
+    """Judges one take. One thread at a time may use it.
+
+    Recognition runs on `executor`, or inside `feed` and `verdict` if there is none. Without a
+    recogniser, a take whose words matter is at best accepted as pending.
+    """
 
     def __init__(
         self,
@@ -20,35 +46,62 @@ class Listener:
         executor: Executor | None = None,
     ) -> None:
         self._prompt = prompt
-        self._frame = rate_hz // 50
-        self._rest = np.zeros(0, np.float32)
-        self._levels_db: list[float] = []
-        self._clipped: list[float] = []
+        self._stream = SoundStream(rate_hz, detect_speech=prompt.kind != "vowel")
+        test = _CHECKS[prompt.kind].words(prompt)
+        self._needs_words = test is not None
+        self._cutter = PieceCutter(test.piece_s if test else 0)
+        self._words = (
+            WordCheck(test, prompt.language, recogniser, executor) if test and recogniser else None
+        )
+        self._verdict: Verdict | None = None
 
     def feed(self, samples: np.ndarray) -> None:
-        samples = np.concatenate([self._rest, samples])
-        whole = len(samples) - len(samples) % self._frame
-        frames, self._rest = samples[:whole].reshape(-1, self._frame), samples[whole:]
-        self._levels_db.extend(10 * np.log10(frames.var(axis=1) + 1e-12))
-        self._clipped.extend((np.abs(frames) > 0.99).mean(axis=1))
+        """Take the next mono samples at the device's rate; full scale is 1. Any length will do."""
+        self._hear(samples, last=False)
 
     def verdict(self, wait_s: float | None = None) -> Verdict:
-        if max(self._levels_db, default=-120) < -80:
-            return refusal("silent")
-        if np.mean(self._clipped) > 0.2:
-            return refusal("clipped")
-        floor_db, top_db = np.percentile(self._levels_db, [5, 95])
-        if self._prompt.kind != "vowel" and top_db - floor_db < 6:
-            return refusal("noisy")
-        return Verdict(accepted=True)
+        """End the take. If the words take more than `wait_s`, it is accepted as pending."""
+        if self._verdict is None:
+            self._verdict = self._judge(wait_s)
+            self.close()
+        return self._verdict
 
     def close(self) -> None:
-        self._levels_db.clear()
+        """Drop any recognition that has not started."""
+        if self._words:
+            self._words.close()
+
+    def _hear(self, samples: np.ndarray, *, last: bool) -> None:
+        for frames, is_speech in self._stream.feed(samples, last=last):
+            if self._words and self._words.listening:
+                for piece in map(self._cutter.add, frames, is_speech):
+                    if piece is not None:
+                        self._words.add(piece)
+
+    def _judge(self, wait_s: float | None) -> Verdict:
+        self._hear(np.zeros(0, np.float32), last=True)
+        sound = self._stream.sound()
+        verdict = quality.unusable(sound) or _CHECKS[self._prompt.kind].sound(sound, self._prompt)
+        if not (verdict.accepted and self._needs_words):
+            return verdict
+        if self._words:
+            if (piece := self._cutter.flush()) is not None:
+                self._words.add(piece)
+            if answer := self._words.verdict(wait_s):
+                return answer
+        return replace(verdict, pending=True)
 
 
 def check_take(
     samples: np.ndarray, rate_hz: int, prompt: Prompt, recogniser: Recogniser | None
 ) -> Verdict:
+    """The verdict that a finished take would have got live, given all the time it needs."""
     listener = Listener(prompt, rate_hz, recogniser)
-    listener.feed(samples)
+    for start in range(0, len(samples), 10 * rate_hz):  # in parts, to need no copy of a long take
+        listener.feed(samples[start : start + 10 * rate_hz])
     return listener.verdict()
+
+
+def warm_up() -> None:
+    """Load the speech detector now, so that the first speaker does not wait for it."""
+    check_take(np.zeros(RATE_HZ, np.float32), RATE_HZ, Prompt(kind="reading", text="1"), None)

@@ -13,6 +13,7 @@ ADVICE: dict[str, str] = {
     "vowel_too_short": "That was a little short; please take a breath and hold the sound longer.",
     "not_syllables": "We did not hear “{text}” over and over; please repeat it until the end.",
     "syllables_too_short": "That was a little short; please keep repeating “{text}” until the end.",
+    "no_word": "We did not hear the word; please say it {repeats} times.",
     "said_once": "We heard the word only once; please say it {repeats} times.",
     "too_few_repeats": "We heard the word {count} times; please say it {repeats} times.",
     "too_many_repeats": "We heard the word about {count} times; please say it {repeats} times.",

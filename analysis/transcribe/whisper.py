@@ -15,10 +15,10 @@ DEFAULT_MODEL = "openai/whisper-tiny"
 RETRY_AFTER_S = 60
 
 _FRAMES_PER_S = 100
-# Whisper was trained on 30 s windows. Shorter ones cost less in proportion, but it loops
-# unless the window is a few seconds long and ends in silence.
-_MIN_WINDOW_S = 8
-_TRAILING_SILENCE_S = 3
+# Whisper was trained on 30 s windows. One cut to the speech costs a fraction and hears as well,
+# but then it tends to start over or run on, so the number of tokens is capped.
+_MIN_WINDOW_S = 5
+_TRAILING_SILENCE_S = 1.5
 # Where Whisper's code for a language is not the BCP 47 one.
 _LANGUAGE_CODES = {"nb": "no", "fil": "tl", "jv": "jw", "cmn": "zh"}
 
@@ -48,8 +48,8 @@ class WhisperRecogniser:
         window_s = MAX_PIECE_S if thorough else max(_MIN_WINDOW_S, duration_s + _TRAILING_SILENCE_S)
         prompt = [*tokenizer.sot_sequence, tokenizer.no_timestamps]
         # More tokens than anyone can say in the time mean a loop. Other scripts take more each.
-        tokens_per_s = 7 if tokenizer.language_code == "en" else 16
-        n_tokens = 6 + round(tokens_per_s * duration_s)
+        tokens_per_s = 5 if tokenizer.language_code == "en" else 16
+        n_tokens = 4 + round(tokens_per_s * duration_s)
         (result,) = whisper.model.generate(
             whisper.encode(self._features(samples, min(window_s, MAX_PIECE_S))),
             [prompt],

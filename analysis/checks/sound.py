@@ -1,0 +1,146 @@
+"""What every check knows of a take, worked out block by block while the speaker talks."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+import soxr
+from scipy import signal
+
+from speechnorms.analysis.audio import RATE_HZ
+from speechnorms.analysis.segments import runs
+
+FRAME = 512  # samples; the speech detector's step
+FRAME_S = FRAME / RATE_HZ
+KEPT_S = 60  # of the audio itself; the rest of a take is known by its frames only
+
+_BLOCK = 8 * FRAME
+_CONTEXT = 64  # samples from before each frame that the detector wants to see
+_GAIN_MEMORY_BLOCKS = 24
+_SPEECH_PROBABILITY = 0.4
+_PAUSE_FRAMES = 9  # shorter gaps lie within words or between the words of a phrase
+_RUMBLE_FILTER = signal.butter(2, 80, "highpass", fs=RATE_HZ, output="sos")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sound:
+    samples: np.ndarray  # the first KEPT_S, at RATE_HZ
+    level_db: np.ndarray  # per frame, relative to full scale
+    is_speech: np.ndarray  # per frame
+    clipped_share: float  # of the samples in the loud stretches
+
+    @property
+    def speech_s(self) -> float:
+        """Time spent talking, pauses left out."""
+        phrases = runs(self.is_speech, min_gap=_PAUSE_FRAMES)
+        return FRAME_S * sum(stop - start for start, stop in phrases)
+
+
+class SoundStream:
+    """Regroups chunks of any size into fixed blocks, so that chunking changes nothing."""
+
+    def __init__(self, rate_hz: int, *, detect_speech: bool) -> None:
+        self._resampler = soxr.ResampleStream(rate_hz, RATE_HZ, 1, dtype="float32")
+        self._filter_state: np.ndarray | None = None
+        self._detector = _SpeechDetector() if detect_speech else None
+        self._clipping = _ClippingMeter(rate_hz)
+        self._rest = np.zeros(0, np.float32)
+        self._kept: list[np.ndarray] = []
+        self._level_db = [np.zeros(0, np.float32)]
+        self._is_speech = [np.zeros(0, bool)]
+
+    def feed(
+        self, samples: np.ndarray, *, last: bool = False
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yield each block that is now complete: its frames, and which of them are speech."""
+        samples = np.clip(np.nan_to_num(np.asarray(samples, np.float32)), -1e5, 1e5)
+        self._clipping.feed(samples)
+        waiting = np.concatenate([self._rest, self._resampler.resample_chunk(samples, last=last)])
+        whole = len(waiting) - len(waiting) % (FRAME if last else _BLOCK)
+        self._rest = waiting[whole:].copy()
+        for start in range(0, whole, _BLOCK):
+            yield self._measure(waiting[start : min(start + _BLOCK, whole)])
+
+    def sound(self) -> Sound:
+        return Sound(
+            samples=np.concatenate([np.zeros(0, np.float32), *self._kept]),
+            level_db=np.concatenate(self._level_db),
+            is_speech=np.concatenate(self._is_speech),
+            clipped_share=self._clipping.share(),
+        )
+
+    def _measure(self, block: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if self._filter_state is None:  # start at rest, so that a DC offset makes no click
+            self._filter_state = signal.sosfilt_zi(_RUMBLE_FILTER) * block[0]
+        block, self._filter_state = signal.sosfilt(_RUMBLE_FILTER, block, zi=self._filter_state)
+        frames = block.astype(np.float32).reshape(-1, FRAME)
+        power = np.square(frames).mean(axis=1)
+        if self._detector:
+            is_speech = self._detector.detect(frames, power)
+        else:
+            is_speech = np.zeros(len(frames), bool)
+        if len(self._kept) * _BLOCK < KEPT_S * RATE_HZ:
+            self._kept.append(frames.ravel())
+        self._level_db.append(10 * np.log10(power + 1e-14))
+        self._is_speech.append(is_speech)
+        return frames, is_speech
+
+
+class _SpeechDetector:
+    """Silero, carrying its state from block to block, behind a gain that evens out microphones."""
+
+    def __init__(self) -> None:
+        self._state = [np.zeros((1, 1, 128), np.float32)] * 2
+        self._context = np.zeros((1, _CONTEXT), np.float32)
+        self._recent_power: deque[float] = deque(maxlen=_GAIN_MEMORY_BLOCKS)
+
+    def detect(self, frames: np.ndarray, power: np.ndarray) -> np.ndarray:
+        self._recent_power.append(float(np.sort(power)[-3:][0]))  # a click is too short to count
+        gain = 0.1 / max(max(self._recent_power) ** 0.5, 1e-3)
+        contexts = np.concatenate([self._context, frames[:-1, -_CONTEXT:]])
+        self._context = frames[-1:, -_CONTEXT:]
+        inputs = {"input": np.clip(gain * np.hstack([contexts, frames]), -1, 1)}
+        inputs["h"], inputs["c"] = self._state
+        probability, *self._state = speech_model().run(None, inputs)
+        return probability.ravel() > _SPEECH_PROBABILITY
+
+
+@cache
+def speech_model() -> Any:
+    """The Silero model that ships inside faster-whisper. It takes a moment to load."""
+    import onnxruntime
+    from faster_whisper.vad import get_vad_model
+
+    onnxruntime.disable_telemetry_events()
+    return get_vad_model().session
+
+
+class _ClippingMeter:
+    """Finds flat tops at the device's rate, at any level: a later gain hides none of them."""
+
+    def __init__(self, rate_hz: int) -> None:
+        self._frame = round(rate_hz * FRAME_S)
+        self._rest = np.zeros(0, np.float32)
+        self._peaks_and_shares = [np.zeros((2, 0))]
+
+    def feed(self, samples: np.ndarray) -> None:
+        waiting = np.concatenate([self._rest, samples])
+        whole = len(waiting) - len(waiting) % self._frame
+        self._rest = waiting[whole:].copy()
+        heights = np.abs(waiting[:whole]).reshape(-1, self._frame)
+        peaks = heights.max(axis=1)
+        # Resampling and codecs ripple a flat top, but leave it near full scale.
+        flat = (
+            heights
+            >= np.where(peaks < 1.5, np.minimum(0.995 * peaks, 0.95), 0.995 * peaks)[:, None]
+        )
+        self._peaks_and_shares.append(np.stack([peaks, flat.mean(axis=1)]))
+
+    def share(self) -> float:
+        peaks, shares = np.concatenate(self._peaks_and_shares, axis=1)
+        # The last few bits of a converter are flat-topped too, so very faint sound is left out.
+        loud = peaks > max(0.02, 0.2 * min(peaks.max(initial=0), 1))
+        return float(shares[loud].mean()) if loud.any() else 0.0

@@ -1,0 +1,110 @@
+"""Was a vowel held? Speech detectors hear no speech in one, so this goes by steady voicing."""
+
+import numpy as np
+from scipy import fft, ndimage, signal
+
+from speechnorms.analysis.audio import RATE_HZ
+from speechnorms.analysis.bands import CENTRES_HZ, STEP, STEP_S, band_levels_db, total_db
+from speechnorms.analysis.checks import quality
+from speechnorms.analysis.checks.sound import Sound
+from speechnorms.analysis.checks.verdict import Verdict, refusal
+from speechnorms.analysis.checks.voicing import Voicing, voicing_of
+from speechnorms.analysis.segments import runs
+
+MIN_HELD_S = 1.3  # under the 2 s that is always enough, as a frail voice takes time to settle
+
+_SECOND = round(1 / STEP_S)
+_BREAK_STEPS = 8  # a voice may catch for this long within one vowel
+
+
+def check_vowel(sound: Sound) -> Verdict:
+    bands_db = band_levels_db(sound.samples)
+    level_db = total_db(bands_db)
+    voicing = voicing_of(sound.samples)
+    voiced = ndimage.median_filter(voicing.periodicity, 5) > 0.35
+    held = voiced & _steady(bands_db, level_db, voicing)
+    amplitude = 10 ** (level_db / 20)
+
+    # A hesitation in running speech is steady too, but it is a small part of the take.
+    if amplitude[held].sum() > 0.15 * amplitude.sum():
+        for start, stop in runs(held, min_gap=_BREAK_STEPS):
+            part = slice(start, stop)
+            if (
+                (stop - start) * STEP_S >= MIN_HELD_S
+                and _is_voice(bands_db[part], Voicing(*(track[part] for track in voicing)), sound)
+                and not _is_machine(sound.samples[start * STEP : stop * STEP], bands_db[part])
+            ):
+                return Verdict(accepted=True, flags=("fade",) if _fades(level_db, voiced) else ())
+
+    clear = (voicing.periodicity > 0.6) & (level_db > level_db.max() - 20)
+    brief = 0.1 < STEP_S * clear.sum() < MIN_HELD_S + 0.2
+    return quality.explained(sound, refusal("vowel_too_short" if brief else "not_vowel"))
+
+
+def _steady(bands_db: np.ndarray, level_db: np.ndarray, voicing: Voicing) -> np.ndarray:
+    """The steps of every second that is mostly voiced, and keeps its colour and its level."""
+    strong_db = np.maximum(bands_db, bands_db.max(axis=1, keepdims=True) - 25)
+    colour = fft.dct(strong_db, norm="ortho")[:, 1:7] / np.sqrt(len(CENTRES_HZ))
+    colour = ndimage.uniform_filter1d(colour, 3, axis=0)
+    change_db = np.linalg.norm(colour - ndimage.uniform_filter1d(colour, 35, axis=0), axis=1)
+    swing_db = np.abs(level_db - ndimage.median_filter(level_db, 25))
+
+    def share(steps: np.ndarray) -> np.ndarray:
+        return ndimage.uniform_filter1d(steps.astype(float), _SECOND, mode="constant")
+
+    # A baby's cry and a cock's crow are high and glide. A voice that high must be steadier.
+    most_change_db = np.where(voicing.pitch_hz > 390, 1.15, 1.6)
+    centres = (
+        (share(voicing.periodicity > 0.4) > 0.5)
+        & (share(change_db < most_change_db) > 0.5)
+        & (share(swing_db < 4.5) > 0.75)
+    )
+    return ndimage.maximum_filter1d(centres, _SECOND)
+
+
+def _is_voice(bands_db: np.ndarray, voicing: Voicing, sound: Sound) -> bool:
+    power = (10 ** (bands_db / 10)).mean(axis=0)
+    if power[CENTRES_HZ > 1800].sum() > 0.6 * power.sum():  # a vowel's weight lies lower
+        return False
+    periodicity = np.median(voicing.periodicity)
+    if 10 * np.log10(power.sum()) < quality.FAINT_DB - 5:
+        return bool(periodicity > 0.9)  # this faint, a fan or a fridge is more likely
+    has_pitch = periodicity > 0.7 and np.median(np.abs(np.diff(np.log(voicing.pitch_hz)))) < 0.08
+    # A very hoarse voice is no more periodic than an engine, but it starts and stops.
+    return bool(has_pitch or quality.range_db(sound) > 12)
+
+
+def _is_machine(samples: np.ndarray, bands_db: np.ndarray) -> bool:
+    """Whether it keeps its phase for half a second, as no voice can, and has no formant either."""
+    middle = len(samples) // 2
+    excerpt = samples[max(0, middle - RATE_HZ) : middle + RATE_HZ]
+    products = signal.correlate(excerpt, excerpt, method="fft")[len(excerpt) - 1 :]
+    products /= np.arange(len(excerpt), 0, -1)
+    soon, late = products[20 : RATE_HZ // 20].max(), products[RATE_HZ * 2 // 5 : RATE_HZ // 2].max()
+    if late < 0.9 * soon:
+        return False
+    mean_db = np.median(bands_db, axis=0)
+    low, high = CENTRES_HZ < 350, CENTRES_HZ > 1500
+    formant_db = mean_db[~low & ~high].max()
+    has_formant = formant_db > max(mean_db[low].max() - 3, mean_db[high].mean() + 6)
+    spectrum = np.square(np.abs(fft.rfft(excerpt * np.hanning(len(excerpt)))))
+    is_one_line = ndimage.uniform_filter1d(spectrum, 9).max() * 9 > 0.9 * spectrum.sum()
+    return bool(is_one_line or not has_formant)
+
+
+def _fades(level_db: np.ndarray, voiced: np.ndarray) -> bool:
+    """Whether the level sinks far within the first seconds and stays down, while the voice goes on.
+
+    Noise suppression does that to a steady sound. Breath runs out later, and more slowly.
+    """
+    smooth_db = ndimage.median_filter(level_db, _SECOND // 2)
+    onset = int(np.argmax(smooth_db > smooth_db.max() - 6))
+    for step in range(onset + _SECOND, min(onset + 5 * _SECOND, len(level_db) - _SECOND), 5):
+        before_db = smooth_db[max(onset, step - 2 * _SECOND) : step].max()
+        if (
+            smooth_db[step:].max() < before_db - 12
+            and voiced[step - _SECOND // 2 : step + _SECOND].mean() > 0.8
+            and np.median(smooth_db[step : step + _SECOND]) > before_db - 35  # not the room's hum
+        ):
+            return True
+    return False

@@ -1,0 +1,170 @@
+"""Recognising a take piece by piece while it is spoken, and only until the answer is known."""
+
+import logging
+import threading
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Executor, Future
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from speechnorms.analysis.audio import RATE_HZ
+from speechnorms.analysis.checks.sound import FRAME_S
+from speechnorms.analysis.checks.verdict import Verdict
+from speechnorms.analysis.transcribe import Recogniser
+
+_log = logging.getLogger(__name__)
+
+_MARGIN_FRAMES = 6  # kept before and after speech; the rest of a pause is dropped
+_LONG_PAUSE_S = 1.5  # the speaker may be done, so whatever has gathered is recognised
+_MAX_PIECE_S = 12
+_SECOND_OPINION_S = 28
+_MAX_BACKLOG_S = 120  # a recogniser further behind is given up on, which bounds memory
+
+
+@dataclass(frozen=True, kw_only=True)
+class WordTest:
+    judge: Callable[[str], Verdict]  # of everything heard so far; acceptance ends the listening
+    piece_s: float  # how much speech is worth recognising at once
+
+
+class PieceCutter:
+    """Gathers speech, and cuts it at the first pause after `piece_s`."""
+
+    def __init__(self, piece_s: float) -> None:
+        self._piece_s = piece_s
+        self._lead_in: deque[np.ndarray] = deque(maxlen=_MARGIN_FRAMES)
+        self._frames: list[np.ndarray] = []
+        self._speech_frames = 0
+        self._quiet_frames = _MARGIN_FRAMES
+
+    def add(self, frame: np.ndarray, is_speech: bool) -> np.ndarray | None:
+        """The piece that this frame completes, if any."""
+        self._quiet_frames = 0 if is_speech else self._quiet_frames + 1
+        if is_speech:
+            self._frames += [*self._lead_in, frame]
+            self._lead_in.clear()
+            self._speech_frames += 1
+        elif self._frames and self._quiet_frames <= _MARGIN_FRAMES:
+            self._frames.append(frame)
+        else:
+            self._lead_in.append(frame)
+
+        length_s, pause_s = FRAME_S * len(self._frames), FRAME_S * self._quiet_frames
+        # The longer a piece runs over, the shorter the pause that will do.
+        wanted_pause_s = np.interp(length_s - self._piece_s, [0, 2, 3], [0.19, 0.03, 0])
+        due = length_s >= self._piece_s and pause_s >= wanted_pause_s
+        if due or length_s >= _MAX_PIECE_S or (pause_s >= _LONG_PAUSE_S and length_s >= 1):
+            return self.flush()
+        return None
+
+    def flush(self) -> np.ndarray | None:
+        # Given no speech, Whisper makes words up.
+        piece = np.concatenate(self._frames) if self._speech_frames >= 3 else None
+        self._frames, self._speech_frames = [], 0
+        return piece
+
+
+class WordCheck:
+    """Puts pieces through a recogniser, in order and one at a time, until the test is passed.
+
+    Each piece gets a quick hearing. If those do not pass the test, the same audio gets a thorough
+    one, in stretches of up to 28 s, before anybody is refused.
+    """
+
+    def __init__(
+        self, test: WordTest, language: str, recogniser: Recogniser, executor: Executor | None
+    ) -> None:
+        self._test, self._language = test, language
+        self._recogniser, self._executor = recogniser, executor
+        self._unconfirmed: list[np.ndarray] = []  # pieces with no thorough hearing queued yet
+        self._heard = {False: "", True: ""}  # by whether the hearing was thorough
+        self._changed = threading.Condition()  # guards what follows
+        self._jobs: deque[tuple[np.ndarray, bool]] = deque()
+        self._future: Future[None] | None = None
+        self._busy = False
+        self._stopped = False
+        self._verdict: Verdict | None = test.judge("")  # None if there will be no answer
+
+    @property
+    def listening(self) -> bool:
+        return not self._stopped
+
+    def add(self, piece: np.ndarray) -> None:
+        if sum(map(len, [*self._unconfirmed, piece])) > _SECOND_OPINION_S * RATE_HZ:
+            self._ask_again()
+        self._unconfirmed.append(piece)
+        self._queue(piece, thorough=False)
+
+    def verdict(self, wait_s: float | None) -> Verdict | None:
+        """None if the recogniser failed, or did not answer in time."""
+        self._ask_again()
+        with self._changed:
+            answered = self._changed.wait_for(lambda: self._stopped or not self._busy, wait_s)
+            return self._verdict if answered else None
+
+    def close(self) -> None:
+        self._stop(None)
+        if self._future:
+            self._future.cancel()
+
+    def _ask_again(self) -> None:
+        pieces, self._unconfirmed = self._unconfirmed, []
+        if pieces:
+            self._queue(np.concatenate(pieces), thorough=True)
+
+    def _queue(self, samples: np.ndarray, *, thorough: bool) -> None:
+        with self._changed:
+            if sum(len(queued) for queued, _ in self._jobs) > 2 * _MAX_BACKLOG_S * RATE_HZ:
+                self._stop(None)
+            if self._stopped:
+                return
+            self._jobs.append((samples, thorough))
+            if self._busy:
+                return
+            self._busy = True
+        self._schedule()
+
+    def _schedule(self) -> None:
+        """One job at a time goes to the executor, so that speakers take turns."""
+        if self._executor is None:
+            self._work()
+            return
+        try:
+            self._future = self._executor.submit(self._work)
+        except RuntimeError:  # the executor is shutting down
+            self._stop(None)
+        else:
+            self._future.add_done_callback(lambda done: done.cancelled() and self._stop(None))
+
+    def _work(self) -> None:
+        with self._changed:
+            if self._stopped:
+                return
+            samples, thorough = self._jobs.popleft()
+        try:
+            text = self._recogniser.transcribe(samples, self._language, thorough=thorough)
+            heard = self._heard[thorough] = f"{self._heard[thorough]} {text}".strip()
+            verdict = replace(self._test.judge(heard), heard=heard)
+        except Exception as error:  # whatever went wrong, it is not the speaker's fault
+            _log.warning("The words of a take could not be checked: %s", error)
+            self._stop(None)
+            return
+        with self._changed:
+            if verdict.accepted:
+                self._stop(verdict)
+            if self._stopped:
+                return
+            self._verdict = verdict
+            more = self._busy = bool(self._jobs)
+            self._changed.notify_all()
+        if more:
+            self._schedule()
+
+    def _stop(self, verdict: Verdict | None) -> None:
+        with self._changed:
+            if not self._stopped:
+                self._stopped, self._verdict = True, verdict
+                self._jobs.clear()
+                self._changed.notify_all()
