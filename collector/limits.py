@@ -1,0 +1,10 @@
+"""What the server accepts. Each limit lies well above what a real visit needs."""
+
+MAX_TAKE_S = 300  # the recorder stops by itself here
+MAX_RATE_HZ = 192_000
+MIN_RATE_HZ = 8_000
+CHUNK_S = 0.5  # a chunk holds at most this much 16-bit mono sound
+MAX_CHUNKS = int(MAX_TAKE_S / CHUNK_S) + 4  # Stop and the tail after it each cut a chunk short
+MAX_REQUEST_BYTES = 256 * 1024
+MAX_UNFINISHED_TAKES = 50  # in one visit
+MAX_ANSWER_CHARACTERS = 500

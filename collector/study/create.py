@@ -1,0 +1,32 @@
+"""Making a study folder from a template."""
+
+import tomllib
+from importlib import resources
+from pathlib import Path
+
+from speechnorms.collector.secret import study_secret
+from speechnorms.collector.study.load import Study, load_study
+from speechnorms.collector.study.toml_file import StudyError
+from speechnorms.collector.study.wording import default_wording_toml
+
+
+def create_study(folder: Path | str, *, template: str = "clac") -> Study:
+    """Make a study from the template `clac` or `quick`. Overwrites nothing."""
+    folder = Path(folder)
+    templates = resources.files("speechnorms.hit_templates")
+    source = templates / template / "study.toml"
+    if not source.is_file():
+        raise StudyError(f"There is no template {template!r}. Choose clac or quick.")
+    settings = source.read_text(encoding="utf-8")
+    tasks = tomllib.loads(settings)["tasks"]
+    media = [task[key] for task in tasks for key in ("picture", "example") if key in task]
+    files = {name: templates.joinpath(name).read_bytes() for name in ["consent.md", *media]}
+    files |= {"wording.toml": default_wording_toml().encode(), "study.toml": settings.encode()}
+    if taken := [name for name in reversed(files) if (folder / name).exists()]:
+        raise StudyError(f"{folder / taken[0]} exists already. Name a new folder for the study.")
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
+    study = load_study(folder)
+    study_secret(study.data_folder)
+    return study

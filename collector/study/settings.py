@@ -1,0 +1,118 @@
+"""The keys of `study.toml`. A field's description is what an error shows when it is missing."""
+
+import re
+from typing import Annotated, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    field_validator,
+    model_validator,
+)
+
+from speechnorms.analysis.prompts import KINDS, Kind
+from speechnorms.collector.limits import MAX_TAKE_S
+
+# An answer becomes a column of the manifest, beside these.
+MANIFEST_COLUMNS = (
+    *("path", "speaker", "task", "kind", "text", "repeats", "language", "stimulus"),
+    *("visit", "take", "accepted", "reason", "flags", "simulated"),
+    *("browser", "sample_rate_hz", "processing", "sha256"),
+)
+
+
+def _name(value: str) -> str:
+    if not re.fullmatch(r"[a-z][a-z0-9_]{0,59}", value):
+        raise ValueError(
+            f"is {value!r}. Use up to 60 small letters, digits and underscores, starting with a "
+            'letter, as in "north_wind".'
+        )
+    return value
+
+
+Name = Annotated[str, AfterValidator(_name)]
+Text = Annotated[str, Field(min_length=1)]
+AnyCaseKind = Annotated[Kind, BeforeValidator(lambda value: str(value).strip().lower())]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, str_strip_whitespace=True)
+
+
+class Question(_Section):
+    name: Name = Field(description='the answer\'s column, as in name = "age"')
+    label: Text = Field(description='the question, as in label = "How old are you?"')
+    choices: dict[Text, Text] = {}  # stored value to shown label
+    range: list[int] = []  # least and most, for a whole number
+    optional: bool = False
+
+    @model_validator(mode="after")
+    def _one_form(self) -> Self:
+        if self.name in (*MANIFEST_COLUMNS, "transcript"):
+            raise ValueError("name is taken by a column of the corpus. Choose another.")
+        if self.choices and self.range:
+            raise ValueError("has both choices and range. Remove one.")
+        if self.range and (len(self.range) != 2 or self.range[0] > self.range[1]):
+            raise ValueError(f"range is {self.range}. Write the least, then the most: [18, 110].")
+        return self
+
+
+class TaskSettings(_Section):
+    name: Name = Field(description='the task\'s name in the corpus, as in name = "north_wind"')
+    kind: AnyCaseKind = Field(description=f"one of {', '.join(KINDS)}")
+    title: Text = Field(description='the screen\'s heading, as in title = "Read aloud"')
+    instructions: Text = Field(description="a sentence or two that tell the speaker what to do")
+    text: str = ""
+    show: str | None = None  # what the page shows in place of `text`
+    repeats: int = Field(default=5, ge=2, le=30)
+    picture: str = ""
+    example: str = ""
+    seconds: int | None = Field(default=None, ge=3, le=MAX_TAKE_S - 10)
+
+    @model_validator(mode="after")
+    def _fits_its_kind(self) -> Self:
+        if not self.text and self.kind not in ("vowel", "spontaneous"):
+            raise ValueError(f"text is missing. Add what the speaker of a {self.kind} task says.")
+        if "repeats" in self.model_fields_set and self.kind != "repetition":
+            raise ValueError('repeats applies only to kind = "repetition". Remove it.')
+        return self
+
+
+class RecogniserSettings(_Section):
+    model: Text = "openai/whisper-tiny"
+    engine: Text = "whisper"
+    timeout_s: int = Field(default=10, ge=1, le=120)
+
+
+class Settings(_Section):
+    title: Text = Field(description='the name that speakers see, as in title = "Speech study"')
+    language: str = "en"
+    retakes: int = Field(default=3, ge=0, le=10)
+    recogniser: RecogniserSettings = RecogniserSettings()
+    questions: list[Question] = []
+    tasks: list[TaskSettings] = Field(description="at least one [[tasks]] section")
+
+    @field_validator("language")
+    @classmethod
+    def _language_tag(cls, value: str) -> str:
+        if not re.fullmatch(r"[A-Za-z]{2,3}([-_][A-Za-z0-9]{2,8})*", value):
+            raise ValueError(f'is {value!r}. Write a language tag such as "en", "de" or "pt-BR".')
+        first, *rest = re.split("[-_]", value)
+        return "-".join([first.lower(), *rest])
+
+    @model_validator(mode="after")
+    def _distinct_names(self) -> Self:
+        if not self.tasks:
+            raise ValueError("tasks is empty. Add at least one [[tasks]] section.")
+        sections = {
+            "questions": [question.name for question in self.questions],
+            "tasks": [task.name for task in self.tasks],
+        }
+        for section, names in sections.items():
+            for name in names:
+                if names.count(name) > 1:
+                    raise ValueError(f'two [[{section}]] have name = "{name}". Rename one.')
+        return self

@@ -1,0 +1,89 @@
+"""Reading a TOML file, and wording each mistake in it as its key and the mend."""
+
+import difflib
+import tomllib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from speechnorms.analysis.errors import SpeechnormsError
+
+_EXPECTED = {
+    "string_type": "text in quotes",
+    "string_too_short": "some text",
+    "int_type": "a whole number without quotes",
+    "bool_type": "true or false, without quotes",
+    "dict_type": 'a table such as { yes = "Yes", no = "No" }',
+    "list_type": "a list; start each of its entries with double brackets, as in [[tasks]]",
+}
+
+
+class StudyError(SpeechnormsError):
+    """A mistake in a study folder."""
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise StudyError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
+    except OSError as error:
+        raise StudyError(f"{path} cannot be read: {error.strerror}.") from None
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise StudyError(
+            f'{path}: {error}. Write each setting once, as key = "text" in straight quotes, '
+            "and paths with forward slashes."
+        ) from None
+
+
+def unknown_key(key: str, known: Iterable[str]) -> str:
+    """What to do about a key that is none of the `known` ones."""
+    names = sorted(known)
+    if close := difflib.get_close_matches(key.lower(), names, n=1, cutoff=0.7):
+        return f"is not a known key. Did you mean {close[0]}?"
+    choice = f", or use one of: {', '.join(names)}" if len(names) < 15 else ""
+    return f"is not a known key. Remove it{choice}."
+
+
+def explain(
+    path: Path, error: ValidationError, data: dict[str, Any], models: dict[str, type[BaseModel]]
+) -> StudyError:
+    """`models` gives the model of each section by its key, and of the top level by ""."""
+    lines = [f"{_where(each, data)} {_mend(each, models)}".strip() for each in error.errors()]
+    return StudyError("\n".join(f"{path}: {line}" for line in lines))
+
+
+def _where(error: ErrorDetails, data: dict[str, Any]) -> str:
+    match error["loc"]:
+        case (str(section), int(index), *keys):
+            entry = data[section][index]
+            name = f' ("{entry["name"]}")' if isinstance(entry, dict) and "name" in entry else ""
+            return f"[[{section}]] number {index + 1}{name}: {'.'.join(map(str, keys))}".strip()
+        case path:
+            return ".".join(map(str, path))
+
+
+def _mend(error: ErrorDetails, models: dict[str, type[BaseModel]]) -> str:
+    location = error["loc"]
+    fields = models.get(str(location[0]) if len(location) > 1 else "", models[""]).model_fields
+    key = str(location[-1]) if location else ""
+    match error["type"]:
+        case "extra_forbidden" if len(location) > 1 and key in models[""].model_fields:
+            return "belongs to the whole study. Move it above the first [section]."
+        case "extra_forbidden":
+            return unknown_key(key, fields)
+        case "missing" if key in fields:
+            return f"is missing. Add it: {fields[key].description}."
+        case "value_error":
+            return error["msg"].removeprefix("Value error, ")
+        case kind if kind in _EXPECTED:
+            return f"is {error['input']!r}. Write {_EXPECTED[kind]}."
+    return f"is {error['input']!r}. {error['msg'].replace('Input should be', 'Make it')}."
