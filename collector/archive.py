@@ -1,0 +1,60 @@
+"""Moving an acknowledged take from chunks in the database to a FLAC file, and reading it back."""
+
+import hashlib
+import io
+
+import numpy as np
+import soundfile
+from sqlalchemy import delete
+from sqlalchemy.orm import Session
+
+from speechnorms.analysis.errors import SpeechnormsError
+from speechnorms.collector.models import Chunk, Take
+from speechnorms.collector.storage import Storage
+from speechnorms.collector.takes import pcm_sha256, read_chunks
+
+
+class DamagedTake(SpeechnormsError):
+    def __init__(self, take: Take) -> None:
+        super().__init__(
+            f"{take.storage_key} is missing from the study's audio, or differs from what was "
+            "recorded. Restore it from a backup."
+        )
+
+
+def samples_of(pcm: bytes) -> np.ndarray:
+    return np.frombuffer(pcm, "<i2").astype(np.float32) / 32768
+
+
+def file_take(session: Session, storage: Storage, take: Take) -> None:
+    """Safe to run twice or at once: the chunks go only after the stored file decodes to them."""
+    chunks = read_chunks(session, take.id, 0, take.n_chunks or 0)
+    session.refresh(take)
+    if take.file_sha256 is not None:
+        return
+    flac = io.BytesIO()
+    samples = np.frombuffer(b"".join(chunks), "<i2")
+    soundfile.write(flac, samples, take.rate_hz, format="FLAC", subtype="PCM_16")
+    storage.put(take.storage_key, flac.getvalue())
+    stored = storage.get(take.storage_key)
+    if pcm_sha256([decode(stored)]) != take.pcm_sha256:
+        raise DamagedTake(take)
+    take.file_sha256 = hashlib.sha256(stored).hexdigest()
+    session.execute(delete(Chunk).where(Chunk.take_id == take.id))
+    session.commit()
+
+
+def read_flac(storage: Storage, take: Take) -> bytes:
+    """A filed take's FLAC, checked against the checksum made when it was filed."""
+    try:
+        flac = storage.get(take.storage_key)
+    except FileNotFoundError:
+        raise DamagedTake(take) from None
+    if hashlib.sha256(flac).hexdigest() != take.file_sha256:
+        raise DamagedTake(take)
+    return flac
+
+
+def decode(flac: bytes) -> bytes:
+    samples, _ = soundfile.read(io.BytesIO(flac), dtype="int16")
+    return bytes(samples.astype("<i2").tobytes())

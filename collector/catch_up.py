@@ -1,0 +1,73 @@
+"""Work that follows an acknowledgement. There is no queue: the database says what is owed."""
+
+import logging
+from collections.abc import Sequence
+from datetime import timedelta
+
+from sqlalchemy import delete, select, update
+from sqlalchemy.orm import Session
+
+from speechnorms.analysis.checks import check_take
+from speechnorms.analysis.transcribe import Recogniser
+from speechnorms.collector import archive
+from speechnorms.collector.models import Take, now
+from speechnorms.collector.storage import Storage
+from speechnorms.collector.takes import verdict_columns
+
+log = logging.getLogger(__name__)
+
+_CHECK_AGAIN_AFTER = timedelta(minutes=1)
+# A browser keeps a finished take until it is acknowledged, and sends again what is dropped here.
+_DROP_UNFINISHED_AFTER = timedelta(days=1)
+
+
+def file_takes(session: Session, storage: Storage) -> None:
+    """Turn acknowledged takes into files. One that fails stays whole in the database."""
+    unfiled = select(Take).where(Take.file_sha256.is_(None), Take.finished_at.is_not(None))
+    for take in session.scalars(unfiled).all():
+        try:
+            archive.file_take(session, storage, take)
+        except (OSError, archive.DamagedTake) as error:
+            log.error("Take %s stays in the database for now: %s", take.id, error)
+
+
+def unchecked(session: Session, *, due_only: bool, limit: int | None = None) -> Sequence[Take]:
+    """Filed takes whose words are still owed a check, longest waiting first."""
+    owed = Take.check_due_at <= now() if due_only else Take.check_due_at.is_not(None)
+    query = select(Take).where(owed, Take.file_sha256.is_not(None)).order_by(Take.check_due_at)
+    return session.scalars(query.limit(limit)).all()
+
+
+def check_again(session: Session, storage: Storage, recogniser: Recogniser, take: Take) -> bool:
+    """Whether the take now has its final verdict. If not, it falls due again in a minute."""
+    # Putting the date back first claims the take, and has it retried if this process dies.
+    claimed = session.scalar(
+        update(Take)
+        .where(Take.id == take.id, Take.check_due_at.is_not(None))
+        .values(check_due_at=now() + _CHECK_AGAIN_AFTER)
+        .returning(Take.id)
+    )
+    session.commit()
+    if claimed is None:
+        return True
+    try:
+        samples = archive.samples_of(archive.decode(archive.read_flac(storage, take)))
+        verdict = check_take(samples, take.rate_hz, take.stimulus.prompt, recogniser)
+    except Exception:
+        log.exception("Could not check take %s.", take.id)
+        return False
+    if not verdict.pending:
+        columns = verdict_columns(verdict, len(samples) / take.rate_hz, take.clock_s or 0)
+        session.execute(update(Take).where(Take.id == take.id).values(**columns))
+        session.commit()
+    return not verdict.pending
+
+
+def drop_unfinished(session: Session) -> None:
+    """Free the chunks of recordings that were broken off and never became a take."""
+    stale = Take.opened_at < now() - _DROP_UNFINISHED_AFTER
+    session.execute(
+        delete(Take).where(Take.file_sha256.is_(None), Take.finished_at.is_(None), stale),
+        execution_options={"synchronize_session": False},
+    )
+    session.commit()

@@ -1,0 +1,126 @@
+"""Judging takes while they are spoken, so that the verdict is ready at Stop.
+
+What is kept here only saves time. After a restart, or on another node, a take is judged from its
+chunks in the database, with the same result.
+"""
+
+import logging
+import os
+import threading
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+
+from speechnorms.analysis.checks import Listener
+from speechnorms.analysis.checks.verdict import Verdict
+from speechnorms.analysis.transcribe import EngineRecogniser, Recogniser, WhisperRecogniser
+from speechnorms.collector.archive import samples_of
+from speechnorms.collector.models import Take
+from speechnorms.collector.study import Study
+
+log = logging.getLogger(__name__)
+
+WORDS_WAIT_S = 3.0  # after this the speaker goes on, and the words are checked later
+_ABANDONED_AFTER_S = 120
+_WORKERS = os.cpu_count() or 1
+UNCHECKED = Verdict(accepted=True, pending=True)
+
+
+def recogniser_for(study: Study) -> Recogniser:
+    settings = study.settings.recogniser
+    if settings.engine == "whisper":
+        folder = study.folder / settings.model
+        return WhisperRecogniser(str(folder) if folder.is_dir() else settings.model, _WORKERS)
+    key = os.environ.get("SPEECHNORMS_ENGINE_KEY")
+    return EngineRecogniser(settings.engine, settings.timeout_s, key=key)
+
+
+@dataclass
+class _Hearing:
+    listener: Listener
+    n_chunks: int = 0  # fed so far
+    broken: bool = False
+    verdict: Verdict | None = None
+    touched_s: float = field(default_factory=time.monotonic)
+    lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def feed(self, chunks: Sequence[bytes]) -> None:
+        self.touched_s = time.monotonic()
+        for pcm in chunks:
+            self.listener.feed(samples_of(pcm))
+            self.n_chunks += 1
+
+
+class LiveChecks:
+    """Neither `hear` nor `judge` raises: our failure must never be the speaker's."""
+
+    def __init__(self, recogniser: Recogniser) -> None:
+        self.recogniser = recogniser
+        self._executor = ThreadPoolExecutor(_WORKERS, thread_name_prefix="recogniser")
+        self._hearings: dict[str, _Hearing] = {}
+        self._lock = threading.Lock()
+
+    @property
+    def busy(self) -> bool:
+        """Whether speakers need the processor more than overdue checks do."""
+        return len(self._hearings) >= 2 * _WORKERS
+
+    def hear(
+        self, take: Take, number: int, pcm: bytes, earlier: Callable[[int, int], list[bytes]]
+    ) -> None:
+        """Follow a stored chunk. `earlier(start, stop)` fetches those that went elsewhere."""
+        try:
+            hearing = self._hearing(take)
+            with hearing.lock:
+                if hearing.broken or hearing.verdict:
+                    return
+                hearing.broken = True  # until feeding has gone well
+                if hearing.n_chunks < number:
+                    hearing.feed(earlier(hearing.n_chunks, number))
+                if hearing.n_chunks == number:
+                    hearing.feed([pcm])
+                hearing.broken = False
+        except Exception:
+            log.exception("Could not follow take %s; it will be judged whole.", take.id)
+
+    def judge(self, take: Take, chunks: Sequence[bytes]) -> Verdict:
+        try:
+            hearing = self._hearing(take)
+            if hearing.broken or hearing.n_chunks > len(chunks):
+                self._forget(take.id)
+                hearing = self._hearing(take)
+            with hearing.lock:
+                if hearing.verdict is None:
+                    hearing.feed(chunks[hearing.n_chunks :])
+                    hearing.verdict = hearing.listener.verdict(WORDS_WAIT_S)
+                return hearing.verdict
+        except Exception:
+            log.exception("Could not check take %s; it will be checked later.", take.id)
+            return UNCHECKED
+        finally:
+            self._forget(take.id)
+
+    def forget_abandoned(self) -> None:
+        for take_id, hearing in list(self._hearings.items()):
+            if time.monotonic() - hearing.touched_s > _ABANDONED_AFTER_S:
+                self._forget(take_id)
+
+    def close(self) -> None:
+        self._executor.shutdown(wait=False, cancel_futures=True)
+
+    def _hearing(self, take: Take) -> _Hearing:
+        with self._lock:
+            if take.id not in self._hearings:
+                prompt = take.stimulus.prompt
+                listener = Listener(prompt, take.rate_hz, self.recogniser, self._executor)
+                self._hearings[take.id] = _Hearing(listener)
+            return self._hearings[take.id]
+
+    def _forget(self, take_id: str) -> None:
+        with self._lock:
+            hearing = self._hearings.pop(take_id, None)
+        if hearing is not None:
+            with hearing.lock:
+                hearing.verdict = hearing.verdict or UNCHECKED  # so that nothing more is fed
+                hearing.listener.close()

@@ -1,0 +1,176 @@
+"""Receiving a take: open it, add its chunks, finish it. Each call is safe to repeat.
+
+A chunk is never changed once stored, and a take is acknowledged only when the chunks in the
+database match the checksum that the browser made of the whole.
+"""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from http import HTTPStatus
+from typing import Any
+
+from sqlalchemy import func, select, update
+from sqlalchemy.exc import IntegrityError
+from sqlalchemy.orm import Session
+
+from speechnorms.analysis.checks.verdict import Verdict
+from speechnorms.collector import visits
+from speechnorms.collector.limits import CHUNK_S, MAX_CHUNKS, MAX_TAKE_S, MAX_UNFINISHED_TAKES
+from speechnorms.collector.models import Chunk, Take, Visit, now
+from speechnorms.collector.refusal import Refusal
+from speechnorms.collector.study import Study
+
+
+def find(session: Session, visit: Visit, take_id: str) -> Take:
+    take = session.get(Take, take_id, populate_existing=True)
+    if take is None or take.visit_id != visit.id:
+        raise Refusal(
+            HTTPStatus.NOT_FOUND, "not_open", "No such take in this visit. Open it first."
+        )
+    return take
+
+
+def open_take(
+    session: Session,
+    study: Study,
+    visit: Visit,
+    take_id: str,
+    *,
+    stimulus: str,
+    rate_hz: int,
+    capture: dict[str, Any],
+) -> int:
+    """Returns how many chunks from the first are here already, for the browser to go on from."""
+    if session.get(Take, take_id) is None:
+        _check_room(session, study, visit, visits.find_stimulus(session, stimulus).task)
+        settings = {"stimulus_digest": stimulus, "rate_hz": rate_hz, "capture": capture}
+        _insert(session, Take(id=take_id, visit_id=visit.id, **settings))
+    take = find(session, visit, take_id)
+    if (take.stimulus_digest, take.rate_hz) != (stimulus, rate_hz):
+        raise _conflict("This take was opened for another task or sample rate.")
+    if take.n_chunks is not None:
+        return take.n_chunks
+    numbers = set(session.scalars(select(Chunk.number).where(Chunk.take_id == take_id)))
+    return min(set(range(len(numbers) + 1)) - numbers)
+
+
+def add_chunk(session: Session, take: Take, number: int, pcm: bytes) -> None:
+    if number >= MAX_CHUNKS or len(pcm) > 2 * int(CHUNK_S * take.rate_hz):
+        message = f"A take has at most {MAX_CHUNKS} chunks of at most {CHUNK_S} s each."
+        raise Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, "too_large", message)
+    if not pcm or len(pcm) % 2:
+        message = "A chunk holds one or more whole 16-bit samples."
+        raise Refusal(HTTPStatus.UNPROCESSABLE_ENTITY, "bad_chunk", message)
+    if take.finished_at is not None:
+        return  # a late copy of a chunk that is safe already
+    if not _insert(session, Chunk(take_id=take.id, number=number, pcm=pcm)):
+        stored = session.get(Chunk, (take.id, number))
+        if stored is not None and stored.pcm != pcm:
+            raise _conflict(f"Chunk {number} is here already, with other sound.")
+
+
+def read_chunks(session: Session, take_id: str, start: int, stop: int) -> list[bytes]:
+    """The chunks numbered from `start` to before `stop`, as far as the first gap."""
+    rows = session.execute(
+        select(Chunk.number, Chunk.pcm)
+        .where(Chunk.take_id == take_id, Chunk.number >= start, Chunk.number < stop)
+        .order_by(Chunk.number)
+    )
+    return [pcm for expected, (number, pcm) in enumerate(rows, start) if number == expected]
+
+
+def finish(
+    session: Session,
+    take: Take,
+    judge: Callable[[Take, Sequence[bytes]], Verdict],
+    *,
+    n_chunks: int,
+    sha256: str,
+    clock_s: float,
+) -> Take:
+    """Check that the take is whole, judge it, and commit both. On return it is acknowledged."""
+    chunks = read_chunks(session, take.id, 0, n_chunks)
+    # Read again after the chunks: a repeat of this call may have finished and filed the take.
+    take = find(session, take.visit, take.id)
+    if take.finished_at is None:
+        _check_whole(chunks, n_chunks, sha256)
+        n_samples = sum(map(len, chunks)) // 2
+        if n_samples > (MAX_TAKE_S + 2) * take.rate_hz:
+            message = f"A take lasts at most {MAX_TAKE_S} s."
+            raise Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, "too_large", message)
+        verdict = judge(take, chunks)
+        session.execute(
+            update(Take)
+            .where(Take.id == take.id, Take.finished_at.is_(None))
+            .values(
+                finished_at=now(),
+                n_chunks=n_chunks,
+                n_samples=n_samples,
+                clock_s=clock_s,
+                pcm_sha256=sha256,
+                accepted_live=verdict.accepted,
+                **verdict_columns(verdict, n_samples / take.rate_hz, clock_s),
+            ),
+            execution_options={"synchronize_session": False},
+        )
+        session.commit()
+        take = find(session, take.visit, take.id)
+    if take.pcm_sha256 != sha256:
+        raise _conflict("This take was finished with other sound.")
+    return take
+
+
+def verdict_columns(verdict: Verdict, duration_s: float, clock_s: float) -> dict[str, Any]:
+    # Samples that disagree with the clock were dropped, or are at another rate than the browser
+    # says (44.1 against 48 kHz is 9%). The 0.3 s allows for audio that arrives in bursts.
+    off_the_clock = abs(duration_s - clock_s) > max(0.3, 0.04 * clock_s)
+    return {
+        "accepted": verdict.accepted,
+        "reason": verdict.reason,
+        "details": dict(verdict.details),
+        "flags": [*verdict.flags, *(["clock"] if off_the_clock else [])],
+        "heard": verdict.heard,
+        "check_due_at": now() if verdict.pending else None,
+    }
+
+
+def pcm_sha256(chunks: Sequence[bytes]) -> str:
+    digest = hashlib.sha256()
+    for chunk in chunks:
+        digest.update(chunk)
+    return digest.hexdigest()
+
+
+def _check_whole(chunks: Sequence[bytes], n_chunks: int, sha256: str) -> None:
+    if len(chunks) < n_chunks:
+        message = f"Chunk {len(chunks)} has not arrived. Send it, then finish again."
+        raise Refusal(HTTPStatus.CONFLICT, "incomplete", message)
+    if pcm_sha256(chunks) != sha256:
+        raise _conflict("The chunks here do not match the checksum.")
+
+
+def _check_room(session: Session, study: Study, visit: Visit, task: str) -> None:
+    state = visits.progress(session, study, visit).get(task)
+    if state is not None and not state.takes_left:
+        raise Refusal(HTTPStatus.FORBIDDEN, "no_takes_left", "This task's retakes are used up.")
+    unfinished = session.scalars(
+        select(func.count()).where(Take.visit_id == visit.id, Take.finished_at.is_(None))
+    ).one()
+    if unfinished >= MAX_UNFINISHED_TAKES:
+        message = f"A visit may leave at most {MAX_UNFINISHED_TAKES} takes unfinished."
+        raise Refusal(HTTPStatus.FORBIDDEN, "too_many_takes", message)
+
+
+def _insert(session: Session, row: Take | Chunk) -> bool:
+    """False if the row is there already, as when a request and its repeat both arrive."""
+    session.add(row)
+    try:
+        session.commit()
+    except IntegrityError:
+        session.rollback()
+        return False
+    return True
+
+
+def _conflict(what: str) -> Refusal:
+    return Refusal(HTTPStatus.CONFLICT, "conflict", f"{what} Send the take again under a new id.")

@@ -1,0 +1,17 @@
+"""Runs the migrations on the current Flask app's database."""
+
+from alembic import context
+from flask import current_app
+
+migrate = current_app.extensions["migrate"]
+
+with migrate.db.engine.connect() as connection:
+    if connection.dialect.name == "sqlite":
+        # Altering a table on SQLite drops and remakes it, which must not cascade to its children.
+        connection.exec_driver_sql("PRAGMA foreign_keys = OFF")
+        # Python's driver opens no transaction for DDL; a migration must be whole, and run once.
+        connection.exec_driver_sql("BEGIN IMMEDIATE")
+    context.configure(connection, target_metadata=migrate.db.metadata, **migrate.configure_args)
+    context.run_migrations()
+    connection.commit()
+    connection.invalidate()  # so that the pool hands out no connection without foreign keys

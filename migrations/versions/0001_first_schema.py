@@ -1,0 +1,93 @@
+"""First schema"""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+
+def upgrade() -> None:
+    op.create_table(
+        "consents",
+        sa.Column("digest", sa.String(length=16), nullable=False),
+        sa.Column("text", sa.String(), nullable=False),
+        sa.PrimaryKeyConstraint("digest", name=op.f("pk_consents")),
+    )
+    op.create_table(
+        "speakers",
+        sa.Column("pseudonym", sa.String(length=16), nullable=False),
+        sa.Column("simulated", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("pseudonym", name=op.f("pk_speakers")),
+    )
+    op.create_table(
+        "stimuli",
+        sa.Column("digest", sa.String(length=16), nullable=False),
+        sa.Column("task", sa.String(), nullable=False),
+        sa.Column("definition", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("digest", name=op.f("pk_stimuli")),
+    )
+    op.create_table(
+        "visits",
+        sa.Column("id", sa.String(length=16), nullable=False),
+        sa.Column("token_sha256", sa.String(length=64), nullable=False),
+        sa.Column("speaker_pseudonym", sa.String(length=16), nullable=False),
+        sa.Column("browser", sa.String(), nullable=False),
+        sa.Column("consent_digest", sa.String(length=16), nullable=False),
+        sa.Column("consented_at", sa.DateTime(), nullable=False),
+        sa.Column("answers", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("microphone_tested_at", sa.DateTime(), nullable=True),
+        sa.Column("completed_at", sa.DateTime(), nullable=True),
+        sa.Column("completion_code", sa.String(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["consent_digest"], ["consents.digest"], name=op.f("fk_visits_consent_digest")
+        ),
+        sa.ForeignKeyConstraint(
+            ["speaker_pseudonym"], ["speakers.pseudonym"], name=op.f("fk_visits_speaker_pseudonym")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_visits")),
+        sa.UniqueConstraint("token_sha256", name=op.f("uq_visits_token_sha256")),
+    )
+    op.create_index(
+        op.f("ix_visits_speaker_pseudonym"), "visits", ["speaker_pseudonym"], unique=False
+    )
+    op.create_table(
+        "takes",
+        sa.Column("id", sa.String(length=36), nullable=False),
+        sa.Column("visit_id", sa.String(length=16), nullable=False),
+        sa.Column("stimulus_digest", sa.String(length=16), nullable=False),
+        sa.Column("rate_hz", sa.Integer(), nullable=False),
+        sa.Column("capture", sa.JSON(), nullable=False),
+        sa.Column("opened_at", sa.DateTime(), nullable=False),
+        sa.Column("finished_at", sa.DateTime(), nullable=True),
+        sa.Column("n_chunks", sa.Integer(), nullable=True),
+        sa.Column("n_samples", sa.Integer(), nullable=True),
+        sa.Column("clock_s", sa.Double(), nullable=True),
+        sa.Column("pcm_sha256", sa.String(length=64), nullable=True),
+        sa.Column("file_sha256", sa.String(length=64), nullable=True),
+        sa.Column("accepted", sa.Boolean(), nullable=True),
+        sa.Column("accepted_live", sa.Boolean(), nullable=True),
+        sa.Column("reason", sa.String(), nullable=True),
+        sa.Column("details", sa.JSON(), nullable=False),
+        sa.Column("flags", sa.JSON(), nullable=False),
+        sa.Column("heard", sa.String(), nullable=False),
+        sa.Column("check_due_at", sa.DateTime(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["stimulus_digest"], ["stimuli.digest"], name=op.f("fk_takes_stimulus_digest")
+        ),
+        sa.ForeignKeyConstraint(["visit_id"], ["visits.id"], name=op.f("fk_takes_visit_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_takes")),
+    )
+    op.create_index(op.f("ix_takes_check_due_at"), "takes", ["check_due_at"], unique=False)
+    op.create_index("ix_takes_unfiled", "takes", ["file_sha256", "finished_at"], unique=False)
+    op.create_index(op.f("ix_takes_visit_id"), "takes", ["visit_id"], unique=False)
+    op.create_table(
+        "chunks",
+        sa.Column("take_id", sa.String(length=36), nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("pcm", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["take_id"], ["takes.id"], name=op.f("fk_chunks_take_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("take_id", "number", name=op.f("pk_chunks")),
+    )
