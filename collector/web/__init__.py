@@ -1,0 +1,58 @@
+"""The Flask application: the speaker's page, the calls that it makes, and the dashboard."""
+
+import mimetypes
+from pathlib import Path
+
+from flask import Flask, Response
+
+from speechnorms.analysis.transcribe import Recogniser
+from speechnorms.collector import database, visits
+from speechnorms.collector.checking import LiveChecks, recogniser_for
+from speechnorms.collector.limits import MAX_REQUEST_BYTES
+from speechnorms.collector.secret import study_secret
+from speechnorms.collector.site import Site
+from speechnorms.collector.storage import DiskStorage
+from speechnorms.collector.study import load_study
+from speechnorms.collector.web import api, dashboard, speaker
+
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'self'; media-src 'self' blob:; object-src 'none'; base-uri 'none'; "
+        "form-action 'self'; frame-ancestors 'none'"
+    ),
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+def create_app(folder: Path | str, *, recogniser: Recogniser | None = None) -> Flask:
+    """Open the study in `folder`, migrating its database. `recogniser` replaces the study's own."""
+    study = load_study(folder)
+    # Windows takes types from its registry, where .js can be text/plain, which modules may not be.
+    mimetypes.add_type("text/javascript", ".js")
+    app = Flask(__name__)
+    app.config.update(
+        SECRET_KEY=study_secret(study.data_folder),
+        MAX_CONTENT_LENGTH=MAX_REQUEST_BYTES,
+        SESSION_COOKIE_SAMESITE="Lax",
+        SESSION_COOKIE_PATH="/dashboard",
+    )
+    app.extensions["speechnorms"] = Site(
+        study=study,
+        storage=DiskStorage(study.data_folder / "audio"),
+        checks=LiveChecks(recogniser or recogniser_for(study)),
+    )
+    database.connect(app, study)
+    with app.app_context():
+        visits.register(database.db.session(), study)
+    for module in (speaker, api, dashboard):
+        app.register_blueprint(module.blueprint)
+    app.after_request(_add_headers)
+    return app
+
+
+def _add_headers(response: Response) -> Response:
+    for name, value in _HEADERS.items():
+        response.headers.setdefault(name, value)
+    response.headers.setdefault("Cache-Control", "no-store")
+    return response

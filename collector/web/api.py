@@ -1,0 +1,179 @@
+"""The calls that the recorder makes. The visit's token comes as `Authorization: Bearer`."""
+
+from dataclasses import asdict
+from functools import partial
+from http import HTTPStatus
+from typing import Any, TypeVar
+from uuid import UUID
+
+from flask import Blueprint, request
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from werkzeug.exceptions import HTTPException
+
+from speechnorms.collector import limits, takes, visits
+from speechnorms.collector.database import db
+from speechnorms.collector.models import Take, Visit
+from speechnorms.collector.refusal import Refusal
+from speechnorms.collector.site import current_site
+from speechnorms.collector.web.browsers import identify
+
+blueprint = Blueprint("api", __name__, url_prefix="/api")
+
+Reply = dict[str, Any]
+_MIN_TOKEN_CHARACTERS = 32
+
+
+class _Body(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False, str_max_length=2000)
+
+
+class _Start(_Body):
+    consent: str
+    simulated: bool = False
+
+
+class _Answers(_Body):
+    answers: dict[str, str]
+
+
+class _Capture(_Body):
+    """From `getSettings()`; an absent key means unknown. Device names and ids are dropped."""
+
+    echoCancellation: bool | str | None = None
+    noiseSuppression: bool | None = None
+    autoGainControl: bool | None = None
+    voiceIsolation: bool | None = None
+    sampleRate: float | None = None
+    sampleSize: int | None = None
+    channelCount: int | None = None
+    latency: float | None = None
+
+
+class _Open(_Body):
+    stimulus: str
+    rate_hz: int = Field(ge=limits.MIN_RATE_HZ, le=limits.MAX_RATE_HZ)
+    capture: _Capture
+
+
+class _Finish(_Body):
+    n_chunks: int = Field(ge=1, le=limits.MAX_CHUNKS)
+    sha256: str = Field(pattern="^[0-9a-f]{64}$")
+    clock_s: float = Field(ge=0)
+
+
+Body = TypeVar("Body", bound=_Body)
+
+
+@blueprint.put("/visit")
+def start_visit() -> Reply:
+    body = _body(_Start)
+    browser = identify(request.user_agent.string).name
+    return _state(visits.start(db.session(), _token(), browser=browser, **body.model_dump()))
+
+
+@blueprint.get("/visit")
+def show_visit() -> Reply:
+    return _state(_visit())
+
+
+@blueprint.put("/visit/answers")
+def answer() -> Reply:
+    visit = _visit()
+    visits.answer(db.session(), current_site().study, visit, _body(_Answers).answers)
+    return _state(visit)
+
+
+@blueprint.put("/visit/microphone")
+def pass_microphone_test() -> Reply:
+    visit = _visit()
+    visits.pass_microphone_test(db.session(), visit)
+    return _state(visit)
+
+
+@blueprint.put("/visit/completion")
+def complete() -> Reply:
+    visit = _visit()
+    visits.complete(db.session(), current_site().study, visit)
+    return _state(visit)
+
+
+@blueprint.put("/takes/<uuid:take_id>")
+def open_take(take_id: UUID) -> Reply:
+    visit, body = _visit(), _body(_Open).model_dump(exclude_none=True)
+    study = current_site().study
+    return {"n_chunks": takes.open_take(db.session(), study, visit, str(take_id), **body)}
+
+
+@blueprint.put("/takes/<uuid:take_id>/chunks/<int:number>")
+def add_chunk(take_id: UUID, number: int) -> Reply:
+    take, pcm = takes.find(db.session(), _visit(), str(take_id)), request.get_data()
+    takes.add_chunk(db.session(), take, number, pcm)
+    if take.finished_at is None:
+        earlier = partial(takes.read_chunks, db.session(), take.id)
+        current_site().checks.hear(take, number, pcm, earlier)
+    return {}
+
+
+@blueprint.put("/takes/<uuid:take_id>/end")
+def finish_take(take_id: UUID) -> Reply:
+    visit, body = _visit(), _body(_Finish).model_dump()
+    take = takes.find(db.session(), visit, str(take_id))
+    take = takes.finish(db.session(), take, current_site().checks.judge, **body)
+    return {"verdict": _verdict(take), "visit": _state(visit)}
+
+
+@blueprint.errorhandler(Refusal)
+def refuse(error: Refusal) -> tuple[Reply, int]:
+    return {"code": error.code, "message": str(error)}, error.status
+
+
+@blueprint.errorhandler(HTTPException)
+def fail(error: HTTPException) -> tuple[Reply, int]:
+    return {"code": "http", "message": error.description}, error.code or 500
+
+
+def _body(model: type[Body]) -> Body:
+    try:
+        return model.model_validate_json(request.get_data())
+    except ValidationError as error:
+        first = error.errors()[0]
+        message = f"{'.'.join(map(str, first['loc'])) or 'The body'}: {first['msg']}."
+        raise Refusal(HTTPStatus.UNPROCESSABLE_ENTITY, "bad_request", message) from None
+
+
+def _token() -> str:
+    token = request.authorization and request.authorization.token
+    if not token or len(token) < _MIN_TOKEN_CHARACTERS:
+        message = f"Send a random token of {_MIN_TOKEN_CHARACTERS} characters or more as Bearer."
+        raise Refusal(HTTPStatus.UNAUTHORIZED, "no_visit", message)
+    return token
+
+
+def _visit() -> Visit:
+    if visit := visits.find(db.session(), _token()):
+        return visit
+    raise Refusal(HTTPStatus.UNAUTHORIZED, "no_visit", "No visit has this token. Start one.")
+
+
+def _state(visit: Visit) -> Reply:
+    study = current_site().study
+    tasks = visits.progress(db.session(), study, visit)
+    return {
+        "needs_answers": visits.needs_answers(study, visit),
+        "microphone_tested": visit.microphone_tested_at is not None,
+        "tasks": {name: asdict(state) for name, state in tasks.items()},
+        "completion_code": visit.completion_code,
+    }
+
+
+def _verdict(take: Take) -> Reply:
+    wording = current_site().study.wording
+    # A repeated call gets the first answer, even if a later check has refused the take since.
+    reason = "ok" if take.accepted_live else take.reason or "ok"
+    return {
+        "accepted": take.accepted_live,
+        "reason": reason,
+        "advice": wording["advice"][reason].format(**take.details),
+        "notes": [wording["flags"][flag] for flag in take.flags if flag in wording["flags"]],
+        "pending": take.check_due_at is not None,
+    }

@@ -1,0 +1,41 @@
+"""Which browser a speaker uses: coarsely, for the corpus and for microphone instructions."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import ua_parser
+
+_HELP_BY_SYSTEM = {"iOS": "ios", "Android": "android"}
+_HELP_BY_BROWSER = {
+    "Chrome": "chrome",
+    "Chromium": "chrome",
+    "HeadlessChrome": "chrome",
+    "Edge": "edge",
+    "Firefox": "firefox",
+    "Safari": "safari",
+}
+_SETTINGS_BY_SYSTEM = {"Windows": "windows", "Mac OS X": "mac"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Browser:
+    name: str  # "Firefox on Windows"; no versions, which would help to single a speaker out
+    help: tuple[str, ...]  # keys of the wording's [microphone] section
+
+
+@lru_cache(maxsize=256)
+def identify(user_agent: str) -> Browser:
+    agent, system = (
+        ua_parser.parse_user_agent(user_agent[:512]),
+        ua_parser.parse_os(user_agent[:512]),
+    )
+    family = agent.family if agent else "Other"
+    system_name = system.family if system else "Other"
+    own_help = _HELP_BY_SYSTEM.get(system_name) or _HELP_BY_BROWSER.get(family, "other")
+    # Facebook's and other apps' built-in browsers have no site settings to change.
+    is_browser = any(name in family for name in (*_HELP_BY_BROWSER, "Samsung"))
+    in_app = "WebView" in family or not is_browser
+    settings = [_SETTINGS_BY_SYSTEM[system_name]] if system_name in _SETTINGS_BY_SYSTEM else []
+    return Browser(
+        name=f"{family} on {system_name}", help=("other" if in_app else own_help, *settings)
+    )

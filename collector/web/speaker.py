@@ -1,0 +1,43 @@
+"""The speaker's page, with every screen of the visit in it, and the study's pictures and sounds."""
+
+from flask import Blueprint, Response, render_template, request
+from markdown_it import MarkdownIt
+from markupsafe import Markup
+from werkzeug.exceptions import NotFound
+from werkzeug.wrappers import Response as AnyResponse
+
+from speechnorms.collector import limits
+from speechnorms.collector.site import current_site
+from speechnorms.collector.web.browsers import identify
+
+blueprint = Blueprint("speaker", __name__)
+_MARKDOWN = MarkdownIt("commonmark", {"html": False})
+
+
+@blueprint.get("/")
+def page() -> str:
+    study = current_site().study
+    return render_template(
+        "visit.html",
+        study=study,
+        words=study.wording["page"],
+        consent=Markup(_MARKDOWN.render(study.consent)),
+        browser=identify(request.user_agent.string),
+        limits=limits,
+    )
+
+
+@blueprint.get("/media/<digest>")
+def media(digest: str) -> AnyResponse:
+    for task in current_site().study.tasks:
+        for item in (task.picture, task.example):
+            if item is not None and item.digest == digest:
+                response = Response(item.content, mimetype=item.media_type)
+                response.headers["Cache-Control"] = "public, max-age=31536000, immutable"
+                # An SVG may style itself, but not run a script even when opened on its own.
+                response.headers["Content-Security-Policy"] = (
+                    "default-src 'none'; style-src 'unsafe-inline'; img-src data:; sandbox"
+                )
+                # Safari plays audio only from a server that answers range requests.
+                return response.make_conditional(request, True, len(item.content))
+    raise NotFound

@@ -1,0 +1,57 @@
+// Calls to the server. Every one is safe to repeat, so each is retried until it gets an answer.
+
+const TIMEOUT_MS = 30_000;
+
+/** The server's considered no; asking again would not help. */
+export class Refusal extends Error {
+  constructor({ code, message }) {
+    super(message);
+    this.code = code;
+  }
+}
+
+/** `onRetry` is called each time that the server could not be reached. */
+export async function call(token, method, path, { body, onRetry } = {}) {
+  for (let attempt = 0; ; attempt += 1) {
+    const answer = await attemptCall(token, method, path, body);
+    if (answer?.ok) return answer.reply;
+    if (answer) throw new Refusal(answer.reply);
+    onRetry?.();
+    // Spread at random, so that a crowd does not return to a restarted server all at once.
+    await pause(Math.min(250 * 2 ** attempt, 3000) * (0.5 + Math.random()));
+  }
+}
+
+async function attemptCall(token, method, path, body) {
+  const abort = new AbortController();
+  const timer = setTimeout(() => abort.abort(), TIMEOUT_MS);
+  const isSound = body instanceof ArrayBuffer;
+  try {
+    const response = await fetch(`api/${path}`, {
+      method,
+      headers: {
+        Authorization: `Bearer ${token}`,
+        "Content-Type": isSound ? "application/octet-stream" : "application/json",
+      },
+      body: isSound ? body : JSON.stringify(body),
+      signal: abort.signal,
+    });
+    if (response.status >= 500 || [408, 429].includes(response.status)) return null;
+    return { ok: response.ok, reply: await response.json() };
+  } catch {
+    return null; // offline, timed out, or answered by something else, such as a hotel's Wi-Fi page
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+function pause(ms) {
+  return new Promise((resolve) => {
+    const wake = () => {
+      window.removeEventListener("online", wake);
+      resolve();
+    };
+    setTimeout(wake, ms);
+    window.addEventListener("online", wake);
+  });
+}

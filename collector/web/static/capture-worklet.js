@@ -1,0 +1,28 @@
+// Runs on the audio thread: turns the microphone's floats into 16-bit blocks for the page.
+
+const BLOCK_FRAMES = 512;
+
+registerProcessor(
+  "capture",
+  class extends AudioWorkletProcessor {
+    constructor() {
+      super();
+      this.pcm = new Int16Array(BLOCK_FRAMES);
+      this.filled = 0;
+    }
+
+    process([input], [[output]]) {
+      // An input with no channel is silence. The output is left silent, and gives the length.
+      const samples = input[0] ?? output;
+      for (let index = 0; index < samples.length; index += 1) {
+        this.pcm[this.filled] = Math.max(-32768, Math.min(32767, Math.round(samples[index] * 32768)));
+        this.filled += 1;
+        if (this.filled === BLOCK_FRAMES) {
+          this.port.postMessage({ pcm: this.pcm, at: Date.now() });
+          this.filled = 0;
+        }
+      }
+      return true;
+    }
+  },
+);

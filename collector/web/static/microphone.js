@@ -1,0 +1,114 @@
+// The microphone: opened once, watched, and opened afresh after anything that can silence it.
+
+const STALL_MS = 3000;
+const TROUBLES = { NotAllowedError: "refused", SecurityError: "refused", NotFoundError: "missing" };
+// Plain values, because `exact` fails on browsers that lack one of the switches.
+const UNPROCESSED = { echoCancellation: false, noiseSuppression: false, autoGainControl: false, voiceIsolation: false };
+
+/** `kind` is a key of the wording's [microphone] section. */
+export class Trouble extends Error {
+  constructor(kind) {
+    super(kind);
+    this.kind = kind;
+  }
+}
+
+let line = null;
+let deviceId;
+
+export function checkSupport() {
+  if (!window.isSecureContext) throw new Trouble("insecure");
+  if (!navigator.mediaDevices?.getUserMedia || !window.AudioWorkletNode) throw new Trouble("unsupported");
+}
+
+/** Resolves, once sound is flowing, to the rate and the settings applied. Call it from a click. */
+export async function open() {
+  if (!line || line.stale) {
+    close();
+    line = await connect();
+  }
+  line.context.resume().catch(() => {}); // a context that will not start shows as a stall below
+  try {
+    await listen(() => true);
+  } catch {
+    // A context that waits for a click is kept, so that the next click resumes it directly.
+    line.stale = line.context.state !== "suspended";
+    throw new Trouble("busy");
+  }
+  const { deviceId: _device, groupId: _group, ...capture } = line.track.getSettings();
+  return { rate: line.context.sampleRate, capture };
+}
+
+/** Hands each block to `onBlock` until it returns true. Rejects if the sound breaks off. */
+export function listen(onBlock) {
+  const current = line;
+  return new Promise((resolve, reject) => {
+    let lastBlockAt = performance.now();
+    const end = (settle) => {
+      clearInterval(watchdog);
+      current.onBlock = current.onBreak = null;
+      settle();
+    };
+    const watchdog = setInterval(() => performance.now() - lastBlockAt > STALL_MS && broke(current), 500);
+    current.onBreak = () => end(() => reject(new Trouble("interrupted")));
+    current.onBlock = (block) => {
+      lastBlockAt = performance.now();
+      if (onBlock(block)) end(resolve);
+    };
+  });
+}
+
+export function reopenNextTime(newDeviceId = deviceId) {
+  deviceId = newDeviceId;
+  if (line) line.stale = true;
+}
+
+export function close() {
+  line?.track.stop();
+  line?.context.close().catch(() => {});
+  line = null;
+}
+
+export async function devices() {
+  const inUse = deviceId ?? line?.track.getSettings().deviceId;
+  return (await navigator.mediaDevices.enumerateDevices())
+    .filter((device) => device.kind === "audioinput" && device.label)
+    .map((device) => ({ id: device.deviceId, label: device.label, inUse: device.deviceId === inUse }));
+}
+
+async function connect() {
+  let stream;
+  try {
+    const chosen = deviceId ? { deviceId: { exact: deviceId } } : {};
+    stream = await navigator.mediaDevices.getUserMedia({ audio: { ...UNPROCESSED, ...chosen } });
+    // The context keeps its own rate: Firefox refuses a forced one.
+    const context = new AudioContext();
+    await context.audioWorklet.addModule(new URL("capture-worklet.js", import.meta.url));
+    const node = new AudioWorkletNode(context, "capture", { channelCount: 1, channelCountMode: "explicit" });
+    const source = context.createMediaStreamSource(stream);
+    source.connect(node).connect(context.destination);
+    // `source` and `node` are held, or Firefox may collect them and fall silent.
+    const made = { context, source, node, track: stream.getAudioTracks()[0], stale: false };
+    node.port.onmessage = ({ data }) => made.onBlock?.(data);
+    node.onprocessorerror = made.track.onended = made.track.onmute = () => broke(made);
+    let hasRun = context.state === "running";
+    context.onstatechange = () => {
+      if (context.state === "running") hasRun = true;
+      else if (hasRun) broke(made);
+    };
+    return made;
+  } catch (error) {
+    stream?.getTracks().forEach((track) => track.stop());
+    deviceId = undefined; // it may have been unplugged
+    throw new Trouble(TROUBLES[error.name] ?? "busy");
+  }
+}
+
+function broke(brokenLine) {
+  brokenLine.stale = true;
+  brokenLine.onBreak?.();
+}
+
+// After sleep, an app switch or a new headset, a stream can run on in silence or at another rate.
+document.addEventListener("visibilitychange", () => reopenNextTime());
+navigator.mediaDevices?.addEventListener("devicechange", () => reopenNextTime());

@@ -1,0 +1,38 @@
+// Playing an example, or the speaker's own take, from one button that also stops it.
+import { words } from "./settings.js";
+
+const player = new Audio();
+let restoreButton = null;
+let ownUrl = null;
+
+export function stopPlaying() {
+  player.pause();
+  restoreButton?.();
+  restoreButton = null;
+}
+
+export function playOnClick(button, url) {
+  button.onclick = () => {
+    const wasPlaying = button.textContent === words.stop_listening;
+    stopPlaying();
+    if (wasPlaying) return;
+    const label = button.textContent;
+    button.textContent = words.stop_listening;
+    restoreButton = () => (button.textContent = label);
+    player.src = url;
+    player.play().catch((error) => error.name === "AbortError" || stopPlaying());
+  };
+}
+
+player.onended = stopPlaying;
+
+/** An address for 16-bit mono chunks as a WAV file, valid until the next call. */
+export function wavUrl(chunks, rate) {
+  const size = chunks.reduce((sum, chunk) => sum + chunk.byteLength, 0);
+  const u32 = (value) => Uint32Array.of(value);
+  const format = [u32(16), Uint16Array.of(1, 1), u32(rate), u32(2 * rate), Uint16Array.of(2, 16)];
+  const parts = ["RIFF", u32(36 + size), "WAVEfmt ", ...format, "data", u32(size), ...chunks];
+  if (ownUrl) URL.revokeObjectURL(ownUrl);
+  ownUrl = URL.createObjectURL(new Blob(parts, { type: "audio/wav" }));
+  return ownUrl;
+}

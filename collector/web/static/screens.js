@@ -1,0 +1,88 @@
+// Showing one screen at a time, and the dock of messages and controls under it.
+import { words } from "./settings.js";
+
+export const element = (id) => document.getElementById(id);
+
+// A double tap, or a tremor, must not also press whatever takes the button's place.
+const DOUBLE_TAP_MS = 500;
+const studyTitle = document.title;
+
+export function show(section) {
+  for (const each of document.querySelectorAll("section")) each.hidden = each !== section;
+  const progress = element("progress");
+  progress.hidden = !section.dataset.progress;
+  progress.querySelector("span").textContent = section.dataset.progress ?? "";
+  progress.querySelector("progress").value = [...document.querySelectorAll(".task")].indexOf(section);
+  element("controls").hidden = true;
+  say("");
+  const heading = section.querySelector("h1");
+  document.title = [heading.textContent, section.dataset.progress, studyTitle].filter(Boolean).join(" – ");
+  heading.tabIndex = -1;
+  heading.focus();
+  window.scrollTo(0, 0);
+}
+
+/** `tone` is "good", "advice" or "live". */
+export function say(text, tone = "") {
+  element("message").textContent = text;
+  element("message").className = tone;
+  element("help").hidden = element("devices").hidden = true;
+  element("dock").classList.toggle("open", Boolean(text) || !element("controls").hidden);
+}
+
+/** Resolves to the value of the next button pressed in `container`. */
+export function pressed(container) {
+  const buttons = [...container.querySelectorAll("button[value]")];
+  for (const button of buttons) {
+    disable(button);
+    button.timer = setTimeout(() => button.removeAttribute("aria-disabled"), DOUBLE_TAP_MS);
+  }
+  return new Promise((resolve) => {
+    container.onclick = ({ target }) => {
+      if (!buttons.includes(target) || target.hasAttribute("aria-disabled")) return;
+      buttons.forEach(disable);
+      resolve(target.value);
+    };
+  });
+}
+
+/**
+ * Set the dock's buttons, and resolve to "primary" or "again". One button records, stops and goes
+ * on, so that keyboard focus never has to move.
+ */
+export function offer(primary, { look = "", again = "", listen = false } = {}) {
+  setControls(primary, look, again, listen);
+  return pressed(element("controls"));
+}
+
+export function showWaiting(label = words.wait) {
+  setControls(label, "waiting", "", false);
+  disable(element("primary"));
+}
+
+/** `level` is an RMS, full scale being 1; null hides the meter. */
+export function showLevel(level, secondsLeft = null) {
+  element("live").hidden = level === null;
+  const share = Math.min(1, Math.max(0, 1 + (20 * Math.log10(level || 1e-9) + 6) / 60));
+  element("meter").style.setProperty("--level", share.toFixed(2));
+  element("countdown").hidden = secondsLeft === null;
+  element("countdown").querySelector("strong").textContent = Math.ceil(secondsLeft);
+}
+
+function setControls(primary, look, again, listen) {
+  const hadFocus = element("controls").contains(document.activeElement);
+  element("primary").textContent = primary;
+  element("primary").className = `primary ${look}`;
+  element("again").textContent = again;
+  element("again").hidden = !again;
+  element("listen").hidden = !listen;
+  element("controls").hidden = false;
+  element("dock").classList.add("open");
+  if (hadFocus) element("primary").focus();
+}
+
+// Not the `disabled` attribute, which would drop the keyboard's focus.
+function disable(button) {
+  clearTimeout(button.timer);
+  button.setAttribute("aria-disabled", "true");
+}

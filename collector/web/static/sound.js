@@ -1,0 +1,82 @@
+// The sound of one take as it arrives: its chunks, its length, and how loud it has been.
+import { settings } from "./settings.js";
+
+const VOICE_SECONDS = 0.05; // louder for less than this is a click, such as the mouse's
+
+export class Sound {
+  constructor(rate, onChunk = () => {}) {
+    this.rate = rate;
+    this.onChunk = onChunk;
+    this.chunks = [];
+    this.levels = []; // the RMS of each block
+    this.nSamples = 0;
+    this.blockSeconds = 0;
+    this.zeroSeconds = 0; // of digital silence, up to now
+    this.lags = []; // the clock's time minus the samples' time, at each block
+    this.buffer = new Int16Array(Math.floor(settings.chunkSeconds * rate));
+    this.filled = 0;
+  }
+
+  get seconds() {
+    return this.nSamples / this.rate;
+  }
+
+  get level() {
+    return Math.max(0, ...this.levels.slice(-6));
+  }
+
+  get isDigitalSilence() {
+    return this.levels.every((level) => level === 0);
+  }
+
+  /**
+   * How far the samples fell behind the clock. Blocks arrive in bursts, and only ever late, so
+   * the least lag over half a second at each end is the true one.
+   */
+  get lagSeconds() {
+    const n = Math.ceil(0.5 / this.blockSeconds);
+    return Math.min(...this.lags.slice(-n)) - Math.min(...this.lags.slice(0, n));
+  }
+
+  add({ pcm, at }) {
+    let sum = 0;
+    let squares = 0;
+    for (const sample of pcm) {
+      sum += sample;
+      squares += sample * sample;
+      this.buffer[this.filled] = sample;
+      this.filled += 1;
+      if (this.filled === this.buffer.length) this.flush();
+    }
+    const level = Math.sqrt(Math.max(0, squares / pcm.length - (sum / pcm.length) ** 2)) / 32768;
+    this.levels.push(level);
+    this.nSamples += pcm.length;
+    this.blockSeconds = pcm.length / this.rate;
+    this.zeroSeconds = level ? 0 : this.zeroSeconds + this.blockSeconds;
+    this.lags.push(at / 1000 - this.seconds);
+  }
+
+  flush() {
+    if (!this.filled) return;
+    const chunk = this.buffer.slice(0, this.filled).buffer;
+    this.filled = 0;
+    this.chunks.push(chunk);
+    this.onChunk(chunk);
+  }
+
+  /** The level that parts the voice from the room, going by the sound so far. */
+  voiceThreshold() {
+    const sorted = Float64Array.from(this.levels).sort();
+    const at = (share) => sorted[Math.floor(share * (sorted.length - 1))];
+    return Math.max(2.5 * at(0.05), at(0.97) / 20, 2e-4);
+  }
+
+  secondsAbove(threshold, withinSeconds = this.seconds) {
+    const recent = this.levels.slice(-Math.ceil(withinSeconds / this.blockSeconds));
+    return recent.filter((level) => level > threshold).length * this.blockSeconds;
+  }
+
+  hasVoice(threshold, withinSeconds) {
+    return this.secondsAbove(threshold, withinSeconds) >= VOICE_SECONDS;
+  }
+}

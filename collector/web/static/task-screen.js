@@ -1,0 +1,90 @@
+// One task: record, hear the verdict, listen, record again or go on.
+import { explain, openMicrophone } from "./microphone-screen.js";
+import { playOnClick, stopPlaying, wavUrl } from "./playback.js";
+import { record } from "./recorder.js";
+import { element, offer, say, show } from "./screens.js";
+import { words } from "./settings.js";
+import { Upload } from "./upload.js";
+
+const warnOfLeaving = (event) => event.preventDefault();
+
+/** `earlier` is the verdict on a take of this task that a reload kept from being shown. */
+export async function runTask(section, visit, { isLast, earlier }) {
+  const { name, example } = section.dataset;
+  show(section);
+  if (example) playOnClick(section.querySelector(".example"), example);
+  let verdict = earlier;
+  let tried = Boolean(earlier);
+  let canListen = false;
+  for (;;) {
+    const { settled, takes_left: takesLeft } = visit.state.tasks[name] ?? { settled: true };
+    if (verdict) announce(verdict, takesLeft);
+    const choice = await (settled
+      ? offer(isLast ? words.finish : words.next, { again: takesLeft ? words.retake : "", listen: canListen })
+      : offer(tried ? words.retake : words.record, { look: "record", listen: canListen }));
+    stopPlaying();
+    if (settled && choice === "primary") return;
+    tried = true;
+    verdict = await makeTake(section, visit);
+    canListen = Boolean(verdict);
+  }
+}
+
+/** Resolves to the server's reply, telling the speaker of any wait. */
+export async function deliver(upload) {
+  const slow = setTimeout(() => say(words.checking), 400);
+  upload.onRetry = () => {
+    clearTimeout(slow);
+    if (element("message").textContent !== words.offline) say(words.offline, "advice");
+  };
+  try {
+    return await upload.finish();
+  } finally {
+    clearTimeout(slow);
+  }
+}
+
+/** Resolves to the verdict, or to null if no take came of it. */
+async function makeTake(section, visit) {
+  const { name: task, stimulus, seconds } = section.dataset;
+  const example = section.querySelector(".example");
+  let upload;
+  try {
+    if (example) example.hidden = true; // it would be recorded
+    upload = Upload.begin({ token: visit.token, task, stimulus, ...(await openMicrophone()) });
+    window.addEventListener("beforeunload", warnOfLeaving);
+    const recording = record(upload, Number(seconds) || null);
+    bringIntoView(section.querySelector(".stimulus"));
+    const sound = await recording;
+    const reply = await deliver(upload);
+    playOnClick(element("listen"), wavUrl(sound.chunks, sound.rate));
+    visit.state = reply.visit;
+    return reply.verdict;
+  } catch (error) {
+    if (error.code === "no_takes_left") {
+      await visit.ask("GET"); // another tab used them up
+      say(words.go_on, "good");
+    } else {
+      await explain(error);
+      upload?.discard();
+    }
+    return null;
+  } finally {
+    window.removeEventListener("beforeunload", warnOfLeaving);
+    if (example) example.hidden = false;
+  }
+}
+
+function announce(verdict, takesLeft) {
+  const notes = takesLeft ? verdict.notes : [];
+  if (verdict.accepted) say([verdict.advice, ...notes].join("\n"), notes.length ? "advice" : "good");
+  else if (takesLeft) say(verdict.advice, "advice");
+  else say(words.go_on, "good");
+}
+
+function bringIntoView(stimulus) {
+  if (!stimulus) return;
+  const { top, bottom } = stimulus.getBoundingClientRect();
+  const hidden = bottom - element("dock").getBoundingClientRect().top;
+  if (top < 0 || hidden > 0) window.scrollBy(0, Math.min(top - 8, Math.max(hidden + 8, 0)));
+}

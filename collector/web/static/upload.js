@@ -1,0 +1,85 @@
+// One take on its way to the server: streamed while it is spoken, and kept until acknowledged.
+import { Refusal, call } from "./api.js";
+import * as outbox from "./outbox.js";
+import { hex, randomHex } from "./token.js";
+
+const newId = () => randomHex(16).replace(/(.{8})(.{4})(.{4})(.{4})/, "$1-$2-$3-$4-");
+
+export class Upload {
+  static begin({ token, task, stimulus, rate, capture }) {
+    const id = newId();
+    return new Upload({ key: id, id, token, task, stimulus, rate, capture, startedAt: Date.now() }, []);
+  }
+
+  constructor(take, chunks) {
+    this.take = take;
+    this.chunks = chunks;
+    this.nSent = null; // unknown until the server is asked
+    this.saving = Promise.resolve();
+    this.sending = Promise.resolve();
+    this.onRetry = null;
+  }
+
+  add(chunk) {
+    this.chunks.push(chunk);
+    this.take.nChunks = this.chunks.length;
+    this.saving = outbox.save(this.take, this.chunks.length - 1, chunk);
+    // A refusal now is met again, and dealt with, in finish().
+    this.sending = this.sending.then(() => this.send()).catch(() => {});
+  }
+
+  /** From here on the take counts as finished, and is sent even if the page is closed first. */
+  markStopped(lagSeconds) {
+    Object.assign(this.take, { stopped: true, lagSeconds });
+    this.saving = outbox.save(this.take);
+  }
+
+  /** Resolves to the server's `{ verdict, visit }`. */
+  async finish() {
+    const sound = await new Blob(this.chunks).arrayBuffer();
+    const ending = {
+      n_chunks: this.chunks.length,
+      sha256: hex(new Uint8Array(await crypto.subtle.digest("SHA-256", sound))),
+      clock_s: Math.max(0, sound.byteLength / 2 / this.take.rate + this.take.lagSeconds),
+    };
+    await this.sending;
+    for (let attempt = 1; ; attempt += 1) {
+      try {
+        await this.send();
+        const reply = await this.put("/end", ending);
+        outbox.remove(this.take);
+        return reply;
+      } catch (error) {
+        if (error.code === "no_takes_left") outbox.remove(this.take);
+        const mendable = error instanceof Refusal && ["not_open", "incomplete", "conflict"].includes(error.code);
+        if (!mendable || attempt === 4) throw error;
+        if (error.code === "conflict") {
+          this.take.id = newId();
+          this.saving = outbox.save(this.take);
+        }
+        this.nSent = null;
+      }
+    }
+  }
+
+  discard() {
+    this.chunks = [];
+    outbox.remove(this.take);
+  }
+
+  async send() {
+    const { stimulus, rate, capture } = this.take;
+    this.nSent ??= (await this.put("", { stimulus, rate_hz: rate, capture })).n_chunks;
+    while (this.nSent < this.chunks.length) {
+      const chunk = this.chunks[this.nSent];
+      await this.saving; // the server must never hold sound that a reloaded page would not know of
+      await this.put(`/chunks/${this.nSent}`, chunk);
+      this.nSent += 1;
+    }
+  }
+
+  put(path, body) {
+    const onRetry = () => this.onRetry?.();
+    return call(this.take.token, "PUT", `takes/${this.take.id}${path}`, { body, onRetry });
+  }
+}

@@ -1,0 +1,114 @@
+// The visit from start to end. The server says what is done; this page only asks for the rest.
+import { call } from "./api.js";
+import { explain, testMicrophone } from "./microphone-screen.js";
+import * as microphone from "./microphone.js";
+import * as outbox from "./outbox.js";
+import { askQuestions } from "./questions-screen.js";
+import { element, pressed, say, show, showLevel } from "./screens.js";
+import { settings, words } from "./settings.js";
+import { deliver, runTask } from "./task-screen.js";
+import { newToken, remember, rememberedToken } from "./token.js";
+import { Upload } from "./upload.js";
+
+class Visit {
+  constructor(token) {
+    this.token = token;
+    this.state = null;
+  }
+
+  async ask(method, step = "", body = undefined) {
+    const onRetry = () => element("message").textContent === words.reconnecting || say(words.reconnecting, "advice");
+    this.state = await call(this.token, method, `visit${step}`, { body, onRetry });
+  }
+}
+
+async function main() {
+  microphone.checkSupport(); // before anyone spends time on a study that they cannot finish
+  const token = rememberedToken();
+  const uploads = (await outbox.leftovers()).map(({ take, chunks }) => new Upload(take, chunks));
+  const verdicts = await sendLeftovers(uploads, token);
+  const visit = (await resume(token)) ?? (await begin());
+  if (!visit.state.completion_code) await work(visit, visit.token === token ? verdicts : {});
+  microphone.close();
+  await showCode(visit.state.completion_code);
+  remember(null);
+  location.reload();
+}
+
+/** Resolves to the verdicts on this visit's leftover takes, by task. */
+async function sendLeftovers(uploads, token) {
+  const verdicts = {};
+  for (const upload of uploads) {
+    // A take that the server refuses stays in the outbox: it may be another study's.
+    if (upload.take.token !== token) upload.finish().catch(() => {});
+    else verdicts[upload.take.task] = (await deliver(upload).catch(() => null))?.verdict;
+  }
+  return verdicts;
+}
+
+async function resume(token) {
+  if (!token) return null;
+  const visit = new Visit(token);
+  try {
+    await visit.ask("GET");
+  } catch (error) {
+    if (error.code === "no_visit") return null;
+    throw error;
+  }
+  remember(token);
+  if (visit.state.completion_code) return visit;
+  // On a shared device, going on unasked would put two voices under one speaker.
+  show(element("resume"));
+  return (await pressed(element("resume"))) === "carry-on" ? visit : null;
+}
+
+async function begin() {
+  for (;;) {
+    show(element("consent"));
+    if ((await pressed(element("consent"))) === "agree") break;
+    show(element("declined"));
+    await pressed(element("declined"));
+  }
+  const visit = new Visit(newToken());
+  remember(visit.token);
+  await visit.ask("PUT", "", { consent: settings.consent });
+  return visit;
+}
+
+async function work(visit, verdicts) {
+  if (visit.state.needs_answers) await visit.ask("PUT", "/answers", { answers: await askQuestions() });
+  if (!visit.state.microphone_tested) {
+    await testMicrophone();
+    await visit.ask("PUT", "/microphone");
+  }
+  const sections = [...document.querySelectorAll(".task")];
+  for (const [index, section] of sections.entries()) {
+    const { name } = section.dataset;
+    if (visit.state.tasks[name]?.settled === false) {
+      await runTask(section, visit, { isLast: index === sections.length - 1, earlier: verdicts[name] });
+    }
+  }
+  await visit.ask("PUT", "/completion");
+}
+
+/** Resolves if someone else is to take the study on this device. */
+function showCode(code) {
+  element("code").textContent = code;
+  element("copy").onclick = async () => {
+    getSelection().selectAllChildren(element("code")); // to copy by hand if the browser refuses
+    await navigator.clipboard.writeText(code);
+    element("copy").textContent = words.copied;
+  };
+  show(element("done"));
+  return pressed(element("done"));
+}
+
+main()
+  .catch(explain)
+  .catch((error) => {
+    console.error(error);
+    microphone.close();
+    showLevel(null);
+    element("controls").hidden = true;
+    say(words.failed, "advice");
+  });
