@@ -1,0 +1,30 @@
+"""What `serve` and `demo` share."""
+
+import contextlib
+import logging
+import signal
+import time
+from typing import TYPE_CHECKING
+
+import click
+
+if TYPE_CHECKING:
+    from speechnorms.collector.server import Server
+
+port_option = click.option(
+    "--port", type=click.IntRange(0, 65535), default=8000, show_default=True, help="0 takes any."
+)
+
+
+def log_to_terminal() -> None:
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
+
+
+def announce_and_wait(server: "Server") -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with contextlib.suppress(KeyboardInterrupt):
+        click.echo(f"Speakers' link: {server.url}/")
+        click.echo(f"Dashboard:      {server.dashboard_url}")
+        click.echo("Press Ctrl-C to stop.")
+        while True:
+            time.sleep(3600)

@@ -1,0 +1,34 @@
+"""`speechnorms demo`"""
+
+from pathlib import Path
+
+import click
+
+from speechnorms.collector.cli._serving import announce_and_wait, log_to_terminal, port_option
+
+
+@click.command("demo")
+@click.argument(
+    "folder", metavar="[DIR]", default="demo", type=click.Path(file_okay=False, path_type=Path)
+)
+@click.option(
+    "--speakers",
+    type=click.IntRange(min=1),
+    default=80,
+    show_default=True,
+    metavar="N",
+    help="Limits need 39 of each sex.",
+)
+@port_option
+def command(folder: Path, speakers: int, port: int) -> None:
+    """Run the whole path on simulated speakers, then keep serving.
+
+    Everything is written under DIR, which is ./demo unless named.
+    """
+    from speechnorms.collector.demo import demo
+
+    log_to_terminal()
+    with demo(folder, speakers=speakers, port=port, tell=click.echo) as (server, report):
+        click.echo(f"\nNorms report:   {report.absolute().as_uri()}")
+        click.echo("Now take the study with your own voice.")
+        announce_and_wait(server)

@@ -1,0 +1,39 @@
+"""`speechnorms export`"""
+
+from pathlib import Path
+
+import click
+
+
+@click.command("export")
+@click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
+@click.option(
+    "-o",
+    "--output",
+    "corpus",
+    metavar="CORPUS",
+    required=True,
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Folder for the audio and manifest.csv.",
+)
+@click.option("--all-takes", is_flag=True, help="Refused takes and retakes too.")
+@click.option("--include-rehearsal", is_flag=True, help="Simulated speakers too, marked as such.")
+def command(folder: Path, corpus: Path, all_takes: bool, include_rehearsal: bool) -> None:
+    """Write a study's takes as a corpus.
+
+    It holds each speaker's first accepted take of each task. The study may be running.
+    """
+    from speechnorms.collector.export import export_corpus
+
+    done = export_corpus(folder, corpus, all_takes=all_takes, include_rehearsal=include_rehearsal)
+    click.echo(f"Wrote {done.manifest}. Speakers: {done.n_speakers}. Takes: {done.n_takes}.")
+    notes = {
+        "Simulated speakers left out (see --include-rehearsal)": done.n_simulated_left_out,
+        "Tasks tried without a take fit to use (see --all-takes)": done.n_tasks_without_take,
+        'Takes whose words the recogniser could not check (reason "unchecked")': done.n_unchecked,
+    }
+    for note, count in notes.items():
+        if count:
+            click.echo(f"{note}: {count}.")
+    if done.problems:
+        raise click.ClickException("\n".join(["Some takes were left out.", *done.problems]))

@@ -1,0 +1,41 @@
+"""`speechnorms rehearse`"""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+
+@click.command("rehearse")
+@click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
+@click.option("--url", default="http://127.0.0.1:8000", show_default=True, help="The study's link.")
+@click.option(
+    "--speakers", type=click.IntRange(1, 100_000), default=1, metavar="N", help="How many."
+)
+@click.option("--fast", is_flag=True, help="Send sound as fast as the server takes it.")
+@click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
+def command(folder: Path, url: str, speakers: int, fast: bool, as_json: bool) -> None:
+    """Send simulated speakers through a running study.
+
+    Up to 200 take it at once. Exports leave their takes out unless asked.
+    """
+    from speechnorms.collector.rehearsal.crowd import rehearse
+
+    done = rehearse(folder, url, speakers=speakers, fast=fast)
+    if as_json:
+        click.echo(json.dumps(asdict(done)))
+    else:
+        click.echo(f"Simulated visits completed: {done.completed} of {done.speakers}.")
+        click.echo(
+            f"Takes acknowledged: {done.takes_acknowledged} ({done.takes_refused} refused, "
+            f"{done.takes_checked_later} left to check later)."
+        )
+        if done.takes_acknowledged:
+            click.echo(
+                f"Stop to verdict: median {done.verdict_p50_ms:.0f} ms, "
+                f"95th percentile {done.verdict_p95_ms:.0f} ms."
+            )
+    if done.errors:
+        lines = [f"{error} (visits: {count})" for error, count in done.errors.items()]
+        raise click.ClickException("\n".join(lines))

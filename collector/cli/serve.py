@@ -1,0 +1,25 @@
+"""`speechnorms serve`"""
+
+from pathlib import Path
+
+import click
+
+from speechnorms.collector.cli._serving import announce_and_wait, log_to_terminal, port_option
+
+
+@click.command("serve")
+@click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
+@port_option
+@click.option(
+    "--host",
+    default="127.0.0.1",
+    show_default=True,
+    help="Address to listen on. Browsers on other machines record only over HTTPS.",
+)
+def command(folder: Path, port: int, host: str) -> None:
+    """Serve a study, and print its links."""
+    from speechnorms.collector.server import Server
+
+    log_to_terminal()
+    with Server(folder, host=host, port=port) as server:
+        announce_and_wait(server)

@@ -1,0 +1,100 @@
+"""The recorder's HTTP calls, made from Python and retried as the recorder retries them."""
+
+import hashlib
+import secrets
+import time
+import uuid
+from collections.abc import Sequence
+from typing import Any
+
+import urllib3
+
+from speechnorms.analysis.errors import SpeechnormsError
+
+Reply = dict[str, Any]
+_PATIENCE_S = 120  # a browser never gives up, but a command must end
+_NO_PROCESSING = {"echoCancellation": False, "noiseSuppression": False, "autoGainControl": False}
+
+
+class Refused(SpeechnormsError):
+    def __init__(self, status: int, reply: Reply) -> None:
+        super().__init__(f"The server answered {status}: {reply['message']}")
+        self.code = reply["code"]
+
+
+class Unreachable(SpeechnormsError):
+    """No usable answer, however often asked."""
+
+
+class Client:
+    """One visit's connection."""
+
+    def __init__(self, url: str) -> None:
+        self._url = url.rstrip("/")
+        self._pool = urllib3.PoolManager(retries=False, timeout=30)
+        self._closed = False
+        self._headers = {
+            "Authorization": f"Bearer {secrets.token_hex(24)}",
+            "User-Agent": "speechnorms-rehearsal",
+        }
+
+    def fetch(self, method: str, path: str, *, patience_s: float = _PATIENCE_S, **body: Any) -> Any:
+        give_up_at_s = time.monotonic() + patience_s
+        rest_s = 0.25
+        while not self._closed:
+            try:
+                url = f"{self._url}/{path}"
+                response = self._pool.request(method, url, headers=self._headers, **body)
+                if response.status < 500 and response.status not in (408, 429):
+                    return response
+                trouble = f"status {response.status}"
+            except urllib3.exceptions.HTTPError as error:
+                trouble = str(error.__cause__ or error)
+            if time.monotonic() > give_up_at_s:
+                raise Unreachable(f"{self._url} does not answer ({trouble}). Is `serve` running?")
+            time.sleep(rest_s)
+            rest_s = min(2 * rest_s, 3)
+        raise Unreachable("The rehearsal was stopped.")
+
+    def put(self, path: str, content: Reply | bytes | None = None) -> Reply:
+        body = {"body": content} if isinstance(content, bytes) else {"json": content or {}}
+        response = self.fetch("PUT", f"api/{path}", **body)
+        if response.headers.get("Content-Type") != "application/json":
+            raise Unreachable(f"{self._url} is not a speechnorms study. Check the address.")
+        if response.status >= 400:
+            raise Refused(response.status, response.json())
+        return response.json()
+
+    def close(self) -> None:
+        self._closed = True
+        self._pool.clear()
+
+
+class Upload:
+    """One take on its way to the server."""
+
+    def __init__(self, client: Client, stimulus: str, rate_hz: int) -> None:
+        self._client = client
+        self._path = f"takes/{uuid.uuid4()}"
+        self._settings = {"stimulus": stimulus, "rate_hz": rate_hz, "capture": _NO_PROCESSING}
+        self._n_sent: int | None = None
+
+    def send(self, chunks: Sequence[bytes]) -> None:
+        """Send those of the chunks so far that the server lacks."""
+        if self._n_sent is None:
+            self._n_sent = int(self._client.put(self._path, self._settings)["n_chunks"])
+        for number in range(self._n_sent, len(chunks)):
+            self._client.put(f"{self._path}/chunks/{number}", chunks[number])
+        self._n_sent = len(chunks)
+
+    def finish(self, chunks: Sequence[bytes], clock_s: float) -> Reply:
+        sha256 = hashlib.sha256(b"".join(chunks)).hexdigest()
+        ending = {"n_chunks": len(chunks), "sha256": sha256, "clock_s": clock_s}
+        while True:
+            try:
+                self.send(chunks)
+                return self._client.put(f"{self._path}/end", ending)
+            except Refused as refusal:
+                if refusal.code not in ("not_open", "incomplete"):
+                    raise
+                self._n_sent = None

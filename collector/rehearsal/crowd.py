@@ -1,0 +1,86 @@
+"""Many simulated speakers at once."""
+
+from collections import Counter
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from speechnorms.analysis.errors import SpeechnormsError
+from speechnorms.collector.rehearsal.client import Client
+from speechnorms.collector.rehearsal.speaker import VisitLog, visit
+from speechnorms.collector.rehearsal.voices import Voice
+from speechnorms.collector.study import Study, load_study
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rehearsal:
+    speakers: int
+    completed: int
+    takes_acknowledged: int
+    takes_refused: int
+    takes_checked_later: int
+    verdict_p50_ms: float | None  # from Stop; None without any take
+    verdict_p95_ms: float | None
+    errors: dict[str, int]  # what ended a visit early, and how often
+
+
+def rehearse(
+    folder: Path | str,
+    url: str,
+    *,
+    speakers: int,
+    fast: bool = False,
+    at_once: int = 200,
+    first_seed: int = 0,
+) -> Rehearsal:
+    """Send simulated speakers through the study served at `url`, at speaking pace unless `fast`.
+
+    Their takes are marked, and exports leave them out by default.
+    """
+    study = load_study(folder)
+    with closing(Client(url)) as client:
+        client.fetch("GET", "", patience_s=5)
+    logs = [VisitLog() for _ in range(speakers)]
+    clients = [Client(url) for _ in range(speakers)]
+    pool = ThreadPoolExecutor(at_once)
+    try:
+        visits = [
+            pool.submit(_visit, client, study, seed, log, fast)
+            for seed, (client, log) in enumerate(zip(clients, logs, strict=True), first_seed)
+        ]
+        done = tqdm(as_completed(visits), "Rehearsing", speakers, unit="visit", disable=None)
+        return _summary(logs, [future.result() for future in done])
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+        for client in clients:
+            client.close()  # after Ctrl-C, this ends each visit at its next call
+
+
+def _visit(client: Client, study: Study, seed: int, log: VisitLog, fast: bool) -> str | None:
+    try:
+        with closing(client):
+            visit(client, study, Voice.random(seed), log, fast=fast)
+    except SpeechnormsError as error:
+        return str(error)
+    return None
+
+
+def _summary(logs: list[VisitLog], errors: Iterable[str | None]) -> Rehearsal:
+    verdicts = [verdict for log in logs for verdict in log.verdicts]
+    waits_ms = [1000 * wait_s for log in logs for wait_s in log.waits_s]
+    p50, p95 = np.percentile(waits_ms, [50, 95]).round(1).tolist() if waits_ms else (None, None)
+    return Rehearsal(
+        speakers=len(logs),
+        completed=sum(log.completion_code is not None for log in logs),
+        takes_acknowledged=len(verdicts),
+        takes_refused=sum(not verdict["accepted"] for verdict in verdicts),
+        takes_checked_later=sum(verdict["pending"] for verdict in verdicts),
+        verdict_p50_ms=p50,
+        verdict_p95_ms=p95,
+        errors=dict(Counter(filter(None, errors))),
+    )

@@ -1,0 +1,78 @@
+"""One simulated speaker's visit, from the first page to the completion code."""
+
+import time
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from speechnorms.collector.limits import CHUNK_S
+from speechnorms.collector.rehearsal.client import Client, Reply, Upload
+from speechnorms.collector.rehearsal.voices import Voice
+from speechnorms.collector.study import Study, Task
+from speechnorms.collector.study.settings import Question
+
+_RATES_HZ = (48_000, 48_000, 44_100)  # as devices have them
+_READING_TIME_S = (1, 4)  # on a task's screen before Record
+
+
+@dataclass
+class VisitLog:
+    completion_code: str | None = None
+    verdicts: list[Reply] = field(default_factory=list)
+    waits_s: list[float] = field(default_factory=list)  # from Stop to each verdict
+
+
+def chunked(samples: np.ndarray, rate_hz: int) -> list[bytes]:
+    """A take as the recorder sends it."""
+    pcm = np.clip(np.round(samples * 32768), -32768, 32767).astype("<i2").tobytes()
+    size = 2 * int(CHUNK_S * rate_hz)
+    return [pcm[start : start + size] for start in range(0, len(pcm), size)]
+
+
+def visit(client: Client, study: Study, voice: Voice, log: VisitLog, *, fast: bool) -> None:
+    """Take the study. `log` fills as the visit goes, so it is of use even if the visit fails."""
+    rng = np.random.default_rng(voice.seed)
+    rate_hz = int(rng.choice(_RATES_HZ))
+    client.fetch("GET", "")
+    client.put("visit", {"consent": study.consent_digest, "simulated": True})
+    answers = {each.name: _answer(each, voice, rng) for each in study.settings.questions}
+    client.put("visit/answers", {"answers": answers})
+    state = client.put("visit/microphone")
+    for task in study.tasks:
+        if task.picture:
+            client.fetch("GET", f"media/{task.picture.digest}")
+        chunks = chunked(voice.perform(task.prompt, rate_hz), rate_hz)
+        while not state["tasks"].get(task.name, {}).get("settled"):
+            time.sleep(0 if fast else rng.uniform(*_READING_TIME_S))
+            reply, wait_s = record(client, task, chunks, rate_hz, fast=fast)
+            log.verdicts.append(reply["verdict"])
+            log.waits_s.append(wait_s)
+            state = reply["visit"]
+    log.completion_code = client.put("visit/completion")["completion_code"]
+
+
+def record(
+    client: Client, task: Task, chunks: list[bytes], rate_hz: int, *, fast: bool
+) -> tuple[Reply, float]:
+    """Send one take. Gives the reply, and the seconds from Stop until it came."""
+    upload = Upload(client, task.stimulus, rate_hz)
+    ends_s = np.cumsum([len(chunk) / 2 / rate_hz for chunk in chunks])
+    started_s = time.monotonic()
+    for number, end_s in enumerate(ends_s):
+        upload.send(chunks[:number])
+        time.sleep(0 if fast else max(0, started_s + end_s - time.monotonic()))
+    # A speaker stops on time, however far the upload has fallen behind.
+    stopped_s = time.monotonic() if fast else started_s + float(ends_s[-1])
+    reply = upload.finish(chunks, float(ends_s[-1]))
+    return reply, time.monotonic() - stopped_s
+
+
+def _answer(question: Question, voice: Voice, rng: np.random.Generator) -> str:
+    if question.choices:
+        fitting = [choice for choice in question.choices if choice in (voice.sex, "no")]
+        return str(rng.choice(fitting or list(question.choices)))
+    if question.range:
+        least, most = question.range
+        value = voice.age_years if question.name == "age" else rng.integers(least, most + 1)
+        return str(np.clip(value, least, most))
+    return "simulated"
