@@ -14,7 +14,7 @@ from speechnorms.analysis.repeats import find_repetitions
 MIN_CYCLING_S = 3.5
 
 _MAX_GAP_S = 1.5  # a longer wait between syllables is a rest, and does not count
-_MIN_STRENGTH = 0.5
+_MIN_STRENGTH = 0.54  # running speech stays under this
 _EXCERPT_STEPS = round(6 / STEP_S)
 
 

@@ -87,7 +87,7 @@ class Listener:
         if self._words:
             if (piece := self._cutter.flush()) is not None:
                 self._words.add(piece)
-            if answer := self._words.verdict(wait_s):
+            if answer := self._words.verdict(sound, wait_s):
                 return answer
         return replace(verdict, pending=True)
 

@@ -1,5 +1,7 @@
 """Was the right word said about the right number of times?"""
 
+from collections.abc import Callable
+
 from speechnorms.analysis.checks import quality
 from speechnorms.analysis.checks.matching import letters, match
 from speechnorms.analysis.checks.sound import Sound
@@ -8,8 +10,8 @@ from speechnorms.analysis.checks.words import WordTest
 from speechnorms.analysis.prompts import Prompt
 from speechnorms.analysis.repeats import find_repetitions
 
-_MIN_STRENGTH = 0.45  # asked only if the word is not known; otherwise the recogniser tells better
-_MIN_WORD_SHARE = 0.5
+_ALIKE_STRENGTH = 0.48  # different words are seldom this alike; one word usually is
+_SURELY_ALIKE_STRENGTH = 0.55
 _MAX_HEARD_LETTERS = 400
 
 
@@ -24,10 +26,12 @@ def check_repetition(sound: Sound, prompt: Prompt) -> Verdict:
         if found.count <= 1:
             return refusal("said_once", repeats=repeats)
         return refusal("too_few_repeats", count=found.count, repeats=repeats)
-    if found.count > max(repeats + 1, 1.5 * repeats):
-        return refusal("too_many_repeats", count=found.count, repeats=repeats)
-    if not prompt.text and repeats > 2 and found.strength < _MIN_STRENGTH:
+    too_many = found.count > max(repeats + 1, 1.5 * repeats)
+    # A known word is left to the recogniser, which minds less if the voice changes as it goes.
+    if found.strength < _ALIKE_STRENGTH and found.count > 2 and (too_many or not prompt.text):
         return refusal("different_words", repeats=repeats)
+    if too_many:
+        return refusal("too_many_repeats", count=found.count, repeats=repeats)
     return Verdict(accepted=True)
 
 
@@ -36,11 +40,22 @@ def word_test(prompt: Prompt) -> WordTest | None:
     if not word:
         return None
 
-    def judge(text: str) -> Verdict:
+    def judge(text: str, thorough: bool) -> Verdict:
         heard = letters(text, prompt.language, expecting=word)[:_MAX_HEARD_LETTERS]
-        said = match(word * (len(heard) // len(word) + 2), heard)
-        if said.score >= _MIN_WORD_SHARE * max(len(heard), len(word)):
+        score = match(word * (len(heard) // len(word) + 2), heard).score
+        # A quick hearing may hold two words only, and both must be right.
+        if thorough:
+            needed = 0.45 * max(len(heard), len(word))
+        else:
+            needed = 0.7 * max(len(heard), min(2, prompt.repeats) * len(word))
+        if score >= needed:
             return Verdict(accepted=True)
         return refusal("wrong_word", text=prompt.text, repeats=prompt.repeats)
 
-    return WordTest(judge=judge, piece_s=1.6)
+    def is_supported(sound: Sound, support: Callable[[str], float]) -> bool:
+        # Support speaks of the first word; that the others are the same shows in the sound.
+        return find_repetitions(sound.samples).strength >= _SURELY_ALIKE_STRENGTH and support(
+            prompt.text
+        ) >= max(2, 0.4 * len(word))
+
+    return WordTest(judge=judge, piece_s=1.6, is_supported=is_supported)

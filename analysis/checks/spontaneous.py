@@ -24,7 +24,7 @@ def check_spontaneous(sound: Sound, prompt: Prompt) -> Verdict:
 def word_test(prompt: Prompt) -> WordTest:
     """A speech detector is content with one word or syllable said over and over."""
 
-    def judge(text: str) -> Verdict:
+    def judge(text: str, thorough: bool) -> Verdict:
         heard = letters(text, prompt.language)
         variety = len({heard[start : start + 3] for start in range(len(heard) - 2)})
         return Verdict(accepted=True) if variety >= _MIN_VARIETY else refusal("not_speech")

@@ -34,7 +34,8 @@ def check_vowel(sound: Sound) -> Verdict:
                 and _is_voice(bands_db[part], Voicing(*(track[part] for track in voicing)), sound)
                 and not _is_machine(sound.samples[start * STEP : stop * STEP], bands_db[part])
             ):
-                return Verdict(accepted=True, flags=("fade",) if _fades(level_db, voiced) else ())
+                fades = _fades(level_db, voicing)
+                return Verdict(accepted=True, flags=("fade",) if fades else ())
 
     clear = (voicing.periodicity > 0.6) & (level_db > level_db.max() - 20)
     brief = 0.1 < STEP_S * clear.sum() < MIN_HELD_S + 0.2
@@ -53,7 +54,7 @@ def _steady(bands_db: np.ndarray, level_db: np.ndarray, voicing: Voicing) -> np.
         return ndimage.uniform_filter1d(steps.astype(float), _SECOND, mode="constant")
 
     # A baby's cry and a cock's crow are high and glide. A voice that high must be steadier.
-    most_change_db = np.where(voicing.pitch_hz > 390, 1.15, 1.6)
+    most_change_db = np.where(voicing.pitch_hz > 390, 1.3, 1.6)
     centres = (
         (share(voicing.periodicity > 0.4) > 0.5)
         & (share(change_db < most_change_db) > 0.5)
@@ -66,10 +67,10 @@ def _is_voice(bands_db: np.ndarray, voicing: Voicing, sound: Sound) -> bool:
     power = (10 ** (bands_db / 10)).mean(axis=0)
     if power[CENTRES_HZ > 1800].sum() > 0.6 * power.sum():  # a vowel's weight lies lower
         return False
-    periodicity = np.median(voicing.periodicity)
     if 10 * np.log10(power.sum()) < quality.FAINT_DB - 5:
-        return bool(periodicity > 0.9)  # this faint, a fan or a fridge is more likely
-    has_pitch = periodicity > 0.7 and np.median(np.abs(np.diff(np.log(voicing.pitch_hz)))) < 0.08
+        return bool(np.median(voicing.periodicity) > 0.9)  # this faint, a fridge is more likely
+    pitch_holds = np.abs(np.diff(np.log(voicing.pitch_hz))) < 0.08
+    has_pitch = np.mean(pitch_holds & (voicing.periodicity[1:] > 0.75)) > 0.2
     # A very hoarse voice is no more periodic than an engine, but it starts and stops.
     return bool(has_pitch or quality.range_db(sound) > 12)
 
@@ -92,19 +93,18 @@ def _is_machine(samples: np.ndarray, bands_db: np.ndarray) -> bool:
     return bool(is_one_line or not has_formant)
 
 
-def _fades(level_db: np.ndarray, voiced: np.ndarray) -> bool:
+def _fades(level_db: np.ndarray, voicing: Voicing) -> bool:
     """Whether the level sinks far within the first seconds and stays down, while the voice goes on.
 
     Noise suppression does that to a steady sound. Breath runs out later, and more slowly.
     """
     smooth_db = ndimage.median_filter(level_db, _SECOND // 2)
     onset = int(np.argmax(smooth_db > smooth_db.max() - 6))
-    for step in range(onset + _SECOND, min(onset + 5 * _SECOND, len(level_db) - _SECOND), 5):
-        before_db = smooth_db[max(onset, step - 2 * _SECOND) : step].max()
-        if (
-            smooth_db[step:].max() < before_db - 12
-            and voiced[step - _SECOND // 2 : step + _SECOND].mean() > 0.8
-            and np.median(smooth_db[step : step + _SECOND]) > before_db - 35  # not the room's hum
-        ):
+    for step in range(onset + _SECOND // 2, min(onset + 5 * _SECOND, len(level_db) - _SECOND), 5):
+        before, after = slice(max(onset, step - 2 * _SECOND), step), slice(step, step + _SECOND)
+        if smooth_db[step:].max() > smooth_db[before].max() - 12:
+            continue
+        same_pitch = np.abs(voicing.pitch_hz[after] / voicing.pitch_hz[onset:][:_SECOND] - 1) < 0.1
+        if np.mean(same_pitch & (voicing.periodicity[after] > 0.6)) > 0.6:
             return True
     return False

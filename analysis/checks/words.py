@@ -6,13 +6,15 @@ from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from speechnorms.analysis.audio import RATE_HZ
-from speechnorms.analysis.checks.sound import FRAME_S
+from speechnorms.analysis.checks.sound import FRAME_S, Sound
 from speechnorms.analysis.checks.verdict import Verdict
-from speechnorms.analysis.transcribe import Recogniser
+from speechnorms.analysis.transcribe import Recogniser, Weigher
 
 _log = logging.getLogger(__name__)
 
@@ -25,8 +27,16 @@ _MAX_BACKLOG_S = 120  # a recogniser further behind is given up on, which bounds
 
 @dataclass(frozen=True, kw_only=True)
 class WordTest:
-    judge: Callable[[str], Verdict]  # of everything heard so far; acceptance ends the listening
+    # Judges all that was heard so far, and is told whether the hearing was a thorough one.
+    judge: Callable[[str, bool], Verdict]
     piece_s: float  # how much speech is worth recognising at once
+    # Judges a whole take that was not understood, given a way to find a text's support in it.
+    is_supported: Callable[[Sound, Callable[[str], float]], bool] = lambda sound, support: False
+
+
+class _Job(NamedTuple):
+    run: Callable[[np.ndarray], Verdict]
+    samples: np.ndarray
 
 
 class PieceCutter:
@@ -69,8 +79,9 @@ class PieceCutter:
 class WordCheck:
     """Puts pieces through a recogniser, in order and one at a time, until the test is passed.
 
-    Each piece gets a quick hearing. If those do not pass the test, the same audio gets a thorough
-    one, in stretches of up to 28 s, before anybody is refused.
+    Each piece gets a quick hearing. If those do not pass the test, then before anybody is refused
+    the expected text is weighed against the speech, and the speech gets a thorough hearing in
+    stretches of up to 28 s.
     """
 
     def __init__(
@@ -81,11 +92,11 @@ class WordCheck:
         self._unconfirmed: list[np.ndarray] = []  # pieces with no thorough hearing queued yet
         self._heard = {False: "", True: ""}  # by whether the hearing was thorough
         self._changed = threading.Condition()  # guards what follows
-        self._jobs: deque[tuple[np.ndarray, bool]] = deque()
+        self._jobs: deque[_Job] = deque()
         self._future: Future[None] | None = None
         self._busy = False
         self._stopped = False
-        self._verdict: Verdict | None = test.judge("")  # None if there will be no answer
+        self._verdict: Verdict | None = test.judge("", True)  # None if there will be no answer
 
     @property
     def listening(self) -> bool:
@@ -95,10 +106,13 @@ class WordCheck:
         if sum(map(len, [*self._unconfirmed, piece])) > _SECOND_OPINION_S * RATE_HZ:
             self._ask_again()
         self._unconfirmed.append(piece)
-        self._queue(piece, thorough=False)
+        self._queue(_Job(partial(self._hear, thorough=False), piece))
 
-    def verdict(self, wait_s: float | None) -> Verdict | None:
+    def verdict(self, sound: Sound, wait_s: float | None) -> Verdict | None:
         """None if the recogniser failed, or did not answer in time."""
+        if self._unconfirmed and isinstance(self._recogniser, Weigher):
+            weigh = partial(self._weigh, self._recogniser, sound)
+            self._queue(_Job(weigh, np.concatenate(self._unconfirmed)))
         self._ask_again()
         with self._changed:
             answered = self._changed.wait_for(lambda: self._stopped or not self._busy, wait_s)
@@ -112,15 +126,26 @@ class WordCheck:
     def _ask_again(self) -> None:
         pieces, self._unconfirmed = self._unconfirmed, []
         if pieces:
-            self._queue(np.concatenate(pieces), thorough=True)
+            self._queue(_Job(partial(self._hear, thorough=True), np.concatenate(pieces)))
 
-    def _queue(self, samples: np.ndarray, *, thorough: bool) -> None:
+    def _hear(self, samples: np.ndarray, *, thorough: bool) -> Verdict:
+        text = self._recogniser.transcribe(samples, self._language, thorough=thorough)
+        heard = self._heard[thorough] = f"{self._heard[thorough]} {text}".strip()
+        return replace(self._test.judge(heard, thorough), heard=heard)
+
+    def _weigh(self, weigher: Weigher, sound: Sound, samples: np.ndarray) -> Verdict:
+        support = partial(weigher.support, samples, self._language)
+        if self._test.is_supported(sound, support):
+            return Verdict(accepted=True, heard=self._heard[False])
+        return self._test.judge(self._heard[False], False)
+
+    def _queue(self, job: _Job) -> None:
         with self._changed:
-            if sum(len(queued) for queued, _ in self._jobs) > 2 * _MAX_BACKLOG_S * RATE_HZ:
+            if sum(len(queued.samples) for queued in self._jobs) > _MAX_BACKLOG_S * RATE_HZ:
                 self._stop(None)
             if self._stopped:
                 return
-            self._jobs.append((samples, thorough))
+            self._jobs.append(job)
             if self._busy:
                 return
             self._busy = True
@@ -142,11 +167,9 @@ class WordCheck:
         with self._changed:
             if self._stopped:
                 return
-            samples, thorough = self._jobs.popleft()
+            job = self._jobs.popleft()
         try:
-            text = self._recogniser.transcribe(samples, self._language, thorough=thorough)
-            heard = self._heard[thorough] = f"{self._heard[thorough]} {text}".strip()
-            verdict = replace(self._test.judge(heard), heard=heard)
+            verdict = job.run(job.samples)
         except Exception as error:  # whatever went wrong, it is not the speaker's fault
             _log.warning("The words of a take could not be checked: %s", error)
             self._stop(None)

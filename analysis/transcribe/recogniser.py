@@ -1,6 +1,6 @@
 """What the checks need from a speech recogniser."""
 
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
@@ -22,4 +22,15 @@ class Recogniser(Protocol):
 
         `language` is a BCP 47 tag. `thorough` asks for the best answer, not the quickest.
         A failure raises, and is never returned as text. Threads may call this at once.
+        """
+
+
+@runtime_checkable
+class Weigher(Protocol):
+    """A recogniser that can also weigh a given text, which is fairer to unusual voices."""
+
+    def support(self, samples: np.ndarray, language: str, text: str) -> float:
+        """How much likelier the speech makes `text` than silence does, as a natural logarithm.
+
+        It is about zero or less for other speech, however common a phrase the text is.
         """

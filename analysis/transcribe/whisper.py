@@ -45,13 +45,12 @@ class WhisperRecogniser:
         whisper = self._loaded()
         tokenizer = self._tokenizer(language)
         duration_s = len(samples) / RATE_HZ
-        window_s = MAX_PIECE_S if thorough else max(_MIN_WINDOW_S, duration_s + _TRAILING_SILENCE_S)
         prompt = [*tokenizer.sot_sequence, tokenizer.no_timestamps]
         # More tokens than anyone can say in the time mean a loop. Other scripts take more each.
-        tokens_per_s = 5 if tokenizer.language_code == "en" else 16
+        tokens_per_s = (5 if tokenizer.language_code == "en" else 12) * (2 if thorough else 1)
         n_tokens = 4 + round(tokens_per_s * duration_s)
         (result,) = whisper.model.generate(
-            whisper.encode(self._features(samples, min(window_s, MAX_PIECE_S))),
+            self._encode(samples, thorough=thorough),
             [prompt],
             beam_size=1,
             max_length=min(2 * n_tokens, whisper.max_length),  # CTranslate2 generates half of this
@@ -59,14 +58,31 @@ class WhisperRecogniser:
         )
         return tokenizer.decode(result.sequences_ids[0]).strip()
 
-    def _features(self, samples: np.ndarray, window_s: float) -> np.ndarray:
-        """Log-mel frames at a common level, filled with silence to the window's length."""
+    def support(self, samples: np.ndarray, language: str, text: str) -> float:
+        whisper = self._loaded()
+        tokenizer = self._tokenizer(language)
+        # Written as Whisper would write it: a capital first, but not capitals throughout.
+        text = " ".join((text.lower() if text.isupper() else text).split())
+        tokens = tokenizer.encode(f" {text[:1].upper()}{text[1:]}")[: whisper.max_length // 2]
+
+        def log_probability(encoded: Any) -> float:
+            n_frames = 2 * encoded.shape[1]
+            (result,) = whisper.model.align(encoded, tokenizer.sot_sequence, [tokens], n_frames)
+            return float(np.log(np.add(result.text_token_probs, 1e-30)).sum())
+
+        silence = np.full((whisper.model.n_mels, _MIN_WINDOW_S * _FRAMES_PER_S), -1, np.float32)
+        return log_probability(self._encode(samples)) - log_probability(whisper.encode(silence))
+
+    def _encode(self, samples: np.ndarray, *, thorough: bool = False) -> Any:
+        """Encode the speech at a common level, in a window that is filled up with silence."""
+        window_s = max(_MIN_WINDOW_S, len(samples) / RATE_HZ + _TRAILING_SILENCE_S)
+        window_s = MAX_PIECE_S if thorough else min(window_s, MAX_PIECE_S)
+        n_frames = 2 * math.ceil(window_s * _FRAMES_PER_S / 2)
         peak = max(float(np.abs(samples).max(initial=0)), 1e-6)
         frames = self._whisper.feature_extractor(samples * (0.5 / peak), padding=RATE_HZ // 10)
-        n_frames = 2 * math.ceil(window_s * _FRAMES_PER_S / 2)
         frames = frames[:, :n_frames]
         padding = ((0, 0), (0, n_frames - frames.shape[1]))
-        return np.pad(frames, padding, constant_values=frames.min())
+        return self._whisper.encode(np.pad(frames, padding, constant_values=frames.min()))
 
     def _tokenizer(self, language: str) -> Any:
         from faster_whisper.tokenizer import Tokenizer
