@@ -29,7 +29,7 @@ _PACE_RANGE = 1.45
 _ALIKE = 0.1  # frames more similar than this lengthen a ridge; others shorten it
 _WARP_COST = 0.03
 _CLEAR_RIDGE = 0.5  # of strength; running speech stays below it
-_NO_RIDGE = 0.3
+_MIN_LIKENESS = 0.54  # the syllables within one word are less alike than this
 _NEVER = np.float32(-1e4)
 
 
@@ -46,6 +46,15 @@ class Repetitions:
 class _Ridge(NamedTuple):
     strength: float
     edges: list[int]  # the frame where each word starts, and the last one's end
+
+    @property
+    def n_words(self) -> int:
+        return len(self.edges) - 1
+
+    @property
+    def likeness(self) -> float:
+        """The strength, allowing for the last word, which has no next one to be like."""
+        return self.strength * self.n_words / max(1, self.n_words - 1)
 
 
 def find_repetitions(samples: np.ndarray, rate_hz: int = RATE_HZ) -> Repetitions:
@@ -64,14 +73,15 @@ def find_repetitions(samples: np.ndarray, rate_hz: int = RATE_HZ) -> Repetitions
 
     def merit(ridge: _Ridge) -> float:
         # Every second word matches as well as every word, so near ties go to the higher count.
-        count = len(ridge.edges) - 1
-        return ridge.strength + 0.04 * math.log2(count) + 0.08 * (count == len(phrases))
+        agrees = ridge.n_words == len(phrases)
+        return ridge.strength + 0.04 * math.log2(ridge.n_words) + 0.08 * agrees
 
-    strength, edges = max(_ridges(_shapes(bands_db[steps])), key=merit, default=_Ridge(0, []))
-    words = [(steps[start], steps[stop - 1] + 1) for start, stop in pairwise(edges)]
-    pauses_know_better = strength < _CLEAR_RIDGE and len(words) < 2 * len(phrases)
-    if strength < _NO_RIDGE or pauses_know_better:
-        words = phrases
+    ridges = _ridges(_shapes(bands_db[steps]))
+    strength = max((ridge.strength for ridge in ridges), default=0.0)
+    best = max((r for r in ridges if r.likeness >= _MIN_LIKENESS), key=merit, default=None)
+    words = phrases
+    if best and (best.strength >= _CLEAR_RIDGE or best.n_words >= 2 * len(phrases)):
+        words = [(steps[start], steps[stop - 1] + 1) for start, stop in pairwise(best.edges)]
     return Repetitions(spans=tuple(_span(loud, *word) for word in words), strength=strength)
 
 

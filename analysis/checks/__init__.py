@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from speechnorms.analysis.checks.listener import Listener, check_take, warm_up
+    from speechnorms.analysis.checks.offline import check_corpus
 
-__all__ = ["Listener", "check_take", "warm_up"]
-_MODULES = {"Listener": "listener", "check_take": "listener", "warm_up": "listener"}
+__all__ = ["Listener", "check_corpus", "check_take", "warm_up"]
+_MODULES = dict.fromkeys(__all__, "listener") | {"check_corpus": "offline"}
 
 
 def __getattr__(name: str) -> Any:

@@ -102,6 +102,10 @@ def check_take(
     return listener.verdict()
 
 
+def needs_words(prompt: Prompt) -> bool:
+    return _CHECKS[prompt.kind].words(prompt) is not None
+
+
 def warm_up() -> None:
     """Load the speech detector now, so that the first speaker does not wait for it."""
     check_take(np.zeros(RATE_HZ, np.float32), RATE_HZ, Prompt(kind="reading", text="1"), None)

@@ -104,16 +104,18 @@ class WordCheck:
 
     def add(self, piece: np.ndarray) -> None:
         if sum(map(len, [*self._unconfirmed, piece])) > _SECOND_OPINION_S * RATE_HZ:
-            self._ask_again()
+            self._queue(_Job(self._review, np.concatenate(self._unconfirmed)))
+            self._unconfirmed = []
         self._unconfirmed.append(piece)
         self._queue(_Job(partial(self._hear, thorough=False), piece))
 
     def verdict(self, sound: Sound, wait_s: float | None) -> Verdict | None:
         """None if the recogniser failed, or did not answer in time."""
-        if self._unconfirmed and isinstance(self._recogniser, Weigher):
-            weigh = partial(self._weigh, self._recogniser, sound)
-            self._queue(_Job(weigh, np.concatenate(self._unconfirmed)))
-        self._ask_again()
+        if self._unconfirmed and self.listening:
+            rest = np.concatenate(self._unconfirmed)
+            if isinstance(self._recogniser, Weigher):
+                self._queue(_Job(partial(self._weigh, self._recogniser, sound), rest))
+            self._queue(_Job(partial(self._hear, thorough=True), rest))
         with self._changed:
             answered = self._changed.wait_for(lambda: self._stopped or not self._busy, wait_s)
             return self._verdict if answered else None
@@ -123,10 +125,12 @@ class WordCheck:
         if self._future:
             self._future.cancel()
 
-    def _ask_again(self) -> None:
-        pieces, self._unconfirmed = self._unconfirmed, []
-        if pieces:
-            self._queue(_Job(partial(self._hear, thorough=True), np.concatenate(pieces)))
+    def _review(self, samples: np.ndarray) -> Verdict:
+        """Settle a stretch in the midst of a long take, so that its audio can be dropped."""
+        if self._verdict and self._verdict.reason == "incomplete":  # the right text so far
+            self._heard[True] = self._heard[False]
+            return self._verdict
+        return self._hear(samples, thorough=True)
 
     def _hear(self, samples: np.ndarray, *, thorough: bool) -> Verdict:
         text = self._recogniser.transcribe(samples, self._language, thorough=thorough)
@@ -161,7 +165,11 @@ class WordCheck:
         except RuntimeError:  # the executor is shutting down
             self._stop(None)
         else:
-            self._future.add_done_callback(lambda done: done.cancelled() and self._stop(None))
+            self._future.add_done_callback(self._stop_if_cancelled)
+
+    def _stop_if_cancelled(self, future: Future[None]) -> None:
+        if future.cancelled():
+            self._stop(None)
 
     def _work(self) -> None:
         with self._changed:

@@ -1,0 +1,118 @@
+"""The live check, run over a corpus."""
+
+import logging
+from pathlib import Path
+
+import joblib
+import pandas as pd
+from tqdm import tqdm
+
+from speechnorms.analysis import tables
+from speechnorms.analysis.audio import read_audio
+from speechnorms.analysis.checks.listener import check_take, needs_words
+from speechnorms.analysis.corpus import Corpus, Entry, read_corpus
+from speechnorms.analysis.errors import AudioError, SpeechnormsError, TableError
+from speechnorms.analysis.files import sha256_of
+from speechnorms.analysis.provenance import Provenance
+from speechnorms.analysis.transcribe import Recogniser, RecogniserError, WhisperRecogniser
+from speechnorms.analysis.transcribe.whisper import DEFAULT_MODEL
+
+COLUMNS = ["path", "accepted", "reason", "advice", "flags"]
+
+_log = logging.getLogger(__name__)
+_PENDING = "The sound is fine, but the words could not be checked; run the check again."
+
+
+def check_corpus(
+    corpus: Corpus | Path | str,
+    out: Path | str | None = None,
+    *,
+    model: str = DEFAULT_MODEL,
+    jobs: int | None = None,
+    progress: bool = False,
+) -> pd.DataFrame:
+    """Give every recording of a corpus the verdict that it would have got live.
+
+    Parameters
+    ----------
+    corpus
+        A manifest, a folder with one, or a corpus already read.
+    out
+        A CSV to write, with its provenance beside it.
+    model
+        The Whisper model: a hub name or a CTranslate2 folder.
+    jobs
+        Takes to check at once; by default one for each core.
+    progress
+        Show a bar, if standard error is a terminal.
+
+    Returns
+    -------
+    `COLUMNS`, a row for each of the manifest's. Beside a verdict's reasons there are
+    `unreadable` (not accepted) and `pending` (accepted, but the recogniser failed).
+    """
+    corpus = corpus if isinstance(corpus, Corpus) else read_corpus(corpus)
+    simulated = "simulated" in corpus.rows and tables.booleans(corpus.rows, "simulated").any()
+    if out is not None:
+        _refuse_to_destroy(Path(out))
+    jobs = min(jobs or joblib.cpu_count(), len(corpus.entries))
+    recogniser = _recogniser(corpus, model, jobs)
+
+    # Threads share one copy of the model, which does its work outside the interpreter's lock.
+    pool = joblib.Parallel(jobs, backend="threading", return_as="generator")
+    results = pool(joblib.delayed(_row)(entry, recogniser) for entry in corpus.entries)
+    hidden = None if progress else True
+    rows = list(tqdm(results, "Checking", len(corpus.entries), unit="take", disable=hidden))
+    table = pd.DataFrame(rows, columns=[*COLUMNS[1:], "sha256"]).assign(path=corpus.rows["path"])
+
+    if out is not None:
+        hashes = table[table["sha256"] != ""].set_index("path")["sha256"].to_dict()
+        provenance = Provenance(
+            command="check",
+            settings={"model": model},
+            inputs={corpus.manifest.name: sha256_of(corpus.manifest), **hashes},
+            simulated=bool(simulated),
+        )
+        try:
+            tables.write_table(table[COLUMNS], out)
+            provenance.write_beside(Path(out))
+        except OSError as error:
+            raise SpeechnormsError(
+                f"Cannot write {out} ({error.strerror}). Close it if it is open, or choose another."
+            ) from None
+    return table[COLUMNS]
+
+
+def _refuse_to_destroy(out: Path) -> None:
+    if out.is_dir() or out.suffix.lower() != ".csv":
+        raise SpeechnormsError(f"{out} is not a CSV file. Name one, such as verdicts.csv.")
+    try:
+        ours = not out.exists() or not out.stat().st_size or list(tables.read_table(out)) == COLUMNS
+    except TableError:
+        ours = False
+    if not ours:
+        raise SpeechnormsError(
+            f"{out} exists and is not a table of verdicts. Choose another output, or remove it."
+        )
+
+
+def _recogniser(corpus: Corpus, model: str, jobs: int) -> Recogniser | None:
+    if not any(map(needs_words, {entry.prompt for entry in corpus.entries})):
+        return None
+    recogniser = WhisperRecogniser(model, jobs)
+    try:
+        recogniser.warm_up()
+    except RecogniserError as error:
+        _log.warning("Only the sound is checked. %s", error)
+        return None
+    return recogniser
+
+
+def _row(entry: Entry, recogniser: Recogniser | None) -> tuple[bool, str, str, str, str]:
+    try:
+        audio = read_audio(entry.path)
+    except AudioError as error:
+        return False, "unreadable", f"This recording cannot be used: {error}.", "", ""
+    verdict = check_take(audio.samples, audio.rate_hz, entry.prompt, recogniser)
+    reason, advice = ("pending", _PENDING) if verdict.pending else (verdict.reason, verdict.advice)
+    return verdict.accepted, reason, advice, " ".join(verdict.flags), sha256_of(entry.path)

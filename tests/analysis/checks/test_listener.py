@@ -1,0 +1,158 @@
+import subprocess
+import sys
+import threading
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+from string import Formatter
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+from speechnorms.analysis.audio import RATE_HZ
+from speechnorms.analysis.checks import Listener, check_take
+from speechnorms.analysis.checks.verdict import ADVICE
+from speechnorms.analysis.prompts import BUILT_IN, KINDS, Prompt
+from tests.analysis.checks.spoken import Scripted, performed, whisper
+from tests.signals import noise
+
+RAINBOW = BUILT_IN["rainbow"]
+
+
+class Broken(Scripted):
+    def transcribe(self, samples, language, *, thorough=False):
+        super().transcribe(samples, language)
+        raise OSError("out of order")
+
+
+class Stuck(Scripted):
+    def __init__(self):
+        super().__init__("")
+        self.started, self.released = threading.Event(), threading.Event()
+
+    def transcribe(self, samples, language, *, thorough=False):
+        self.started.set()
+        self.released.wait()
+        return super().transcribe(samples, language)
+
+
+class Counted(Scripted):
+    def transcribe(self, samples, language, *, thorough=False):
+        super().transcribe(samples, language, thorough=thorough)
+        return whisper().transcribe(samples, language, thorough=thorough)
+
+
+@settings(max_examples=15)
+@given(
+    task=st.sampled_from(["max_phonation", "smr", "repeat_5_times_artillery", "rainbow"]),
+    rate_hz=st.sampled_from([16_000, 44_100]),
+    cuts=st.lists(st.floats(0, 1), max_size=30),
+)
+def test_neither_chunking_nor_threads_change_the_verdict_or_the_pieces(task, rate_hz, cuts):
+    prompt = BUILT_IN[task]
+    samples = performed(prompt, 1, rate_hz)
+    offline, live = Scripted("something else"), Scripted("something else")
+    with ThreadPoolExecutor(2) as executor:
+        listener = Listener(prompt, rate_hz, live, executor)
+        for chunk in np.split(samples, sorted(int(cut * len(samples)) for cut in cuts)):
+            listener.feed(chunk)
+        assert listener.verdict() == check_take(samples, rate_hz, prompt, offline)
+    assert live.calls == offline.calls
+
+
+@given(
+    kind=st.sampled_from(KINDS),
+    pattern=arrays(np.float32, st.integers(0, 50)),
+    n_samples=st.integers(0, 20_000),
+    rate_hz=st.sampled_from([8000, 11_025, 96_000]),
+)
+def test_any_samples_at_all_get_a_verdict_with_advice(kind, pattern, n_samples, rate_hz):
+    samples = np.resize(pattern, n_samples)
+    assert check_take(samples, rate_hz, Prompt(kind=kind, text="word"), Scripted("")).advice
+
+
+@pytest.mark.parametrize("task", ["grandfather", "repeat_5_times_artillery", "campsite"])
+def test_a_good_take_is_settled_before_stop_on_part_of_its_speech(task):
+    samples, recogniser = performed(BUILT_IN[task]), Counted("")
+    listener = Listener(BUILT_IN[task], RATE_HZ, recogniser)
+    listener.feed(samples)
+    before_stop = list(recogniser.calls)
+    verdict = listener.verdict()
+    assert (verdict.accepted, verdict.pending) == (True, False)
+    assert recogniser.calls == before_stop
+    assert sum(duration_s for duration_s, *_ in before_stop) < 0.75 * len(samples) / RATE_HZ
+
+
+def test_nobody_is_refused_on_a_quick_hearing_alone():
+    assert check_take(performed(RAINBOW), RATE_HZ, RAINBOW, Scripted("", RAINBOW.text)).accepted
+    refused = check_take(performed(RAINBOW), RATE_HZ, RAINBOW, Scripted("", "Good morning."))
+    assert (refused.reason, refused.heard) == ("wrong_text", "Good morning.")
+
+
+def test_the_recogniser_gets_speech_only_and_never_more_than_it_can_take():
+    recogniser = Scripted(RAINBOW.text)
+    assert not check_take(noise(10, rms=0.05), RATE_HZ, RAINBOW, recogniser).accepted
+    assert recogniser.calls == []
+
+    recogniser, prompt = Scripted("nein"), Prompt(kind="reading", text=RAINBOW.text, language="de")
+    check_take(performed(BUILT_IN["grandfather"]), RATE_HZ, prompt, recogniser)
+    assert 12 < max(duration_s for duration_s, *_ in recogniser.calls) <= 30
+    assert {language for _, language, _ in recogniser.calls} == {"de"}
+
+
+@pytest.mark.parametrize("recogniser", [None, Broken("")])
+def test_without_words_a_take_is_pending_but_its_sound_is_still_judged(recogniser):
+    verdict = check_take(performed(RAINBOW), RATE_HZ, RAINBOW, recogniser)
+    assert (verdict.accepted, verdict.pending, verdict.heard) == (True, True, "")
+    verdict = check_take(noise(5), RATE_HZ, RAINBOW, recogniser)
+    assert (verdict.accepted, verdict.pending) == (False, False)
+    assert not check_take(performed(BUILT_IN["smr"]), RATE_HZ, BUILT_IN["smr"], recogniser).pending
+
+
+def test_a_stuck_recogniser_holds_up_nobody_and_its_queue_is_dropped():
+    recogniser = Stuck()
+    with ThreadPoolExecutor(1) as executor:
+        first, abandoned = (Listener(RAINBOW, RATE_HZ, recogniser, executor) for _ in range(2))
+        first.feed(performed(RAINBOW))
+        abandoned.feed(performed(RAINBOW))
+        recogniser.started.wait()
+        abandoned.close()
+        verdict = first.verdict(wait_s=0.01)
+        recogniser.released.set()
+    assert (verdict.accepted, verdict.pending) == (True, True)
+    assert len(recogniser.calls) == 1
+    assert first.verdict() == verdict
+
+
+def test_an_executor_that_shuts_down_leaves_the_take_pending():
+    recogniser, executor = Stuck(), ThreadPoolExecutor(1)
+    running, queued, late = (Listener(RAINBOW, RATE_HZ, recogniser, executor) for _ in range(3))
+    running.feed(performed(RAINBOW))
+    queued.feed(performed(RAINBOW))
+    recogniser.started.wait()
+    executor.shutdown(wait=False, cancel_futures=True)
+    recogniser.released.set()
+    late.feed(performed(RAINBOW))
+    assert all(listener.verdict().pending for listener in (running, queued, late))
+
+
+def test_memory_does_not_follow_the_length_of_a_take():
+    listener, samples = Listener(RAINBOW, RATE_HZ, Scripted("")), performed(RAINBOW)
+    tracemalloc.start()
+    for _ in range(240 * RATE_HZ // len(samples)):
+        listener.feed(samples)
+    held_bytes, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert held_bytes < 240 * RATE_HZ * samples.itemsize / 2
+
+
+def test_advice_names_only_plain_details():
+    names = {name for text in ADVICE.values() for _, name, _, _ in Formatter().parse(text) if name}
+    assert names == {"text", "count", "repeats", "wanted_s"}
+
+
+def test_the_verdict_is_light_to_import():
+    code = "import sys, speechnorms.analysis.checks.verdict; sys.exit('numpy' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)

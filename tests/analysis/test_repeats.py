@@ -1,0 +1,40 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from speechnorms.analysis.audio import RATE_HZ, resample
+from speechnorms.analysis.prompts import Prompt
+from speechnorms.analysis.repeats import find_repetitions
+from tests.analysis.checks.spoken import performed, repeated, run_together
+from tests.signals import noise, silence
+
+WORDS = st.sampled_from(["artillery", "catastrophe", "impossibility", "seven"])
+
+
+@settings(max_examples=25)
+@given(word=WORDS, times=st.integers(1, 10), seed=st.integers(0, 3), gain=st.floats(0.01, 1))
+@pytest.mark.parametrize("speak", [repeated, run_together])
+def test_the_count_is_the_number_of_times_said(speak, word, times, seed, gain):
+    assert find_repetitions(gain * speak(word, times, seed)).count == times
+
+
+def test_spans_lie_on_the_words_whatever_the_pauses_and_the_rate():
+    word = run_together("artillery", 1)[RATE_HZ // 2 : -RATE_HZ // 2]
+    starts_s = [0.5, 1.6, 4.0, 5.2, 7.0]
+    samples = noise(9)
+    for start_s in starts_s:
+        samples[round(start_s * RATE_HZ) :][: len(word)] += word
+    spans = find_repetitions(resample(samples, RATE_HZ, 44_100), 44_100).spans
+    expected = [(start_s, start_s + len(word) / RATE_HZ) for start_s in starts_s]
+    np.testing.assert_allclose(spans, expected, atol=0.1)
+
+
+def test_one_word_repeats_more_strongly_than_five():
+    five = performed(Prompt(kind="sequence", text="catastrophe window yellow summer machine"))
+    assert find_repetitions(five).strength < 0.5 < find_repetitions(repeated("window", 5)).strength
+
+
+@pytest.mark.parametrize("duration_s", [0, 0.01, 3])
+def test_silence_holds_no_words(duration_s):
+    assert find_repetitions(silence(duration_s)).count == 0

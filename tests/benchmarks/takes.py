@@ -1,0 +1,382 @@
+"""Good and bad takes of every kind, built from recordings of real voices.
+
+A take's label comes from how it was built. Speakers and noises are split in two by a fixed
+rule, so that thresholds can be set on the `tuning` half and judged on the `held-out` one.
+"""
+
+import csv
+import zlib
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import parselmouth
+from parselmouth.praat import call, run
+from scipy import signal
+
+from speechnorms.analysis.audio import RATE_HZ, read_audio, resample
+from speechnorms.analysis.prompts import BUILT_IN, Prompt
+
+HALVES = ("tuning", "held-out")
+DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
+CONDITIONS = ("plain", "quiet", "telephone", "noisy", "mildly clipped", "slow", "fast")
+# Sets with one speaker cannot alternate, and voiceome's first two speakers may be one person.
+_FIXED_HALF = {"reader": 0, "michael": 1, "session": 0, "example_a": 0, "example_b": 1}
+
+
+@dataclass(frozen=True)
+class Take:
+    prompt: Prompt
+    samples: np.ndarray  # mono float32 at RATE_HZ
+    case: str  # how it was built
+    speaker: str = ""
+    good: bool = True
+
+
+@dataclass(frozen=True)
+class Clip:
+    samples: np.ndarray
+    speaker: str
+    text: str
+    kind: str
+
+
+class Material:
+    """One half of the recordings: within each set, every other speaker in sorted order."""
+
+    def __init__(self, folder, half):
+        self._folder, self._half = Path(folder), HALVES.index(half)
+
+    def _clips(self, *sets):
+        clips = []
+        for name in sets:
+            with (self._folder / name / "manifest.csv").open(encoding="utf-8") as file:
+                rows = list(csv.DictReader(file))
+            owners = sorted({row["speaker"] or row["path"] for row in rows})
+            for row in rows:
+                owner = row["speaker"] or row["path"]
+                if _FIXED_HALF.get(owner, owners.index(owner) % 2) == self._half:
+                    audio = read_audio(self._folder / name / row["path"])
+                    samples = resample(audio.samples, audio.rate_hz)
+                    clips.append(Clip(samples, owner, row.get("text", ""), row.get("kind", "")))
+        return clips
+
+    @cached_property
+    def _voiceome(self):
+        return self._clips("voiceome")
+
+    @cached_property
+    def vowels(self):
+        extra = [clip for clip in self._voiceome if clip.kind == "vowel"]
+        return self._clips("voiced", "parkinson_ah") + extra
+
+    @cached_property
+    def syllables(self):
+        return [clip for clip in self._voiceome if clip.kind == "ddk"]
+
+    @cached_property
+    def sentences(self):
+        return self._clips("speechocean762", "vctk_rainbow", "librivox")
+
+    @cached_property
+    def readers(self):
+        """Each speaker's sentences."""
+        return list(_grouped(self.sentences, lambda clip: clip.speaker).values())
+
+    @cached_property
+    def monologues(self):
+        return self._clips("mfa_spontaneous")
+
+    @cached_property
+    def words(self):
+        """Separate recordings of a word, trimmed, by speaker and word."""
+        clips = self._clips("fsdd", "audiomnist", "mycroft_words")
+        clips = [replace(clip, samples=trimmed(clip.samples)) for clip in clips]
+        return _grouped(clips, lambda clip: (clip.speaker, clip.text))
+
+    @cached_property
+    def counters(self):
+        return sorted(speaker for speaker, word in self.words if word == "nine")
+
+    @cached_property
+    def rooms(self):
+        return self._clips("room_tone")
+
+    @cached_property
+    def noises(self):
+        return self._clips("esc10")
+
+
+def _grouped(clips, key):
+    groups = defaultdict(list)
+    for clip in clips:
+        groups[key(clip)].append(clip)
+    return dict(groups)
+
+
+def _pick(items, rng):
+    return items[rng.integers(len(items))]
+
+
+def _rms(samples):
+    return float(np.sqrt(np.mean(samples**2))) + 1e-9
+
+
+def _loud(samples, within_db=25):
+    """Which samples lie in 20 ms frames near the loudest one's level."""
+    power = np.square(samples[: len(samples) // 320 * 320]).reshape(-1, 320).mean(axis=1)
+    return np.flatnonzero(np.repeat(power >= power.max() * 10 ** (-within_db / 10), 320))
+
+
+def trimmed(samples):
+    loud = _loud(samples, 28)
+    return samples[max(0, loud[0] - 480) : loud[-1] + 480]
+
+
+def _joined(pieces, pauses_s, rng):
+    """The pieces at one level, with pauses drawn from a range, in a faintly hissing room."""
+    parts = [np.zeros(RATE_HZ // 2)]
+    for piece in pieces:
+        level = 0.05 * rng.uniform(0.8, 1.25) / _rms(piece[_loud(piece)])
+        parts += [level * piece, np.zeros(int(rng.uniform(*pauses_s) * RATE_HZ))]
+    samples = np.concatenate([*parts, np.zeros(RATE_HZ // 2)])
+    return (samples + 2e-4 * rng.standard_normal(len(samples))).astype(np.float32)
+
+
+def _with_noise(samples, noise, snr_db):
+    noise = np.resize(noise, len(samples))
+    mixed = samples + noise * _rms(samples[_loud(samples)]) / _rms(noise) / 10 ** (snr_db / 20)
+    return mixed / max(1, np.abs(mixed).max())
+
+
+def _hiss(n_samples, rng):
+    """White noise, or something duller like a fan."""
+    return signal.lfilter([1], [1, -rng.choice([0, 0.9])], rng.standard_normal(n_samples))
+
+
+def _clipped(samples, share):
+    limit = np.quantile(np.abs(samples[_loud(samples)]), 1 - share)
+    return np.clip(samples / limit, -1, 1)
+
+
+def _paced(samples, stretch):
+    run("random_initializeWithSeedUnsafelyButPredictably (1)")  # overlap-add draws random periods
+    sound = parselmouth.Sound(samples.astype(float), RATE_HZ)
+    return call(sound, "Lengthen (overlap-add)", 75, 600, stretch).values[0]
+
+
+def under(condition, take, material, rng):
+    """The take as a quieter, slower or worse equipped speaker would give it, on 16 bits."""
+    samples = take.samples
+    match condition:
+        case "quiet":
+            samples = samples / _rms(samples[_loud(samples)]) * 10 ** (rng.uniform(-55, -40) / 20)
+        case "telephone":
+            band = signal.butter(4, [300, 3400], "bandpass", fs=RATE_HZ, output="sos")
+            samples = signal.sosfilt(band, samples)
+        case "noisy":
+            noise = _pick([_hiss(len(samples), rng), _pick(material.rooms, rng).samples], rng)
+            samples = _with_noise(samples, noise, rng.uniform(12, 20))
+        case "mildly clipped":
+            samples = _clipped(samples, rng.uniform(0.005, 0.03))
+        case "slow":
+            samples = _paced(samples, rng.uniform(1.3, 1.9))
+        case "fast" if take.prompt.kind not in ("vowel", "spontaneous"):  # these need their length
+            samples = _paced(samples, rng.uniform(0.72, 0.9))
+    samples = np.round(np.clip(samples, -1, 1) * 32767) / 32767
+    return replace(take, samples=samples.astype(np.float32), case=f"{take.case}, {condition}")
+
+
+def _repeated(material, rng, count=5):
+    speaker, word = _pick(sorted(material.words), rng)
+    if rng.random() < 0.4:  # as the sets hold far more digits than long words
+        speaker, word = _pick(sorted(key for key in material.words if key[1] not in DIGITS), rng)
+    clips = material.words[speaker, word]
+    chosen = rng.choice(len(clips), count, replace=count > len(clips))
+    together = rng.random() < 0.35
+    samples = _joined([clips[i].samples for i in chosen], (0, 0) if together else (0.2, 0.9), rng)
+    case = "run together" if together else "with pauses"
+    return Take(Prompt(kind="repetition", text=word), samples, case, speaker)
+
+
+def _digits(material, rng, numbers, prompt):
+    speaker = _pick(material.counters, rng)
+    pieces = [_pick(material.words[speaker, DIGITS[number]], rng).samples for number in numbers]
+    pauses_s = _pick([(0, 0.1), (0.2, 0.6), (0.5, 1.2)], rng)
+    return Take(prompt, _joined(pieces, pauses_s, rng), "digits", speaker)
+
+
+def _counting(material, rng, share=1.0):
+    numbers = _pick([range(1, 10), range(10), range(9, 0, -1)], rng)
+    text = " ".join(_pick([map(str, numbers), (DIGITS[number] for number in numbers)], rng))
+    said = numbers[: round(share * len(numbers))]
+    return _digits(material, rng, said, Prompt(kind="sequence", text=text))
+
+
+def _passage(material, rng, duration_s):
+    """One speaker's sentences, in a random order, until they last `duration_s` or run out."""
+    able = [clips for clips in material.readers if _speech_s(clips) >= duration_s]
+    clips = _pick(able or [max(material.readers, key=_speech_s)], rng)
+    chosen = []
+    for index in rng.permutation(len(clips)):
+        chosen.append(clips[index])
+        if _speech_s(chosen) >= duration_s:
+            break
+    samples = _joined([trimmed(clip.samples) for clip in chosen], (0.3, 0.9), rng)
+    prompt = Prompt(kind="reading", text=" ".join(clip.text for clip in chosen))
+    return Take(prompt, samples, "passage", chosen[0].speaker)
+
+
+def _speech_s(clips):
+    return sum(len(trimmed(clip.samples)) for clip in clips) / RATE_HZ
+
+
+def _as_recorded(clip, kind):
+    text = "" if kind in ("vowel", "spontaneous") else clip.text
+    return Take(Prompt(kind=kind, text=text), clip.samples, "as recorded", clip.speaker)
+
+
+def good_take(kind, material, rng, duration_s=None):
+    """A take that does its task, with the prompt that it answers.
+
+    `duration_s` is the least speech wanted in a reading or a spontaneous take.
+    """
+    match kind:
+        case "vowel":
+            return _as_recorded(_pick(material.vowels, rng), kind)
+        case "ddk":
+            return _as_recorded(_pick(material.syllables, rng), kind)
+        case "repetition":
+            return _repeated(material, rng)
+        case "sequence":
+            return _counting(material, rng)
+        case "reading":
+            return _passage(material, rng, duration_s or rng.uniform(6, 12))
+    if material.monologues and not duration_s and rng.random() < 0.4:
+        return _as_recorded(_pick(material.monologues, rng), kind)
+    take = _passage(material, rng, duration_s or rng.uniform(10, 14))
+    return replace(take, prompt=Prompt(kind=kind))
+
+
+def good_takes(kind, material, n_varied=70):
+    """Every real recording of the kind as it is, then takes under each of the conditions."""
+    rng = _generator("good", kind)
+    real = {
+        "vowel": material.vowels,
+        "ddk": material.syllables,
+        "reading": material.sentences,
+        "spontaneous": material.monologues,
+    }.get(kind, [])
+    yield from (_as_recorded(clip, kind) for clip in real)
+    for index in range(n_varied):
+        take = good_take(kind, material, rng)
+        if kind == "repetition" and index % 5 == 0:
+            take = _repeated(material, rng, rng.choice([4, 6]))
+        yield under(CONDITIONS[index % len(CONDITIONS)], take, material, rng)
+
+
+def _hum(rng):
+    times_s = np.arange(8 * RATE_HZ) / RATE_HZ
+    mains_hz = rng.choice([50, 60, 100, 120])
+    return sum(0.1 / n * np.sin(2 * np.pi * n * mains_hz * times_s) for n in range(1, 9))
+
+
+def _bad_sounds(kind, material, rng):
+    """Ways to spoil a good take of the kind, each a function from it to samples or a take."""
+
+    def part(take, duration_s):
+        return _joined([trimmed(take.samples)[: int(duration_s * RATE_HZ)]], (0, 0.5), rng)
+
+    def other(other_kind):
+        return lambda take: good_take(other_kind, material, rng).samples
+
+    def tone(take):
+        return 0.2 * np.sin(2 * np.pi * rng.uniform(100, 1000) * np.arange(6 * RATE_HZ) / RATE_HZ)
+
+    def other_text(take):
+        if kind == "sequence":
+            return replace(take, prompt=BUILT_IN["days_of_the_week"])
+        take = _pick([take, _as_recorded(_pick(material.sentences, rng), kind)], rng)
+        said = take.prompt.text
+        texts = [clip.text for clip in material.sentences if clip.text not in said]
+        text = _pick([_pick(texts, rng), " ".join(rng.choice(texts, 3))], rng)
+        return replace(take, prompt=Prompt(kind=kind, text=text))
+
+    def wrong_word(take):
+        words = {*DIGITS, "computer", "athena", "artillery", "catastrophe", "impossibility"}
+        word = _pick(sorted(words - {take.prompt.text.lower()}), rng)
+        return replace(take, prompt=replace(take.prompt, text=word))
+
+    def different_words(take):
+        numbers = rng.permutation(10)[:5]
+        return _digits(material, rng, numbers, Prompt(kind=kind, text=DIGITS[numbers[0]]))
+
+    everywhere = {
+        "silence": lambda take: np.zeros_like(take.samples),
+        "room tone": lambda take: _pick(material.rooms, rng).samples,
+        "hum": lambda take: _with_noise(_hum(rng), _hiss(RATE_HZ * 8, rng), rng.uniform(15, 50)),
+        "tone": tone,
+        "heavy clipping": lambda take: _clipped(take.samples, rng.uniform(0.35, 0.7)),
+        "drowned": lambda take: _with_noise(
+            take.samples, _hiss(len(take.samples), rng), rng.uniform(-10, -3)
+        ),
+    }
+    not_words = {"vowel": other("vowel"), "pataka": other("ddk")}
+    by_kind = {
+        "vowel": {
+            "speech": other("reading"),
+            "sentence": lambda take: _pick(material.sentences, rng).samples,
+            "pataka": other("ddk"),
+            "too short": lambda take: part(take, rng.uniform(0.3, 1)),
+        },
+        "ddk": {
+            "speech": other("reading"),
+            "counting": other("sequence"),
+            "vowel": other("vowel"),
+            "too short": lambda take: part(take, rng.uniform(0.8, 2)),
+        },
+        "repetition": {
+            **not_words,
+            "speech": other("reading"),
+            "wrong word": wrong_word,
+            "different words": different_words,
+            "too few": lambda take: _repeated(material, rng, rng.integers(1, 4)),
+            "too many": lambda take: _repeated(material, rng, rng.integers(9, 13)),
+        },
+        "sequence": {
+            **not_words,
+            "speech": other("reading"),
+            "another text": other_text,
+            "a third": lambda take: _counting(material, rng, 1 / 3),
+        },
+        "reading": {
+            **not_words,
+            "another text": other_text,
+            "a third": lambda take: part(take, len(trimmed(take.samples)) / RATE_HZ / 3),
+        },
+        "spontaneous": {**not_words, "too short": lambda take: part(take, rng.uniform(1, 5))},
+    }
+    return everywhere, by_kind[kind]
+
+
+def bad_takes(kind, material, n_each=12):
+    """Each noise recording, `n_each` of each mistake of the kind, and fewer of the common ones."""
+    rng = _generator("bad", kind)
+    everywhere, particular = _bad_sounds(kind, material, rng)
+    cases = [
+        *((case, spoil) for case, spoil in everywhere.items() for _ in range(n_each // 3)),
+        *((case, spoil) for case, spoil in particular.items() for _ in range(n_each)),
+        *(("noise", lambda take, clip=clip: np.tile(clip.samples, 2)) for clip in material.noises),
+    ]
+    for case, spoil in cases:
+        take = good_take(kind, material, rng)
+        spoilt = spoil(take)
+        if not isinstance(spoilt, Take):
+            spoilt = replace(take, samples=spoilt.astype(np.float32))
+        yield replace(spoilt, case=case, good=False)
+
+
+def _generator(*names):
+    return np.random.default_rng(zlib.crc32(" ".join(names).encode()))
