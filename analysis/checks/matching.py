@@ -14,7 +14,8 @@ import numpy as np
 from anyascii import anyascii
 from unicode_rbnf import RbnfEngine
 
-_SOUND_ALIKE = ("aeiouy", "bp", "dt", "cgkq", "fvw", "bv", "fp", "csxz", "gj", "mn", "lr", "uw")
+_RESPELLINGS = (("ph", "f"), ("y", "i"), ("c(?=[ei])", "s"), ("[cq]", "k"), ("x", "ks"))
+_SOUND_ALIKE = ("aeiou", "bp", "dt", "gk", "fvw", "bv", "bf", "fp", "sz", "gj", "mn", "lr", "uw")
 _SAME, _SIMILAR, _DIFFERENT, _GAP = 1.0, 0.3, -0.9, 0.7
 _JUMP = 5.0  # the price of leaving the text and finding it again; above what chance earns
 
@@ -26,14 +27,17 @@ class Match(NamedTuple):
 
 @lru_cache(maxsize=64)
 def letters(text: str, language: str, *, expecting: str = "") -> str:
-    """The text as lower-case Latin letters, with numbers spelled out and no letter doubled.
+    """The text as Latin letters, roughly one to a sound, with numbers spelled out.
 
     A recogniser may write a count as "1234". If `expecting` (letters) is given, a long number
     that is not in it is read digit by digit.
     """
 
     def plain(words: str) -> str:
-        return re.sub(r"(.)\1+", r"\1", re.sub("[^a-z]", "", anyascii(words).lower()))
+        words = anyascii(words).lower()
+        for spelling, sound in _RESPELLINGS:
+            words = re.sub(spelling, sound, words)
+        return re.sub(r"(.)\1+", r"\1", re.sub("[^a-z]", "", words))
 
     def spoken(number: re.Match[str]) -> str:
         digits = number[0]

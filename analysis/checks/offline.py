@@ -66,7 +66,7 @@ def check_corpus(
     table = pd.DataFrame(rows, columns=[*COLUMNS[1:], "sha256"]).assign(path=corpus.rows["path"])
 
     if out is not None:
-        hashes = table[table["sha256"] != ""].set_index("path")["sha256"].to_dict()
+        hashes = {path: row[-1] for path, row in zip(table["path"], rows, strict=True) if row[-1]}
         provenance = Provenance(
             command="check",
             settings={"model": model},

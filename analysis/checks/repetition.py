@@ -40,6 +40,8 @@ def word_test(prompt: Prompt) -> WordTest | None:
     if not word:
         return None
 
+    quick_share = 0.7 if len(word) < 7 else 0.6  # a long word is harder to match by chance
+
     def judge(text: str, thorough: bool) -> Verdict:
         heard = letters(text, prompt.language, expecting=word)[:_MAX_HEARD_LETTERS]
         score = match(word * (len(heard) // len(word) + 2), heard).score
@@ -47,7 +49,7 @@ def word_test(prompt: Prompt) -> WordTest | None:
         if thorough:
             needed = 0.45 * max(len(heard), len(word))
         else:
-            needed = 0.7 * max(len(heard), min(2, prompt.repeats) * len(word))
+            needed = quick_share * max(len(heard), min(2, prompt.repeats) * len(word))
         if score >= needed:
             return Verdict(accepted=True)
         return refusal("wrong_word", text=prompt.text, repeats=prompt.repeats)
