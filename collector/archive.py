@@ -28,14 +28,7 @@ def samples_of(pcm: bytes) -> np.ndarray:
 
 def file_take(session: Session, storage: Storage, take: Take) -> None:
     """Safe to run twice or at once: the chunks go only after the stored file decodes to them."""
-    chunks = read_chunks(session, take.id, 0, take.n_chunks or 0)
-    session.refresh(take)
-    if take.file_sha256 is not None:
-        return
-    flac = io.BytesIO()
-    samples = np.frombuffer(b"".join(chunks), "<i2")
-    soundfile.write(flac, samples, take.rate_hz, format="FLAC", subtype="PCM_16")
-    storage.put(take.storage_key, flac.getvalue())
+    storage.put(take.storage_key, read_flac(session, storage, take))
     stored = storage.get(take.storage_key)
     if pcm_sha256([decode(stored)]) != take.pcm_sha256:
         raise DamagedTake(take)
@@ -44,8 +37,13 @@ def file_take(session: Session, storage: Storage, take: Take) -> None:
     session.commit()
 
 
-def read_flac(storage: Storage, take: Take) -> bytes:
-    """A filed take's FLAC, checked against the checksum made when it was filed."""
+def read_flac(session: Session, storage: Storage, take: Take) -> bytes:
+    """An acknowledged take as FLAC, filed or not, checked against its checksum."""
+    if take.file_sha256 is None:
+        chunks = read_chunks(session, take.id, 0, take.n_chunks or 0)
+        if pcm_sha256(chunks) == take.pcm_sha256:
+            return _encode(b"".join(chunks), take.rate_hz)
+        session.refresh(take)  # filed since it was read
     try:
         flac = storage.get(take.storage_key)
     except FileNotFoundError:
@@ -58,3 +56,9 @@ def read_flac(storage: Storage, take: Take) -> bytes:
 def decode(flac: bytes) -> bytes:
     samples, _ = soundfile.read(io.BytesIO(flac), dtype="int16")
     return bytes(samples.astype("<i2").tobytes())
+
+
+def _encode(pcm: bytes, rate_hz: int) -> bytes:
+    flac = io.BytesIO()
+    soundfile.write(flac, np.frombuffer(pcm, "<i2"), rate_hz, format="FLAC", subtype="PCM_16")
+    return flac.getvalue()

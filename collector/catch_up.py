@@ -1,9 +1,9 @@
 """Work that follows an acknowledgement. There is no queue: the database says what is owed."""
 
 import logging
-from collections.abc import Sequence
 from datetime import timedelta
 
+from soundfile import LibsndfileError
 from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
@@ -27,15 +27,14 @@ def file_takes(session: Session, storage: Storage) -> None:
     for take in session.scalars(unfiled).all():
         try:
             archive.file_take(session, storage, take)
-        except (OSError, archive.DamagedTake) as error:
+        except (OSError, archive.DamagedTake, LibsndfileError) as error:
             log.error("Take %s stays in the database for now: %s", take.id, error)
 
 
-def unchecked(session: Session, *, due_only: bool, limit: int | None = None) -> Sequence[Take]:
-    """Filed takes whose words are still owed a check, longest waiting first."""
-    owed = Take.check_due_at <= now() if due_only else Take.check_due_at.is_not(None)
-    query = select(Take).where(owed, Take.file_sha256.is_not(None)).order_by(Take.check_due_at)
-    return session.scalars(query.limit(limit)).all()
+def most_overdue(session: Session) -> Take | None:
+    """The take that has waited longest for its words to be checked."""
+    due = select(Take).where(Take.check_due_at <= now()).order_by(Take.check_due_at)
+    return session.scalar(due.limit(1))
 
 
 def check_again(session: Session, storage: Storage, recogniser: Recogniser, take: Take) -> bool:
@@ -51,7 +50,7 @@ def check_again(session: Session, storage: Storage, recogniser: Recogniser, take
     if claimed is None:
         return True
     try:
-        samples = archive.samples_of(archive.decode(archive.read_flac(storage, take)))
+        samples = archive.samples_of(archive.decode(archive.read_flac(session, storage, take)))
         verdict = check_take(samples, take.rate_hz, take.stimulus.prompt, recogniser)
     except Exception:
         log.exception("Could not check take %s.", take.id)

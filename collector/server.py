@@ -115,7 +115,7 @@ class Server:
         site, session = self.site, db.session()
         if site.checks.busy or not self.recogniser_ready.is_set():
             return False
-        return any(
-            catch_up.check_again(session, site.storage, site.checks.recogniser, take)
-            for take in catch_up.unchecked(session, due_only=True, limit=1)
-        )
+        take = catch_up.most_overdue(session)
+        if take is None:
+            return False
+        return catch_up.check_again(session, site.storage, site.checks.recogniser, take)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 from sqlalchemy import select
-from sqlalchemy.orm import Session, joinedload
+from sqlalchemy.orm import Session, contains_eager
 from tqdm import tqdm
 
 from speechnorms.analysis.errors import SpeechnormsError
@@ -15,7 +15,8 @@ from speechnorms.analysis.tables import write_table
 from speechnorms.collector import archive, catch_up
 from speechnorms.collector.database import db
 from speechnorms.collector.export.manifest import choose, manifest_rows
-from speechnorms.collector.models import Take, Visit
+from speechnorms.collector.models import Speaker, Take, Visit
+from speechnorms.collector.overview import overview
 from speechnorms.collector.site import Site, current_site
 from speechnorms.collector.study.settings import MANIFEST_COLUMNS
 from speechnorms.collector.web import create_app
@@ -31,7 +32,7 @@ class Export:
     n_unchecked: int  # exported, although the recogniser has not confirmed their words
     n_simulated_left_out: int  # speakers
     n_tasks_without_take: int  # tasks that a speaker tried, with no take fit to use
-    problems: tuple[str, ...]  # takes left out because their files are damaged or unwritten
+    problems: tuple[str, ...]  # takes left out because their files are missing or damaged
 
 
 def export_corpus(
@@ -49,23 +50,19 @@ def export_corpus(
     corpus = Path(corpus)
     earlier = _earlier_files(corpus)
     with create_app(study).app_context():
-        site = current_site()
-        takes = _settled_takes(db.session(), site)
-        db.session.close()
+        site, session = current_site(), db.session()
+        takes = _checked_takes(session, site, include_rehearsal)
+        chosen, n_without = (takes, 0) if all_takes else choose(takes)
+        planned = list(zip(chosen, manifest_rows(chosen, takes), strict=True))
+        rows, problems = [], []
+        for take, row in tqdm(planned, "Copying", unit="take", delay=1, disable=None):
+            try:
+                rows.append(row | {"sha256": _copy(session, site, take, corpus / row["path"])})
+            except archive.DamagedTake as error:
+                problems.append(str(error))
+        n_simulated = overview(session, site.study).n_simulated
+        session.close()
         db.engine.dispose()
-    simulated = {take.visit.speaker_pseudonym for take in takes if take.visit.speaker.simulated}
-    left_out = set() if include_rehearsal else simulated
-    takes = [take for take in takes if take.visit.speaker_pseudonym not in left_out]
-    chosen, n_without = (takes, 0) if all_takes else choose(takes)
-
-    rows, problems = [], []
-    planned = list(zip(chosen, manifest_rows(chosen, takes), strict=True))
-    for take, row in tqdm(planned, "Copying", unit="take", delay=1, disable=None):
-        try:
-            _copy(site, take, corpus / row["path"])
-            rows.append(row)
-        except archive.DamagedTake as error:
-            problems.append(str(error))
 
     manifest = corpus / "manifest.csv"
     write_table(pd.DataFrame(rows, columns=None if rows else MANIFEST_COLUMNS), manifest)
@@ -86,30 +83,36 @@ def export_corpus(
         n_takes=len(rows),
         n_speakers=len({row["speaker"] for row in rows}),
         n_unchecked=sum(row["reason"] == "unchecked" for row in rows),
-        n_simulated_left_out=len(left_out),
+        n_simulated_left_out=0 if include_rehearsal else n_simulated,
         n_tasks_without_take=n_without,
         problems=tuple(problems),
     )
 
 
-def _settled_takes(session: Session, site: Site) -> list[Take]:
-    """Every take acknowledged so far, in the order spoken, after the work still owed on them."""
-    finished = select(Take.id).where(Take.finished_at.is_not(None))
-    acknowledged = set(session.scalars(finished))  # later ones may not be filed when we read them
-    catch_up.file_takes(session, site.storage)
-    owed = catch_up.unchecked(session, due_only=False)
+def _checked_takes(session: Session, site: Site, include_rehearsal: bool) -> list[Take]:
+    """The acknowledged takes in the order spoken, after any checks still owed on them."""
+    query = (
+        select(Take)
+        .join(Take.visit)
+        .join(Visit.speaker)
+        .options(contains_eager(Take.visit).contains_eager(Visit.speaker))
+        .where(Take.finished_at.is_not(None), Speaker.simulated.in_([False, include_rehearsal]))
+        .order_by(Take.finished_at)
+        .execution_options(populate_existing=True)
+    )
+    owed = session.scalars(query.where(Take.check_due_at.is_not(None))).all()
     for take in tqdm(owed, "Checking words", unit="take", delay=1, disable=None):
         catch_up.check_again(session, site.storage, site.checks.recogniser, take)
-    query = select(Take).options(joinedload(Take.visit).joinedload(Visit.speaker))
-    query = query.order_by(Take.finished_at).execution_options(populate_existing=True)
-    return [take for take in session.scalars(query) if take.id in acknowledged]
+    return list(session.scalars(query))
 
 
-def _copy(site: Site, take: Take, path: Path) -> None:
-    if not path.exists() or sha256_of(path) != take.file_sha256:
-        flac = archive.read_flac(site.storage, take)
-        with replacing(path) as scratch:
-            scratch.write_bytes(flac)
+def _copy(session: Session, site: Site, take: Take, path: Path) -> str:
+    """Returns the copy's SHA-256."""
+    if take.file_sha256 and path.exists() and sha256_of(path) == take.file_sha256:
+        return take.file_sha256
+    with replacing(path) as scratch:
+        scratch.write_bytes(archive.read_flac(session, site.storage, take))
+    return sha256_of(path)
 
 
 def _earlier_files(corpus: Path) -> set[str]:

@@ -74,7 +74,6 @@ def _row(take: Take, task: str, number: int) -> dict[str, Any]:
         "browser": visit.browser,
         "sample_rate_hz": take.rate_hz,
         "processing": _processing(take.capture),
-        "sha256": take.file_sha256,
     }
 
 

@@ -1,7 +1,7 @@
 """The keys of `study.toml`. A field's description is what an error shows when it is missing."""
 
 import re
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -83,7 +83,7 @@ class TaskSettings(_Section):
 
 class RecogniserSettings(_Section):
     model: Text = "openai/whisper-tiny"
-    engine: Text = "whisper"
+    engine: Literal["whisper", "google", "wit"] = "whisper"
     timeout_s: int = Field(default=10, ge=1, le=120)
 
 

@@ -30,7 +30,7 @@ def create_app(folder: Path | str, *, recogniser: Recogniser | None = None) -> F
     study = load_study(folder)
     # Windows takes types from its registry, where .js can be text/plain, which modules may not be.
     mimetypes.add_type("text/javascript", ".js")
-    app = Flask(__name__)
+    app = Flask(__name__, instance_path=str(study.data_folder))
     app.config.update(
         SECRET_KEY=study_secret(study.data_folder),
         MAX_CONTENT_LENGTH=MAX_REQUEST_BYTES,
