@@ -9,8 +9,9 @@ PACKAGES := analysis collector hit_templates migrations
 demo: $(INSTALLED)
 	$(BIN)/speechnorms demo
 
+# Three processes on two cores, since browser tests mostly wait for sound in real time.
 test: $(INSTALLED)
-	$(BIN)/pytest $(PYTEST_ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist worksteal $(PYTEST_ARGS)
 
 # mypy and import-linter cannot follow setuptools' package-dir mapping, so they read a link tree.
 lint: $(INSTALLED)

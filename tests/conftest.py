@@ -15,3 +15,15 @@ def pytest_runtest_makereport():
         report.outcome = "failed"
         report.longrepr = f"No test may be skipped here: {report.longrepr}"
     return report
+
+
+@pytest.fixture(scope="session")
+def whisper():
+    from speechnorms.analysis.transcribe import RecogniserError, WhisperRecogniser
+
+    recogniser = WhisperRecogniser(workers=2)
+    try:
+        recogniser.warm_up()
+    except RecogniserError as error:
+        pytest.skip(f"needs the Whisper model: {error}")
+    return recogniser
