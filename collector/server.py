@@ -10,6 +10,7 @@ from typing import Self
 import waitress
 from waitress import wasyncore
 
+from speechnorms.analysis import checks
 from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.analysis.transcribe import Recogniser, RecogniserError
 from speechnorms.collector import catch_up
@@ -88,6 +89,7 @@ class Server:
 
     def _warm_up(self) -> None:
         try:
+            checks.warm_up()
             self.site.checks.recogniser.warm_up()
         except RecogniserError as error:
             log.warning("%s Speakers can go on; their words will be checked later.", error)

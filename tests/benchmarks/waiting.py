@@ -1,0 +1,166 @@
+"""How long a speaker waits after Stop, in Chromium, beside upload-then-transcribe.
+
+    python -m tests.benchmarks.waiting DATA_FOLDER [--visits N]
+
+Each visit has the kinds and order of the clac battery, with held-out real voices as the microphone.
+The baseline sends each whole take as WAV after Stop, over the same link, and transcribes it with
+the same model at faster-whisper's defaults. A visit takes about four minutes, as it runs in real
+time.
+"""
+
+import argparse
+import io
+import json
+import tempfile
+import threading
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import soundfile
+import waitress
+from faster_whisper import WhisperModel
+from flask import Flask, request
+from playwright.sync_api import sync_playwright
+
+from speechnorms.analysis.audio import RATE_HZ, resample
+from speechnorms.analysis.transcribe.models import model_folder
+from speechnorms.collector.study import create_study, load_study
+from tests.benchmarks.takes import Material, good_take, trimmed
+from tests.collector.browser.person import MICROPHONE_HZ, chromium_person
+from tests.collector.helpers import running
+
+LINKS = {
+    "loopback": {"latency": 0, "uploadThroughput": -1},
+    "2 Mbit/s, 40 ms": {"latency": 40, "uploadThroughput": 2e6 / 8},
+}
+SPEECH_S = {"street_market": 25, "campsite": 25, "grandfather": 40, "rainbow": 10}
+REACTION_S = (0.2, 0.8)  # from the last sound to Stop
+
+# From the moment that the Stop button changes until a verdict is on the screen.
+TIME_WAITS = """() => {
+  window.waits = [];
+  let recording = false, stoppedAt = null;
+  new MutationObserver(() => {
+    if (primary.classList.contains("stop")) recording = true;
+    else if (recording) [recording, stoppedAt] = [false, performance.now()];
+    if (stoppedAt && ["good", "advice"].includes(message.className)) {
+      waits.push({ ms: performance.now() - stoppedAt, text: message.textContent });
+      stoppedAt = null;
+    }
+  }).observe(dock, { subtree: true, attributeFilter: ["class"] });
+}"""
+TIME_UPLOAD = """async (index) => {
+  const body = await (await fetch(`/take/${index}`)).arrayBuffer();
+  const start = performance.now();
+  await (await fetch("/transcribe", { method: "POST", body })).text();
+  return performance.now() - start;
+}"""
+
+
+def battery(folder, material, rng):
+    """A clac study that asks for the texts that the real voices say, and their takes."""
+    settings = tomllib.loads((create_study(folder).folder / "study.toml").read_text("utf-8"))
+    takes = []
+    for task in settings["tasks"]:
+        take = good_take(task["kind"], material, rng, SPEECH_S.get(task["name"]))
+        task["text"] = take.prompt.text
+        sound = np.concatenate([np.zeros(RATE_HZ // 2, np.float32), trimmed(take.samples)])
+        sound = np.pad(sound, (0, int(rng.uniform(*REACTION_S) * RATE_HZ)))
+        sound = resample(sound + 2e-4 * rng.standard_normal(len(sound)), RATE_HZ, MICROPHONE_HZ)
+        takes.append(sound)
+        task.pop("seconds", None)  # the real pataka takes have their own length
+    head = (folder / "study.toml").read_text("utf-8").split("[[tasks]]")[0]
+    tasks = [
+        "[[tasks]]\n" + "".join(f"{key} = {json.dumps(value)}\n" for key, value in task.items())
+        for task in settings["tasks"]
+    ]
+    (folder / "study.toml").write_text(head.replace("retakes = 3", "retakes = 0") + "".join(tasks))
+    return load_study(folder), takes
+
+
+def throttle(person, link):
+    session = person.context.new_cdp_session(person.page)
+    session.send("Network.enable")
+    conditions = {"offline": False, "downloadThroughput": -1, **LINKS[link]}
+    session.send("Network.emulateNetworkConditions", conditions)
+
+
+def our_waits(person, study, takes):
+    with running("serve", study.folder, "--port", 0) as (_, url, _):
+        person.reach_first_task(url)
+        person.page.evaluate(TIME_WAITS)
+        for number, samples in enumerate(takes, 1):
+            person.start_saying(samples)
+            person.wait(0.25 + len(samples) / MICROPHONE_HZ - 0.05)
+            person.page.evaluate("primary.click()")
+            person.press("Finish" if number == len(takes) else "Next task")
+        return person.page.evaluate("waits")
+
+
+def baseline_server(model, takes):
+    app = Flask("baseline", instance_path=tempfile.gettempdir())
+
+    @app.get("/take/<int:index>")
+    def take(index):
+        wav = io.BytesIO()
+        soundfile.write(wav, takes[index], MICROPHONE_HZ, format="WAV", subtype="PCM_16")
+        return wav.getvalue()
+
+    @app.post("/transcribe")
+    def transcribe():
+        segments, _ = model.transcribe(io.BytesIO(request.get_data()))
+        return " ".join(segment.text for segment in segments)
+
+    app.add_url_rule("/", "page", lambda: "<p>Baseline</p>")
+    server = waitress.create_server(app, host="127.0.0.1", port=0)
+    threading.Thread(target=server.run, daemon=True).start()
+    return f"http://127.0.0.1:{server.effective_port}/"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data")
+    parser.add_argument("--visits", type=int, default=2, help="on each link")
+    arguments = parser.parse_args()
+    material, rng = Material(arguments.data, "held-out"), np.random.default_rng(0)
+    model = WhisperModel(str(model_folder("openai/whisper-tiny")))
+    list(model.transcribe(np.zeros(RATE_HZ, np.float32))[0])  # warm, as our server is
+    with sync_playwright() as playwright:
+        for link in LINKS:
+            ours, theirs, wordy = [], [], []
+            for _ in range(arguments.visits):
+                with (
+                    tempfile.TemporaryDirectory() as folder,
+                    chromium_person(playwright, Path(folder)) as person,
+                ):
+                    study, takes = battery(Path(folder, "study"), material, rng)
+                    throttle(person, link)
+                    waits = our_waits(person, study, takes)
+                    person.page.goto(baseline_server(model, takes))
+                    baseline = [person.page.evaluate(TIME_UPLOAD, i) for i in range(len(takes))]
+                print(f"  {link}, {sum(map(len, takes)) / MICROPHONE_HZ:.0f} s of sound, in ms:")
+                print("    ours    ", *(f"{wait['ms']:5.0f}" for wait in waits))
+                print("    baseline", *(f"{ms:5.0f}" for ms in baseline), flush=True)
+                ours += waits
+                theirs += baseline
+                wordy += [task.prompt.kind not in ("vowel", "ddk") for task in study.tasks]
+            report(link, ours, np.array(theirs), np.array(wordy), arguments.visits)
+
+
+def report(link, ours, theirs_ms, wordy, n_visits):
+    ours_ms = np.array([wait["ms"] for wait in ours])
+    median, p95 = np.percentile(ours_ms, [50, 95])
+    print(
+        f"{link}: {len(ours)} takes, {sum('fine' not in wait['text'] for wait in ours)} refused. "
+        f"Stop to verdict: median {median:.0f} ms, 95th percentile {p95:.0f} ms. "
+        f"Waiting a visit: {ours_ms.sum() / 1000 / n_visits:.2f} s against "
+        f"{theirs_ms.sum() / 1000 / n_visits:.1f} s, "
+        f"{theirs_ms.sum() / ours_ms.sum():.1f} times less; on the tasks with words alone, "
+        f"{theirs_ms[wordy].sum() / ours_ms[wordy].sum():.1f} times.",
+        flush=True,
+    )
+
+
+if __name__ == "__main__":
+    main()
