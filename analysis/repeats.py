@@ -22,6 +22,7 @@ MAX_SPEECH_S = 20  # later speech is ignored, which bounds time and memory
 
 _MARGIN_STEPS = 4  # of silence kept beside a word, so that pauses of any length look alike
 _MIN_WORD_STEPS = 7
+_BACKGROUND_STEPS = 61  # no syllable lasts this long
 # A ridge is sought near each of these word lengths (0.2 to 3.2 s). Left free, it would slide
 # to the diagonal, where every sound resembles its own neighbours.
 _WORD_STEPS = 9 * 1.3 ** np.arange(12)
@@ -91,7 +92,10 @@ def _loud_steps(level_db: np.ndarray) -> np.ndarray:
     if not len(level_db) or np.ptp(level_db) == 0:
         return loud
     top_db = np.quantile(level_db, 0.8, weights=10 ** (level_db / 20), method="inverted_cdf")
-    threshold_db = max(top_db - 20, min(np.percentile(level_db, 10) + 6, top_db - 8))
+    # The background is followed through the take: a fan, a gate or a gain control changes it.
+    smooth_db = ndimage.median_filter(level_db, 5)
+    background_db = ndimage.grey_opening(smooth_db, _BACKGROUND_STEPS)
+    threshold_db = np.clip(background_db + 6, top_db - 20, top_db - 8)
     for start, stop in runs(level_db > threshold_db, min_gap=4):
         loud[start:stop] = stop - start >= 3 and level_db[start:stop].max() > top_db - 12
     return loud
@@ -101,7 +105,7 @@ def _phrases(loud: np.ndarray) -> list[tuple[int, int]]:
     """The stretches between pauses, without scraps much shorter than the rest."""
     found = runs(loud, min_gap=round(MIN_PAUSE_S / STEP_S))
     lengths = np.diff(found).ravel()
-    usual = np.quantile(lengths, 0.5, weights=lengths, method="inverted_cdf")
+    usual = np.quantile(lengths, 0.6, method="higher")
     return [(start, stop) for start, stop in found if stop - start >= 0.4 * usual]
 
 

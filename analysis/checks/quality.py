@@ -23,15 +23,14 @@ def unusable(sound: Sound) -> Verdict | None:
     return None
 
 
-def range_db(sound: Sound) -> float:
-    """How far the speech, or else the loudest sound, stands above the background."""
-    speech_db = sound.level_db[sound.is_speech] if sound.speech_s > 0.3 else sound.level_db
-    live_db = sound.level_db[sound.level_db > _DIGITAL_SILENCE_DB]
-    return float(np.percentile(speech_db, 95) - np.percentile(live_db, 5))
+def background_db(sound: Sound) -> float:
+    return float(np.percentile(sound.level_db[sound.level_db > _DIGITAL_SILENCE_DB], 5))
 
 
 def is_drowned(sound: Sound) -> bool:
-    return range_db(sound) < _MIN_RANGE_DB
+    """Whether the speech, or else the loudest sound, hardly stands above the background."""
+    speech_db = sound.level_db[sound.is_speech] if sound.speech_s > 0.3 else sound.level_db
+    return bool(np.percentile(speech_db, 95) - background_db(sound) < _MIN_RANGE_DB)
 
 
 def explained(sound: Sound, otherwise: Verdict) -> Verdict:

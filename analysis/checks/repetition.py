@@ -11,7 +11,6 @@ from speechnorms.analysis.prompts import Prompt
 from speechnorms.analysis.repeats import find_repetitions
 
 _ALIKE_STRENGTH = 0.48  # different words are seldom this alike; one word usually is
-_SURELY_ALIKE_STRENGTH = 0.55
 _MAX_HEARD_LETTERS = 400
 
 
@@ -55,9 +54,8 @@ def word_test(prompt: Prompt) -> WordTest | None:
         return refusal("wrong_word", text=prompt.text, repeats=prompt.repeats)
 
     def is_supported(sound: Sound, support: Callable[[str], float]) -> bool:
-        # Support speaks of the first word; that the others are the same shows in the sound.
-        return find_repetitions(sound.samples).strength >= _SURELY_ALIKE_STRENGTH and support(
-            prompt.text
-        ) >= max(2, 0.4 * len(word))
+        # The word is weighed several times over, since one among others would support it once.
+        times = min(prompt.repeats, 5)
+        return support(", ".join([prompt.text] * times)) >= 2 + 0.4 * times
 
     return WordTest(judge=judge, piece_s=1.6, is_supported=is_supported)

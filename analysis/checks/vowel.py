@@ -13,6 +13,8 @@ from speechnorms.analysis.segments import runs
 
 MIN_HELD_S = 1.3  # under the 2 s that is always enough, as a frail voice takes time to settle
 
+_MIN_HELD_AMID_TALK_S = 2.5
+_HIGHEST_HZ = 600
 _SECOND = round(1 / STEP_S)
 _BREAK_STEPS = 8  # a voice may catch for this long within one vowel
 
@@ -25,17 +27,16 @@ def check_vowel(sound: Sound) -> Verdict:
     held = voiced & _steady(bands_db, level_db, voicing)
     amplitude = 10 ** (level_db / 20)
 
-    # A hesitation in running speech is steady too, but it is a small part of the take.
-    if amplitude[held].sum() > 0.15 * amplitude.sum():
-        for start, stop in runs(held, min_gap=_BREAK_STEPS):
-            part = slice(start, stop)
-            if (
-                (stop - start) * STEP_S >= MIN_HELD_S
-                and _is_voice(bands_db[part], Voicing(*(track[part] for track in voicing)), sound)
-                and not _is_machine(sound.samples[start * STEP : stop * STEP], bands_db[part])
-            ):
-                fades = _fades(level_db, voicing)
-                return Verdict(accepted=True, flags=("fade",) if fades else ())
+    # A drawl or a hesitation is steady too, but it is brief and a small part of the take.
+    mostly_held = amplitude[held].sum() > 0.6 * amplitude.sum()
+    for start, stop in runs(held, min_gap=_BREAK_STEPS):
+        part = slice(start, stop)
+        if (
+            (stop - start) * STEP_S >= (MIN_HELD_S if mostly_held else _MIN_HELD_AMID_TALK_S)
+            and _is_voice(bands_db[part], Voicing(*(track[part] for track in voicing)), sound)
+            and not _is_machine(sound.samples[start * STEP : stop * STEP], bands_db[part])
+        ):
+            return Verdict(accepted=True, flags=("fade",) if _fades(level_db, voicing) else ())
 
     clear = (voicing.periodicity > 0.6) & (level_db > level_db.max() - 20)
     brief = 0.1 < STEP_S * clear.sum() < MIN_HELD_S + 0.2
@@ -67,12 +68,15 @@ def _is_voice(bands_db: np.ndarray, voicing: Voicing, sound: Sound) -> bool:
     power = (10 ** (bands_db / 10)).mean(axis=0)
     if power[CENTRES_HZ > 1800].sum() > 0.6 * power.sum():  # a vowel's weight lies lower
         return False
+    if np.median(voicing.pitch_hz) > _HIGHEST_HZ:
+        return False
     if 10 * np.log10(power.sum()) < quality.FAINT_DB - 5:
         return bool(np.median(voicing.periodicity) > 0.9)  # this faint, a fridge is more likely
     pitch_holds = np.abs(np.diff(np.log(voicing.pitch_hz))) < 0.08
     has_pitch = np.mean(pitch_holds & (voicing.periodicity[1:] > 0.75)) > 0.2
     # A very hoarse voice is no more periodic than an engine, but it starts and stops.
-    return bool(has_pitch or quality.range_db(sound) > 12)
+    stands_out = np.median(total_db(bands_db)) - quality.background_db(sound) > 15
+    return bool(has_pitch or stands_out)
 
 
 def _is_machine(samples: np.ndarray, bands_db: np.ndarray) -> bool:

@@ -38,3 +38,10 @@ def test_one_word_repeats_more_strongly_than_five():
 @pytest.mark.parametrize("duration_s", [0, 0.01, 3])
 def test_silence_holds_no_words(duration_s):
     assert find_repetitions(silence(duration_s)).count == 0
+
+
+def test_a_background_that_comes_and_goes_joins_no_words():
+    word = run_together("artillery", 1)
+    hiss = noise(len(word) / RATE_HZ, rms=0.03 * np.abs(word).max())
+    words = [word + gain * hiss for gain in (1, 1, 0.01, 1, 0.01)]
+    assert find_repetitions(np.concatenate([*words, noise(1, rms=1e-4)])).count == 5
