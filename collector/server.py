@@ -7,12 +7,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Self
 
+import numpy as np
 import waitress
 from waitress import wasyncore
 
 from speechnorms.analysis import checks
+from speechnorms.analysis.audio import RATE_HZ
 from speechnorms.analysis.errors import SpeechnormsError
-from speechnorms.analysis.transcribe import Recogniser, RecogniserError
+from speechnorms.analysis.transcribe import Recogniser, RecogniserError, WhisperRecogniser
 from speechnorms.collector import catch_up
 from speechnorms.collector.database import db
 from speechnorms.collector.limits import MAX_REQUEST_BYTES
@@ -90,7 +92,10 @@ class Server:
     def _warm_up(self) -> None:
         try:
             checks.warm_up()
-            self.site.checks.recogniser.warm_up()
+            recogniser = self.site.checks.recogniser
+            recogniser.warm_up()
+            if isinstance(recogniser, WhisperRecogniser):  # says so now if it lacks the language
+                recogniser.transcribe(np.zeros(RATE_HZ, "f4"), self.site.study.settings.language)
         except RecogniserError as error:
             log.warning("%s Speakers can go on; their words will be checked later.", error)
         finally:

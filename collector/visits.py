@@ -122,7 +122,7 @@ def complete(session: Session, study: Study, visit: Visit) -> None:
 
 
 def _checked_answer(question: Question, typed: str) -> str:
-    value = " ".join(typed.split())
+    value = typed if question.choices else " ".join(typed.split())
     if not value:
         problem = None if question.optional else "needs an answer"
     elif len(value) > MAX_ANSWER_CHARACTERS or "\0" in value:

@@ -35,5 +35,8 @@ def command(folder: Path, corpus: Path, all_takes: bool, include_rehearsal: bool
     for note, count in notes.items():
         if count:
             click.echo(f"{note}: {count}.")
+    if done.edited_tasks:
+        names = ", ".join(done.edited_tasks)
+        click.echo(f"Tasks edited in mid-study have a name for each version: {names}.")
     if done.problems:
         raise click.ClickException("\n".join(["Some takes were left out.", *done.problems]))

@@ -11,7 +11,7 @@ from tqdm import tqdm
 from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.analysis.files import replacing, sha256_of
 from speechnorms.analysis.provenance import Provenance
-from speechnorms.analysis.tables import write_table
+from speechnorms.analysis.tables import read_table, write_table
 from speechnorms.collector import archive, catch_up
 from speechnorms.collector.database import db
 from speechnorms.collector.export.manifest import choose, manifest_rows
@@ -32,6 +32,7 @@ class Export:
     n_unchecked: int  # exported, although the recogniser has not confirmed their words
     n_simulated_left_out: int  # speakers
     n_tasks_without_take: int  # tasks that a speaker tried, with no take fit to use
+    edited_tasks: tuple[str, ...]  # the names given to tasks' later versions
     problems: tuple[str, ...]  # takes left out because their files are missing or damaged
 
 
@@ -48,9 +49,9 @@ def export_corpus(
     manifest has been edited.
     """
     corpus = Path(corpus)
-    earlier = _earlier_files(corpus)
     with create_app(study).app_context():
         site, session = current_site(), db.session()
+        earlier = _earlier_files(corpus, set(session.scalars(select(Visit.id))))
         takes = _checked_takes(session, site, include_rehearsal)
         chosen, n_without = (takes, 0) if all_takes else choose(takes)
         planned = list(zip(chosen, manifest_rows(chosen, takes), strict=True))
@@ -85,6 +86,7 @@ def export_corpus(
         n_unchecked=sum(row["reason"] == "unchecked" for row in rows),
         n_simulated_left_out=0 if include_rehearsal else n_simulated,
         n_tasks_without_take=n_without,
+        edited_tasks=tuple(sorted({row["task"] for row in rows if "-" in row["task"]})),
         problems=tuple(problems),
     )
 
@@ -115,7 +117,7 @@ def _copy(session: Session, site: Site, take: Take, path: Path) -> str:
     return sha256_of(path)
 
 
-def _earlier_files(corpus: Path) -> set[str]:
+def _earlier_files(corpus: Path, visits: set[str]) -> set[str]:
     """The audio of an earlier export into this folder. Refuses a folder with anyone else's work."""
     manifest, checksums = corpus / "manifest.csv", corpus / _CHECKSUMS
     if corpus.is_file():
@@ -126,6 +128,11 @@ def _earlier_files(corpus: Path) -> set[str]:
     if f"{sha256_of(manifest)}  {manifest.name}" not in lines:
         raise SpeechnormsError(
             f"{manifest} was edited, or is not from an export, and would be overwritten. "
+            "Name another folder."
+        )
+    if len(lines) > 1 and not visits.issuperset(read_table(manifest)["visit"]):
+        raise SpeechnormsError(
+            f"{corpus} holds takes that this study does not have, and they would be deleted. "
             "Name another folder."
         )
     listed = {line.partition("  ")[2] for line in lines}

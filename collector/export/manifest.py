@@ -18,16 +18,20 @@ def choose(takes: Sequence[Take]) -> tuple[list[Take], int]:
     """One take for each visit and task, and the number of those that have none fit to use.
 
     `takes` are in the order spoken. The first accepted one is chosen, since later ones gain from
-    practice, unless the device harmed it and not a later one. A take whose samples disagree with
-    the clock would give a wrong pitch or pace, and is never chosen.
+    practice, unless it is unchecked or flagged and a later one is not. A take whose samples
+    disagree with the clock would give a wrong pitch or pace, and is never chosen.
     """
     usable: dict[tuple[str, str], list[Take]] = defaultdict(list)
     for take in takes:
         candidates = usable[take.visit_id, take.stimulus.task]
         if take.accepted and "clock" not in take.flags:
             candidates.append(take)
-    chosen = [min(each, key=lambda take: bool(take.flags)) for each in usable.values() if each]
+    chosen = [min(each, key=_doubts) for each in usable.values() if each]
     return chosen, len(usable) - len(chosen)
+
+
+def _doubts(take: Take) -> tuple[bool, bool]:
+    return take.check_due_at is not None, bool(take.flags)
 
 
 def manifest_rows(chosen: Sequence[Take], takes: Sequence[Take]) -> list[dict[str, Any]]:

@@ -141,4 +141,6 @@ def _media(settings_path: Path, task: TaskSettings, key: str) -> Media | None:
     if not path.is_file():
         raise StudyError(f"{where}, but there is no {path}. Put the file there, or mend the name.")
     content = path.read_bytes()
+    if path.suffix.lower() == ".svg":  # git on Windows changes line ends, but not the picture
+        content = content.replace(b"\r\n", b"\n")
     return Media(digest=_digest(content), content=content, media_type=types[path.suffix.lower()])

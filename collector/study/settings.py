@@ -74,7 +74,7 @@ class TaskSettings(_Section):
 
     @model_validator(mode="after")
     def _fits_its_kind(self) -> Self:
-        if not self.text and self.kind not in ("vowel", "spontaneous"):
+        if not any(map(str.isalnum, self.text)) and self.kind not in ("vowel", "spontaneous"):
             raise ValueError(f"text is missing. Add what the speaker of a {self.kind} task says.")
         if "repeats" in self.model_fields_set and self.kind != "repetition":
             raise ValueError('repeats applies only to kind = "repetition". Remove it.')

@@ -17,7 +17,7 @@ _EXPECTED = {
     "int_type": "a whole number without quotes",
     "bool_type": "true or false, without quotes",
     "dict_type": 'a table such as { yes = "Yes", no = "No" }',
-    "list_type": "a list; start each of its entries with double brackets, as in [[tasks]]",
+    "list_type": "a list such as [18, 110], or for a section, double brackets as in [[tasks]]",
 }
 
 

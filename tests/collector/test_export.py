@@ -9,7 +9,7 @@ from speechnorms.collector.catch_up import file_takes
 from speechnorms.collector.database import db
 from speechnorms.collector.export import export_corpus
 from speechnorms.collector.server import Server
-from speechnorms.collector.study import load_study
+from speechnorms.collector.study import create_study, load_study
 from speechnorms.collector.study.settings import MANIFEST_COLUMNS
 from tests.collector.helpers import ANSWERS, begin_visit, edit, exported, performance, say, silence
 
@@ -57,6 +57,14 @@ def test_an_edited_manifest_is_not_overwritten(server, study, tmp_path):
     with pytest.raises(SpeechnormsError, match="was edited"):
         export_corpus(study.folder, tmp_path / "corpus")
     assert "female" not in manifest.read_text()
+
+
+def test_another_study_s_corpus_is_not_replaced(server, study, tmp_path):
+    say(begin_visit(server.url, study), study.tasks[0])
+    export_corpus(study.folder, tmp_path / "corpus")
+    with pytest.raises(SpeechnormsError, match="takes that this study does not have"):
+        export_corpus(create_study(tmp_path / "other").folder, tmp_path / "corpus")
+    assert len(list((tmp_path / "corpus").rglob("*.flac"))) == 1
 
 
 def test_a_damaged_file_is_named_and_costs_only_its_row(server, study, tmp_path):

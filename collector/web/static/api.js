@@ -37,6 +37,10 @@ async function attemptCall(token, method, path, body) {
       signal: abort.signal,
     });
     if (response.status >= 500 || [408, 429].includes(response.status)) return null;
+    // A proxy's own refusal is a page, not JSON. Its 404 may only mean that the server is down.
+    if ([400, 401, 403, 413].includes(response.status) && !response.headers.get("Content-Type")?.includes("json")) {
+      return { ok: false, reply: { code: "proxy", message: `A proxy answered ${response.status}.` } };
+    }
     return { ok: response.ok, reply: await response.json() };
   } catch {
     return null; // offline, timed out, or answered by something else, such as a hotel's Wi-Fi page

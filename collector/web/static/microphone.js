@@ -33,7 +33,7 @@ export async function open() {
   } catch {
     // A context that waits for a click is kept, so that the next click resumes it directly.
     line.stale = line.context.state !== "suspended";
-    throw new Trouble("busy");
+    throw new Trouble(line.stale ? "busy" : "asleep");
   }
   const { deviceId: _device, groupId: _group, ...capture } = line.track.getSettings();
   return { rate: line.context.sampleRate, capture };
@@ -43,16 +43,16 @@ export async function open() {
 export function listen(onBlock) {
   const current = line;
   return new Promise((resolve, reject) => {
-    let lastBlockAt = performance.now();
+    let emptyTicks = 0; // counted, not timed: after the page has stalled, blocks may be waiting
     const end = (settle) => {
       clearInterval(watchdog);
       current.onBlock = current.onBreak = null;
       settle();
     };
-    const watchdog = setInterval(() => performance.now() - lastBlockAt > STALL_MS && broke(current), 500);
+    const watchdog = setInterval(() => ++emptyTicks > STALL_MS / 500 && broke(current), 500);
     current.onBreak = () => end(() => reject(new Trouble("interrupted")));
     current.onBlock = (block) => {
-      lastBlockAt = performance.now();
+      emptyTicks = 0;
       if (onBlock(block)) end(resolve);
     };
   });

@@ -3,45 +3,50 @@
 // Where IndexedDB is blocked, full or stuck, these calls do nothing, and a take is safe for as
 // long as the page stays open. Chunks are ArrayBuffers, since Safari's private windows refuse Blobs.
 
-const STUCK_AFTER_MS = 2000;
+// Sending waits on writes, so they are given up sooner; a read is worth a speaker's whole take.
+const STUCK_AFTER_MS = { readwrite: 2000, readonly: 15_000 };
 const HOUR_MS = 3_600_000;
 
-const database = new Promise((resolve) => {
-  const request = indexedDB.open("speechnorms", 1);
-  request.onupgradeneeded = () => {
-    request.result.createObjectStore("takes", { keyPath: "key" });
-    request.result.createObjectStore("chunks");
-  };
-  request.onsuccess = () => resolve(request.result);
-  request.onerror = () => resolve(null);
-}).catch(() => null);
+let database = null;
+
+function connect() {
+  return new Promise((resolve, reject) => {
+    const request = indexedDB.open("speechnorms", 1);
+    request.onupgradeneeded = () => {
+      request.result.createObjectStore("takes", { keyPath: "key" });
+      request.result.createObjectStore("chunks");
+    };
+    request.onsuccess = () => resolve(request.result);
+    request.onerror = () => reject(request.error);
+  });
+}
 
 /** Runs `work` in one transaction, and resolves to the result of the request that it returns. */
 function transact(mode, work) {
   return new Promise((resolve) => {
-    const stuck = setTimeout(() => resolve(undefined), STUCK_AFTER_MS);
-    const settle = (result) => {
-      clearTimeout(stuck);
-      resolve(result);
+    setTimeout(resolve, STUCK_AFTER_MS[mode]);
+    const fail = () => {
+      database = null; // Safari drops connections when it sleeps, so the next call makes a new one
+      resolve();
     };
-    database
+    (database ??= connect())
       .then((connection) => {
         const transaction = connection.transaction(["takes", "chunks"], mode);
         const request = work(transaction.objectStore("takes"), transaction.objectStore("chunks"));
-        transaction.oncomplete = () => settle(request?.result);
-        transaction.onabort = () => settle(undefined);
+        transaction.oncomplete = () => resolve(request?.result);
+        transaction.onabort = fail;
       })
-      .catch(() => settle(undefined));
+      .catch(fail);
   });
 }
 
 const chunksOf = (take) => IDBKeyRange.bound([take.key, 0], [take.key, Infinity]);
 
-/** Store the take's details and, in the same transaction, its chunk of this number if any. */
+/** Store the take's details, with a chunk if given. Resolves to its key, or to nothing on failure. */
 export function save(take, number, chunk) {
   return transact("readwrite", (takes, chunks) => {
-    takes.put(take);
     if (chunk) chunks.put(chunk, [take.key, number]);
+    return takes.put(take);
   });
 }
 

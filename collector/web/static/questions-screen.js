@@ -4,6 +4,7 @@ import { element, show } from "./screens.js";
 /** Resolves to the answers by question name. */
 export function askQuestions() {
   const form = element("questions").querySelector("form");
+  form.reset(); // of an earlier speaker's answers
   show(element("questions"));
   return new Promise((resolve) => {
     form.oninput = ({ target }) => {

@@ -22,9 +22,10 @@ export function show(section) {
   window.scrollTo(0, 0);
 }
 
-/** `tone` is "good", "advice" or "live". */
+/** `tone` is "good", "advice" or "live". Live text is not announced: the voice would be recorded. */
 export function say(text, tone = "") {
-  element("message").textContent = text;
+  element("hint").textContent = tone === "live" ? text : "";
+  element("message").textContent = tone === "live" ? "" : text;
   element("message").className = tone;
   element("help").hidden = element("devices").hidden = true;
   element("dock").classList.toggle("open", Boolean(text) || !element("controls").hidden);

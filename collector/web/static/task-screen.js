@@ -35,7 +35,8 @@ export async function deliver(upload) {
   const slow = setTimeout(() => say(words.checking), 400);
   upload.onRetry = () => {
     clearTimeout(slow);
-    if (element("message").textContent !== words.offline) say(words.offline, "advice");
+    const text = upload.isKept ? words.offline : words.reconnecting;
+    if (element("message").textContent !== text) say(text, "advice");
   };
   try {
     return await upload.finish();
@@ -76,10 +77,8 @@ async function makeTake(section, visit) {
 }
 
 function announce(verdict, takesLeft) {
-  const notes = takesLeft ? verdict.notes : [];
-  if (verdict.accepted) say([verdict.advice, ...notes].join("\n"), notes.length ? "advice" : "good");
-  else if (takesLeft) say(verdict.advice, "advice");
-  else say(words.go_on, "good");
+  if (!takesLeft) say(verdict.accepted ? verdict.advice : words.go_on, "good");
+  else say([verdict.advice, ...verdict.notes].join("\n"), verdict.accepted && !verdict.notes.length ? "good" : "advice");
 }
 
 function bringIntoView(stimulus) {

@@ -1,30 +1,26 @@
-// The visit's token. It lives in the address after "#", which browsers never send, and in
-// localStorage, so either a reload or the plain link resumes the visit without cookies.
+// The visit's token. It lives in this tab's history entry and in localStorage, so either a reload
+// or the plain link resumes the visit without cookies. It stays out of the address, which people
+// copy and pass on.
 
 const KEY = "speechnorms-visit";
 
 export const hex = (bytes) => Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
 export const randomHex = (nBytes) => hex(crypto.getRandomValues(new Uint8Array(nBytes)));
+export const newToken = () => randomHex(24);
 
 export function rememberedToken() {
-  const inAddress = location.hash.slice(1);
-  if (/^[0-9a-f]{48}$/.test(inAddress)) return inAddress;
   try {
-    return localStorage.getItem(KEY);
+    return history.state?.token ?? localStorage.getItem(KEY);
   } catch {
     return null; // storage is blocked
   }
 }
 
-export const newToken = () => randomHex(24);
-
-/** null forgets the visit. */
 export function remember(token) {
-  history.replaceState(null, "", location.pathname + location.search + (token ? `#${token}` : ""));
+  history.replaceState({ token }, "");
   try {
-    if (token) localStorage.setItem(KEY, token);
-    else localStorage.removeItem(KEY);
+    localStorage.setItem(KEY, token);
   } catch {
-    // Storage is blocked; the address alone carries the visit.
+    // Storage is blocked; the tab alone carries the visit.
   }
 }

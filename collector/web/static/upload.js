@@ -17,13 +17,14 @@ export class Upload {
     this.nSent = null; // unknown until the server is asked
     this.saving = Promise.resolve();
     this.sending = Promise.resolve();
+    this.isKept = true; // whether the outbox holds all of it
     this.onRetry = null;
   }
 
   add(chunk) {
     this.chunks.push(chunk);
     this.take.nChunks = this.chunks.length;
-    this.saving = outbox.save(this.take, this.chunks.length - 1, chunk);
+    this.save(this.chunks.length - 1, chunk);
     // A refusal now is met again, and dealt with, in finish().
     this.sending = this.sending.then(() => this.send()).catch(() => {});
   }
@@ -31,7 +32,7 @@ export class Upload {
   /** From here on the take counts as finished, and is sent even if the page is closed first. */
   markStopped(lagSeconds) {
     Object.assign(this.take, { stopped: true, lagSeconds });
-    this.saving = outbox.save(this.take);
+    this.save();
   }
 
   /** Resolves to the server's `{ verdict, visit }`. */
@@ -55,7 +56,7 @@ export class Upload {
         if (!mendable || attempt === 4) throw error;
         if (error.code === "conflict") {
           this.take.id = newId();
-          this.saving = outbox.save(this.take);
+          this.save();
         }
         this.nSent = null;
       }
@@ -65,6 +66,10 @@ export class Upload {
   discard() {
     this.chunks = [];
     outbox.remove(this.take);
+  }
+
+  save(number, chunk) {
+    this.saving = outbox.save(this.take, number, chunk).then((key) => (this.isKept &&= Boolean(key)));
   }
 
   async send() {

@@ -27,12 +27,28 @@ async function main() {
   const token = rememberedToken();
   const uploads = (await outbox.leftovers()).map(({ take, chunks }) => new Upload(take, chunks));
   const verdicts = await sendLeftovers(uploads, token);
-  const visit = (await resume(token)) ?? (await begin());
-  if (!visit.state.completion_code) await work(visit, visit.token === token ? verdicts : {});
-  microphone.close();
+  let visit = await find(token);
+  let confirmed = false;
+  for (;;) {
+    if (visit) await takePart(visit, confirmed, visit.token === token ? verdicts : {});
+    // The earlier visit is given up only once someone else has consented.
+    const begun = await begin(Boolean(visit));
+    [visit, confirmed] = [begun ?? visit, Boolean(begun)];
+  }
+}
+
+/** Resolves when someone else wants to take the study on this device. */
+async function takePart(visit, confirmed, verdicts) {
+  if (!visit.state.completion_code) {
+    if (!confirmed) {
+      // On a shared device, going on unasked would put two voices under one speaker.
+      show(element("resume"));
+      if ((await pressed(element("resume"))) === "anew") return;
+    }
+    await work(visit, verdicts);
+    microphone.close();
+  }
   await showCode(visit.state.completion_code);
-  remember(null);
-  location.reload();
 }
 
 /** Resolves to the verdicts on this visit's leftover takes, by task. */
@@ -46,7 +62,7 @@ async function sendLeftovers(uploads, token) {
   return verdicts;
 }
 
-async function resume(token) {
+async function find(token) {
   if (!token) return null;
   const visit = new Visit(token);
   try {
@@ -55,17 +71,17 @@ async function resume(token) {
     if (error.code === "no_visit") return null;
     throw error;
   }
-  remember(token);
-  if (visit.state.completion_code) return visit;
-  // On a shared device, going on unasked would put two voices under one speaker.
-  show(element("resume"));
-  return (await pressed(element("resume"))) === "carry-on" ? visit : null;
+  return visit;
 }
 
-async function begin() {
+/** Resolves to the new visit, or to null if the person goes back to the earlier one. */
+async function begin(hasEarlier) {
+  element("not-anew").hidden = !hasEarlier;
   for (;;) {
     show(element("consent"));
-    if ((await pressed(element("consent"))) === "agree") break;
+    const choice = await pressed(element("consent"));
+    if (choice === "back") return null;
+    if (choice === "agree") break;
     show(element("declined"));
     await pressed(element("declined"));
   }
@@ -91,8 +107,8 @@ async function work(visit, verdicts) {
   await visit.ask("PUT", "/completion");
 }
 
-/** Resolves if someone else is to take the study on this device. */
 function showCode(code) {
+  element("copy").textContent = words.copy;
   element("code").textContent = code;
   element("copy").onclick = async () => {
     getSelection().selectAllChildren(element("code")); // to copy by hand if the browser refuses

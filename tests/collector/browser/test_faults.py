@@ -5,6 +5,8 @@ import pytest
 import urllib3
 from playwright.sync_api import expect
 
+from speechnorms.collector.database import db
+from speechnorms.collector.overview import overview
 from speechnorms.collector.server import Server
 from tests.collector.browser.person import HELLO, MICROPHONE_HZ
 from tests.collector.helpers import edit, exported, performance, running
@@ -168,12 +170,18 @@ def test_a_visit_resumes_with_all_browser_storage_blocked(person, server, study,
 
 def test_someone_else_at_the_same_device_is_another_speaker(person, server):
     person.consent_and_answer(server.url)
-    first = person.page.url
+    assert person.page.url == server.url + "/"  # safe to pass on
+    person.page.reload()
+    person.press("Start anew for someone else")
+    person.press("Go back")
+    person.press("Carry on")
+    person.sees("Test your microphone")
     person.page.reload()
     person.press("Start anew for someone else")
     person.press("I agree, let’s start")
     person.sees("About you")
-    assert person.page.url != first
+    with server.app.app_context():
+        assert overview(db.session, server.site.study).n_started == 2
 
 
 def test_a_microphone_that_breaks_off_is_reopened_and_costs_no_retake(person, server, study, vowel):

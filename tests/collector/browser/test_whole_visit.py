@@ -84,6 +84,7 @@ def test_the_keyboard_alone_gets_through_screens_that_axe_passes(person, server,
     person.will_say(vowel)
     enter("Start recording")
     person.sees("Recording.")
+    assert not page.get_by_role("status").inner_text()  # a screen reader would be recorded
     accessible()
     person.wait(3)
     page.keyboard.press("Enter")  # focus is still on the one button
