@@ -3,7 +3,7 @@
 from functools import cache
 
 import numpy as np
-from scipy import fft
+from scipy import fft, sparse
 
 from speechnorms.analysis.audio import RATE_HZ
 
@@ -32,8 +32,10 @@ def total_db(bands_db: np.ndarray) -> np.ndarray:
 
 
 @cache
-def _filters() -> np.ndarray:
+def _filters() -> sparse.csc_array:
+    """Sparse, because a dense product leaves the threads of BLAS spinning on every core."""
     centres = np.log1p(CENTRES_HZ / 700)
     bins = np.log1p(fft.rfftfreq(_WINDOW, 1 / RATE_HZ) / 700)
     triangles = np.maximum(0, 1 - np.abs(bins[:, None] - centres) / (centres[1] - centres[0]))
-    return (triangles / (_WINDOW / 2 * np.square(np.hanning(_WINDOW)).sum())).astype(np.float32)
+    full_scale = _WINDOW / 2 * np.square(np.hanning(_WINDOW)).sum()
+    return sparse.csc_array((triangles / full_scale).astype(np.float32))

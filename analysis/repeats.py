@@ -143,7 +143,7 @@ def _ridges(shapes: np.ndarray) -> list[_Ridge]:
     ]
     lags = np.concatenate([*lanes, [n]])
     now = np.arange(n)[:, None]
-    similarity = (shapes @ shapes.T)[now, np.minimum(now + lags, n - 1)]
+    similarity = np.einsum("ik,jk->ij", shapes, shapes)[now, np.minimum(now + lags, n - 1)]
     scores, moves = _warp(np.where(now + lags < n, similarity - _ALIKE, _NEVER))
 
     ridges = []

@@ -97,19 +97,27 @@ class WhisperRecogniser:
         multilingual = self._whisper.model.is_multilingual
         return Tokenizer(self._whisper.hf_tokenizer, multilingual, "transcribe", code)
 
+    def _load(self) -> Any:
+        from faster_whisper import WhisperModel
+        from scipy import sparse
+
+        whisper = WhisperModel(
+            str(model_folder(self.model)),
+            device="cpu",
+            compute_type="int8",
+            cpu_threads=1,
+            num_workers=self._workers,
+        )
+        # A dense product wakes BLAS's threads, which then spin for as long as recognition takes.
+        extractor = whisper.feature_extractor
+        extractor.mel_filters = sparse.csr_array(extractor.mel_filters)
+        return whisper
+
     def _loaded(self) -> Any:
         with self._lock:
             if self._whisper is None and time.monotonic() >= self._retry_at_s:
                 try:
-                    from faster_whisper import WhisperModel
-
-                    self._whisper = WhisperModel(
-                        str(model_folder(self.model)),
-                        device="cpu",
-                        compute_type="int8",
-                        cpu_threads=1,
-                        num_workers=self._workers,
-                    )
+                    self._whisper = self._load()
                 except Exception as error:  # the hub, the disk and CTranslate2 share no base class
                     self._failure = str(error)
                     self._retry_at_s = time.monotonic() + RETRY_AFTER_S
