@@ -65,6 +65,6 @@ def _library() -> Any:
         import speech_recognition
     except ImportError:
         raise RecogniserError(
-            "Outside engines need SpeechRecognition. Run: pip install 'speechnorms[engines]'"
+            "Outside engines need SpeechRecognition. Run: pip install '.[engines]'"
         ) from None
     return speech_recognition
