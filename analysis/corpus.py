@@ -1,14 +1,18 @@
 """A corpus: audio files, and a manifest that says who was asked to do what in each."""
 
 import unicodedata
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
-from speechnorms.analysis import tables
+from speechnorms.analysis import clac, tables
 from speechnorms.analysis.errors import TableError
+from speechnorms.analysis.files import sha256_of
 from speechnorms.analysis.prompts import BUILT_IN, KINDS, Prompt
+from speechnorms.analysis.provenance import Provenance
 
 _MANIFEST_NAMES = ("manifest.csv", "manifest.tsv", "manifest.xlsx")
 _REQUIRED = ("path", "speaker", "task")
@@ -18,23 +22,38 @@ _REQUIRED = ("path", "speaker", "task")
 class Entry:
     path: Path  # absolute; the file may be absent
     prompt: Prompt
+    sex: str = ""  # from `sex`, or else `gender`; empty if unknown
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Corpus:
     manifest: Path
+    simulated: bool  # whether any row is
     rows: pd.DataFrame  # every column as text, `kind` filled in, indexed from 0
     entries: list[Entry]  # one for each row, in order
 
+    def provenance(
+        self, command: str, settings: Mapping[str, Any], hashes: Iterable[str]
+    ) -> Provenance:
+        """`hashes` has the SHA-256 of each row's audio, or "" where it could not be read."""
+        audio = {path: each for path, each in zip(self.rows["path"], hashes, strict=True) if each}
+        return Provenance(
+            command=command,
+            settings=settings,
+            inputs={self.manifest.name: sha256_of(self.manifest), **audio},
+            simulated=self.simulated,
+        )
+
 
 def read_corpus(path: Path | str) -> Corpus:
-    """Read a manifest, or the one in a folder.
+    """Read a manifest, the one in a folder, or the CLAC release.
 
     A fault in the manifest is a TableError that names its row. The audio is not opened, so
     a missing recording is no error here.
     """
     manifest = _manifest_at(Path(path))
-    rows = tables.read_table(manifest)
+    is_clac = manifest == clac.find_metadata(manifest)
+    rows = clac.manifest_of(manifest) if is_clac else tables.read_table(manifest)
     for column in _REQUIRED:
         tables.require_column(rows, column, f"A manifest needs {', '.join(_REQUIRED)}.")
         if (empty := rows[column] == "").any():
@@ -50,11 +69,18 @@ def read_corpus(path: Path | str) -> Corpus:
         rows.insert(list(rows).index("task") + 1, "kind", "")
     rows["kind"] = [prompt.kind for prompt in prompts]
     folder = manifest.parent.resolve()
+    said = rows.reindex(columns=["sex", "gender"], fill_value="")
+    sexes = said["sex"].where(said["sex"] != "", said["gender"])
     entries = [
-        Entry(path=_audio_path(folder, cell), prompt=prompt)
-        for cell, prompt in zip(rows["path"], prompts, strict=True)
+        Entry(path=_audio_path(folder, cell), prompt=prompt, sex=sex)
+        for cell, prompt, sex in zip(rows["path"], prompts, sexes, strict=True)
     ]
-    return Corpus(manifest=manifest, rows=rows.reset_index(drop=True), entries=entries)
+    return Corpus(
+        manifest=manifest,
+        simulated="simulated" in rows and bool(tables.booleans(rows, "simulated").any()),
+        rows=rows.reset_index(drop=True),
+        entries=entries,
+    )
 
 
 def _manifest_at(path: Path) -> Path:
@@ -64,6 +90,8 @@ def _manifest_at(path: Path) -> Path:
     for name in _MANIFEST_NAMES:
         if name in files:
             return files[name]
+    if workbook := clac.find_metadata(path):
+        return workbook
     raise TableError(
         f"{path} has no manifest.csv. Write one with the columns path, speaker, task and kind, "
         "or name the manifest file itself."

@@ -7,13 +7,12 @@ import joblib
 import pandas as pd
 from tqdm import tqdm
 
-from speechnorms.analysis import tables
 from speechnorms.analysis.audio import read_audio
 from speechnorms.analysis.checks.listener import check_take, needs_words
 from speechnorms.analysis.corpus import Corpus, Entry, read_corpus
-from speechnorms.analysis.errors import AudioError, SpeechnormsError, TableError
+from speechnorms.analysis.errors import AudioError
 from speechnorms.analysis.files import sha256_of
-from speechnorms.analysis.provenance import Provenance
+from speechnorms.analysis.outputs import check_table_destination, write_with_provenance
 from speechnorms.analysis.transcribe import Recogniser, RecogniserError, WhisperRecogniser
 from speechnorms.analysis.transcribe.whisper import DEFAULT_MODEL
 
@@ -52,9 +51,8 @@ def check_corpus(
     `unreadable` (not accepted) and `pending` (accepted, but the recogniser failed).
     """
     corpus = corpus if isinstance(corpus, Corpus) else read_corpus(corpus)
-    simulated = "simulated" in corpus.rows and tables.booleans(corpus.rows, "simulated").any()
     if out is not None:
-        _refuse_to_destroy(Path(out))
+        check_table_destination(Path(out), what="verdicts", columns=COLUMNS)
     jobs = min(jobs or joblib.cpu_count(), len(corpus.entries))
     recogniser = _recogniser(corpus, model, jobs)
 
@@ -66,34 +64,9 @@ def check_corpus(
     table = pd.DataFrame(rows, columns=[*COLUMNS[1:], "sha256"]).assign(path=corpus.rows["path"])
 
     if out is not None:
-        hashes = {path: row[-1] for path, row in zip(table["path"], rows, strict=True) if row[-1]}
-        provenance = Provenance(
-            command="check",
-            settings={"model": model},
-            inputs={corpus.manifest.name: sha256_of(corpus.manifest), **hashes},
-            simulated=bool(simulated),
-        )
-        try:
-            tables.write_table(table[COLUMNS], out)
-            provenance.write_beside(Path(out))
-        except OSError as error:
-            raise SpeechnormsError(
-                f"Cannot write {out} ({error.strerror}). Close it if it is open, or choose another."
-            ) from None
+        provenance = corpus.provenance("check", {"model": model}, table["sha256"])
+        write_with_provenance(table[COLUMNS], Path(out), provenance)
     return table[COLUMNS]
-
-
-def _refuse_to_destroy(out: Path) -> None:
-    if out.is_dir() or out.suffix.lower() != ".csv":
-        raise SpeechnormsError(f"{out} is not a CSV file. Name one, such as verdicts.csv.")
-    try:
-        ours = not out.exists() or not out.stat().st_size or list(tables.read_table(out)) == COLUMNS
-    except TableError:
-        ours = False
-    if not ours:
-        raise SpeechnormsError(
-            f"{out} exists and is not a table of verdicts. Choose another output, or remove it."
-        )
 
 
 def _recogniser(corpus: Corpus, model: str, jobs: int) -> Recogniser | None:

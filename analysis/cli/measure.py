@@ -35,7 +35,8 @@ if TYPE_CHECKING:
 def command(corpus: Path, out: Path, groups: str, jobs: int | None, segmenter: "Preset") -> None:
     """Measure the features of every recording in CORPUS.
 
-    CORPUS is a manifest, or a folder with manifest.csv.
+    CORPUS is a manifest, a folder with manifest.csv, or the CLAC release. A run that is stopped
+    resumes, and a grown corpus costs only its new takes.
     """
     from speechnorms.analysis.features import measure_corpus
 
@@ -44,6 +45,8 @@ def command(corpus: Path, out: Path, groups: str, jobs: int | None, segmenter: "
     )
     empty = table[table.filter(items=list(CATALOGUE)).isna().all(axis=1)]
     click.echo(f"Measured {len(table) - len(empty)} of {len(table)} recordings into {out}.")
+    if n_reused := table.attrs["n_reused"]:
+        click.echo(f"{n_reused} of them were saved from an earlier run.")
     for path, reason in zip(empty["path"][:5], empty["missing"][:5], strict=True):
         click.echo(f"  {path}: {reason.removeprefix('all: ')}", err=True)
     if len(empty) > 5:

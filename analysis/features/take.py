@@ -1,12 +1,14 @@
 """What a group of features is given, and what it gives back."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 
+from speechnorms.analysis.audio import Recording, resample
 from speechnorms.analysis.features.phonation import (
     Excerpt,
     Phonation,
@@ -14,17 +16,46 @@ from speechnorms.analysis.features.phonation import (
     stable_excerpt,
     track_phonation,
 )
-from speechnorms.analysis.prompts import Prompt
+from speechnorms.analysis.prompts import Kind, Prompt
 from speechnorms.analysis.segments import Preset, Segment, speech_segments
+
+Shared = TypeVar("Shared")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Take:
     """One recording, with the work that several groups need done once."""
 
-    samples: np.ndarray  # mono, at 16 kHz
+    recording: Recording  # at its own rate
     prompt: Prompt
+    sex: str = ""  # "female", "male", or anything else if neither or unknown
     segmenter: Preset = "adaptive"
+    _shared: dict[object, Any] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def of(
+        cls,
+        samples: np.ndarray,
+        rate_hz: int,
+        kind: Kind,
+        *,
+        sex: str = "",
+        segmenter: Preset = "adaptive",
+    ) -> "Take":
+        """From mono samples, full scale being 1."""
+        recording = Recording(samples=samples, rate_hz=rate_hz)
+        return cls(recording=recording, prompt=Prompt(kind=kind), sex=sex, segmenter=segmenter)
+
+    def once(self, analysis: Callable[["Take"], Shared]) -> Shared:
+        """`analysis(self)`, computed only for the first group that asks."""
+        if analysis not in self._shared:
+            self._shared[analysis] = analysis(self)
+        return self._shared[analysis]
+
+    @cached_property
+    def samples(self) -> np.ndarray:
+        """At 16 kHz, where everything but the recording's quality is measured."""
+        return resample(self.recording.samples, self.recording.rate_hz)
 
     @cached_property
     def segments(self) -> list[Segment]:

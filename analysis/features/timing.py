@@ -5,10 +5,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from speechnorms.analysis.audio import RATE_HZ, resample
+from speechnorms.analysis.audio import RATE_HZ
 from speechnorms.analysis.features.catalogue.timing import FEATURES
 from speechnorms.analysis.features.take import NO_SPEECH, Measured, Take
-from speechnorms.analysis.prompts import Prompt
 from speechnorms.analysis.segments import Preset
 
 
@@ -16,8 +15,7 @@ def timing_features(
     samples: np.ndarray, rate_hz: int = RATE_HZ, *, segmenter: Preset = "adaptive"
 ) -> Measured:
     """The timing of mono audio. Silence before and after the speech counts for nothing."""
-    prompt = Prompt(kind="spontaneous")
-    return measure(Take(samples=resample(samples, rate_hz), prompt=prompt, segmenter=segmenter))
+    return measure(Take.of(samples, rate_hz, "spontaneous", segmenter=segmenter))
 
 
 def measure(take: Take) -> Measured:

@@ -6,11 +6,11 @@ import numpy as np
 import parselmouth
 from parselmouth.praat import call
 
-from speechnorms.analysis.audio import RATE_HZ, resample
+from speechnorms.analysis.audio import RATE_HZ
 from speechnorms.analysis.features import phonation
 from speechnorms.analysis.features.catalogue.voice import FEATURES
 from speechnorms.analysis.features.take import NO_SPEECH, Measured, Take
-from speechnorms.analysis.prompts import Kind, Prompt
+from speechnorms.analysis.prompts import Kind
 
 _PERIOD_RANGE_S = (0.0001, 0.02)
 _MAX_PERIOD_FACTOR = 1.3
@@ -38,7 +38,7 @@ _UNSTABLE = f"no {phonation.MIN_PERIODS} periods without a break, a pitch jump o
 
 def voice_features(samples: np.ndarray, rate_hz: int = RATE_HZ, *, kind: Kind) -> Measured:
     """The voice in mono audio: a vowel on its stable stretch, other kinds over all the speech."""
-    return measure(Take(samples=resample(samples, rate_hz), prompt=Prompt(kind=kind)))
+    return measure(Take.of(samples, rate_hz, kind))
 
 
 def measure(take: Take) -> Measured:

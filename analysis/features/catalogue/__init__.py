@@ -8,7 +8,10 @@ from importlib import import_module
 
 from speechnorms.analysis.features.feature import Feature
 
-__all__ = ["CATALOGUE", "GROUPS", "Feature"]
+__all__ = ["CATALOGUE", "GROUPS", "REVISION", "Feature"]
+
+# Raise it when a change to a method moves values: norms hold for one revision only.
+REVISION = 1
 
 GROUPS: dict[str, tuple[Feature, ...]] = {
     module.name: import_module(f"{__name__}.{module.name}").FEATURES

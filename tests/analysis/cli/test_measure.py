@@ -8,7 +8,9 @@ from speechnorms.analysis.cli.measure import command
 from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.analysis.features import measure_corpus, voice
 from speechnorms.analysis.features.catalogue import CATALOGUE, GROUPS
+from speechnorms.analysis.features.job import Job, measure_file
 from speechnorms.analysis.files import sha256_of
+from speechnorms.analysis.prompts import Prompt
 from tests.signals import phrases, vowel, write_audio
 
 
@@ -48,9 +50,10 @@ def test_the_command_writes_a_row_for_each_recording_and_says_what_made_it(corpu
 
 
 def test_a_value_is_missing_exactly_when_a_reason_names_it(corpus):
-    for _, row in measure_corpus(corpus).iterrows():
+    table = measure_corpus(corpus)
+    for _, row in table.iterrows():
         named = {n for part in row["missing"].split(" | ") for n in part.split(":")[0].split(", ")}
-        for feature in CATALOGUE.values():
+        for feature in (CATALOGUE[name] for name in table if name in CATALOGUE):
             explained = bool(named & {"all", feature.group, feature.name})
             assert pd.isna(row[feature.name]) == explained
 
@@ -73,9 +76,16 @@ def test_groups_choose_the_columns(corpus):
 
 def test_a_failing_group_costs_only_its_own_values(corpus, monkeypatch):
     monkeypatch.setattr(voice, "measure", lambda take: 1 / 0)
-    row = measure_corpus(corpus, jobs=1).iloc[2]
-    assert row["pause_count"] == 2
-    assert "ZeroDivisionError" in row["missing"]
+    job = Job(
+        path=corpus / "b.flac",
+        prompt=Prompt(kind="reading"),
+        sex="",
+        segmenter="adaptive",
+        groups=("timing", "voice"),
+    )
+    results = measure_file(job)
+    assert results["timing"].values["pause_count"] == 2
+    assert "ZeroDivisionError" in results["voice"].missing["hnr_db"]
 
 
 def test_only_an_earlier_feature_table_is_overwritten(corpus):

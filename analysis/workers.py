@@ -1,0 +1,63 @@
+"""Running jobs in other processes, where one that crashes costs only itself."""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from concurrent.futures.process import BrokenProcessPool
+from itertools import chain, islice
+from typing import TypeVar
+
+from joblib.externals.loky import ProcessPoolExecutor
+
+Key = TypeVar("Key")
+Job = TypeVar("Job")
+Answer = TypeVar("Answer")
+
+# Each worker has one core. Left alone, these libraries start threads that only spin.
+_ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
+)
+_IDLE_S = 20  # after which a worker leaves, so that none outlives a killed run for long
+
+
+def in_workers(
+    function: Callable[[Job], Answer], jobs: Iterable[tuple[Key, Job]], n_workers: int
+) -> Iterator[tuple[Key, Answer | None]]:
+    """Yield each key with its job's answer as it comes, or with None if the job kills its worker.
+
+    Jobs are drawn only a few ahead, so memory does not grow with their number.
+    """
+    remaining = iter(jobs)
+    for first in remaining:
+        suspects: list[tuple[Key, Job]] = []
+        yield from _until_crash(function, chain([first], remaining), n_workers, suspects)
+        # A crash takes down every job in hand. Run alone, the innocent ones succeed.
+        for suspect in suspects:
+            alone = list(_until_crash(function, iter([suspect]), 1, []))
+            yield alone[0] if alone else (suspect[0], None)
+
+
+def _until_crash(
+    function: Callable[[Job], Answer],
+    jobs: Iterator[tuple[Key, Job]],
+    n_workers: int,
+    suspects: list[tuple[Key, Job]],
+) -> Iterator[tuple[Key, Answer]]:
+    running: dict[Future[Answer], tuple[Key, Job]] = {}
+    pool = ProcessPoolExecutor(n_workers, timeout=_IDLE_S, env=_ONE_THREAD)
+    try:
+        while True:
+            for key, job in islice(jobs, 0 if suspects else 2 * n_workers - len(running)):
+                try:
+                    running[pool.submit(function, job)] = (key, job)
+                except BrokenProcessPool:
+                    suspects.append((key, job))
+            if not running:
+                return
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                key, job = running.pop(future)
+                if isinstance(future.exception(), BrokenProcessPool):
+                    suspects.append((key, job))
+                else:
+                    yield key, future.result()
+    finally:
+        pool.shutdown(kill_workers=True)
