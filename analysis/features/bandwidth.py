@@ -1,0 +1,43 @@
+"""The highest frequency that a recording really holds, whatever its file's rate."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy import fft
+
+if TYPE_CHECKING:
+    from speechnorms.analysis.features.take import Take
+
+_FRAME_S = 0.02
+_MAX_FRAMES = 300
+_BAND_HZ = 100
+_LOWEST_HZ = 3000  # no speech channel is narrower, but a vowel's F2 can end as steeply
+_CLIFF_DB = 20
+_CLIFF_BANDS = 4
+
+
+def bandwidth_hz(take: "Take") -> float:
+    """Where the spectrum falls off a cliff and never comes back; else half the sample rate.
+
+    A voice's spectrum slopes down into the noise. Only a filter cuts voice and noise off at once.
+    """
+    samples, rate_hz = take.recording.samples, take.recording.rate_hz
+    level_db = _spectrum_db(samples, rate_hz)
+    beyond_db = np.maximum.accumulate(level_db[::-1])[::-1]
+    for band in range(_LOWEST_HZ // _BAND_HZ, len(level_db) - _CLIFF_BANDS):
+        if level_db[band - 3 : band + 1].min() - beyond_db[band + _CLIFF_BANDS] > _CLIFF_DB:
+            held = beyond_db > np.median(level_db[band - 3 : band + 1]) - 10
+            return float(held.sum() * _BAND_HZ)
+    return rate_hz / 2
+
+
+def _spectrum_db(samples: np.ndarray, rate_hz: int) -> np.ndarray:
+    """The mean level in each `_BAND_HZ`, from frames spread over the recording."""
+    length = round(_FRAME_S * rate_hz / 2) * 2
+    frames = samples[: len(samples) // length * length].reshape(-1, length)
+    frames = frames[:: 1 + len(frames) // _MAX_FRAMES]
+    if not len(frames):
+        return np.empty(0)
+    window = np.square(np.hanning(length), dtype=np.float32)  # leaks little across a cliff
+    power = np.square(np.abs(fft.rfft(frames * window))).mean(axis=0)
+    return 10 * np.log10(np.add.reduceat(power[:-1], np.arange(0, len(power) - 1, 2)) + 1e-30)
