@@ -25,9 +25,12 @@ _OCTAVE_EVIDENCE_STEPS = 20
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Excerpt:
-    """A stretch of a take as Praat's objects, whose times start from zero."""
+    """A stretch of a take, with its standard pitch track."""
 
     stretch: Segment
+    samples: np.ndarray  # of the stretch, at 16 kHz
+    f0_hz: np.ndarray  # a frame each `STEP_S`, 0 where unvoiced
+    times_s: np.ndarray  # the frames' centres, from the start of the take
     sound: parselmouth.Sound
     pitch: parselmouth.Pitch
 
@@ -53,7 +56,14 @@ def excerpt_of(samples: np.ndarray, stretch: Segment) -> Excerpt | None:
         values -= values.mean()
     sound = parselmouth.Sound(values, RATE_HZ)
     pitch = sound.to_pitch(pitch_floor=PITCH_FLOOR_HZ, pitch_ceiling=PITCH_CEILING_HZ)
-    return Excerpt(stretch=stretch, sound=sound, pitch=pitch)
+    return Excerpt(
+        stretch=stretch,
+        samples=values,
+        f0_hz=pitch.selected_array["frequency"],
+        times_s=stretch.start_s + pitch.xs(),
+        sound=sound,
+        pitch=pitch,
+    )
 
 
 def track_phonation(samples: np.ndarray) -> Phonation:
