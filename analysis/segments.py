@@ -1,12 +1,11 @@
 """Where a recording holds speech, and where it pauses."""
 
-import functools
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy import fft, ndimage, signal
 
 from speechnorms.analysis.audio import RATE_HZ, resample
+from speechnorms.analysis.filters import high_pass, neighbours
 
 Preset = Literal["adaptive", "clac"]
 
@@ -50,11 +49,17 @@ def speech_segments(
 
 def levels_db(samples: np.ndarray) -> np.ndarray:
     """The level of each `STEP_S` of 16 kHz audio, in dB of full scale, without DC and rumble."""
-    filtered = _high_pass(samples, 120)
+    filtered = high_pass(samples, 120)
     steps = filtered[: len(filtered) // _STEP * _STEP].reshape(-1, _STEP)
     power = np.einsum("ij,ij->i", steps, steps) / _STEP
     # One step is shorter than a low voice's period, so its neighbours have a say.
-    return 10 * np.log10(ndimage.convolve1d(power, [0.25, 0.5, 0.25]) + 1e-30)
+    return 10 * np.log10(_with_neighbours(power, own_weight=2) / 4 + 1e-30)
+
+
+def _with_neighbours(power: np.ndarray, *, own_weight: int) -> np.ndarray:
+    """Each step's sum with the one before and the one after."""
+    padded = np.concatenate([power[:1], power, power[-1:]])
+    return padded[:-2] + own_weight * power + padded[2:]
 
 
 def runs(mask: np.ndarray, *, min_gap: int = 1) -> list[tuple[int, int]]:
@@ -94,7 +99,8 @@ def _adaptive_segments(samples: np.ndarray) -> list[Segment]:
 
 def _held(track: np.ndarray) -> np.ndarray:
     """The track without the peaks that are as short as a click."""
-    return ndimage.grey_opening(track, _CLICK_STEPS, mode="constant", cval=track.min())
+    eroded = neighbours(track, _CLICK_STEPS, "minimum").min(axis=0)
+    return neighbours(eroded, _CLICK_STEPS, "minimum").max(axis=0)
 
 
 def _speech_level_db(held_db: np.ndarray) -> float:
@@ -107,8 +113,8 @@ def _background_steps(
     samples: np.ndarray, level_db: np.ndarray, held_db: np.ndarray, speech_db: float
 ) -> np.ndarray:
     """Steps that hold only the room: quiet, steady and unvoiced. A trimmed clip has none."""
-    ceiling_db = ndimage.maximum_filter1d(held_db, _PAUSE_STEPS)
-    floor_db = ndimage.minimum_filter1d(level_db, _PAUSE_STEPS)
+    ceiling_db = neighbours(held_db, _PAUSE_STEPS, "symmetric").max(axis=0)
+    floor_db = neighbours(level_db, _PAUSE_STEPS, "symmetric").min(axis=0)
     steady = (floor_db > speech_db - _DIGITAL_SILENCE_DB) & (ceiling_db - floor_db < 8)
     core = np.flatnonzero(held_db > speech_db - _CORE_RANGE_DB)
     inside = np.zeros_like(steady)
@@ -131,7 +137,7 @@ def _background_steps(
 
 def _periodicity(samples: np.ndarray, step: int, cutoff_hz: float) -> float:
     """The best correlation of the 60 ms around `step` with itself a voice's period later."""
-    excerpt = _high_pass(samples[max(0, step - 3) * _STEP :][: 6 * _STEP], cutoff_hz)
+    excerpt = high_pass(samples[max(0, step - 3) * _STEP :][: 6 * _STEP], cutoff_hz)
     products = np.correlate(excerpt, excerpt, "full")[len(excerpt) - 1 :]
     lags = np.arange(RATE_HZ // 600, RATE_HZ // 60)
     return float((products[lags] / (1 - lags / len(excerpt))).max() / (products[0] + 1e-30))
@@ -149,22 +155,12 @@ def _rise_over_background_db(
     window = np.hanning(3 * _STEP).astype(np.float32)
     edges = np.round(np.array(_BAND_EDGES_HZ) * 3 * STEP_S).astype(int)
     blocks = np.array_split(frames, 1 + n_steps // 1000)
-    power = np.concatenate(
-        [np.add.reduceat(np.abs(fft.rfft(block * window)) ** 2, edges, axis=1) for block in blocks]
-    )
-    power = ndimage.convolve1d(power, np.ones(3), axis=0)
+    spectra = (np.fft.rfft(block * window, norm="ortho") for block in blocks)
+    power = np.concatenate([np.add.reduceat(np.abs(each) ** 2, edges, axis=1) for each in spectra])
+    power = _with_neighbours(power, own_weight=1)
     room = np.median(power[background], axis=0)
     room = np.maximum(room, room.max() * 1e-4) + 1e-30  # a telephone's empty bands say nothing
     return 10 * np.log10(np.maximum(power / room, 1)).mean(axis=1)
-
-
-@functools.cache
-def _high_pass_sections(cutoff_hz: float) -> np.ndarray:
-    return signal.butter(4, cutoff_hz, "highpass", fs=RATE_HZ, output="sos")
-
-
-def _high_pass(samples: np.ndarray, cutoff_hz: float) -> np.ndarray:
-    return signal.sosfilt(_high_pass_sections(cutoff_hz), samples - samples[0])
 
 
 def _clac_segments(samples: np.ndarray) -> list[Segment]:

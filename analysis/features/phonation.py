@@ -5,14 +5,12 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-import parselmouth
-from scipy import ndimage, signal
 
 from speechnorms.analysis.audio import RATE_HZ
+from speechnorms.analysis.features.pitch import track_pitch
+from speechnorms.analysis.filters import neighbours, running_median
 from speechnorms.analysis.segments import MIN_PAUSE_S, STEP_S, Segment, levels_db, runs
 
-PITCH_FLOOR_HZ = 75
-PITCH_CEILING_HZ = 600
 MIN_PERIODS = 110
 MAX_STRETCH_S = 3.0
 
@@ -31,8 +29,6 @@ class Excerpt:
     samples: np.ndarray  # of the stretch, at 16 kHz
     f0_hz: np.ndarray  # a frame each `STEP_S`, 0 where unvoiced
     times_s: np.ndarray  # the frames' centres, from the start of the take
-    sound: parselmouth.Sound
-    pitch: parselmouth.Pitch
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -45,7 +41,7 @@ class Phonation:
 
 
 def excerpt_of(samples: np.ndarray, stretch: Segment) -> Excerpt | None:
-    """A stretch of 16 kHz audio with its standard Pitch; None if it is too short for one."""
+    """A stretch of 16 kHz audio with its standard pitch; None if it is too short for one."""
     cut = samples[round(stretch.start_s * RATE_HZ) : round(stretch.end_s * RATE_HZ)]
     if len(cut) < _MIN_DURATION_S * RATE_HZ:
         return None
@@ -54,28 +50,21 @@ def excerpt_of(samples: np.ndarray, stretch: Segment) -> Excerpt | None:
     # that any excerpt has is left, so that Praat by hand gives the very same numbers.
     if abs(values.mean()) > 0.1 * values.std():
         values -= values.mean()
-    sound = parselmouth.Sound(values, RATE_HZ)
-    pitch = sound.to_pitch(pitch_floor=PITCH_FLOOR_HZ, pitch_ceiling=PITCH_CEILING_HZ)
+    pitch = track_pitch(values)
     return Excerpt(
-        stretch=stretch,
-        samples=values,
-        f0_hz=pitch.selected_array["frequency"],
-        times_s=stretch.start_s + pitch.xs(),
-        sound=sound,
-        pitch=pitch,
+        stretch=stretch, samples=values, f0_hz=pitch.f0_hz, times_s=stretch.start_s + pitch.times_s
     )
 
 
 def track_phonation(samples: np.ndarray) -> Phonation:
     """Pitch and level over a whole take at 16 kHz."""
-    whole = excerpt_of(_without_clicks(samples), Segment(0, len(samples) / RATE_HZ))
-    if whole is None:
+    if len(samples) < _MIN_DURATION_S * RATE_HZ:
         return Phonation(f0_hz=np.empty(0), level_db=np.empty(0), doubtful=np.empty(0, bool))
     level_db = levels_db(samples)
-    candidates_hz = whole.pitch.to_array()["frequency"]
-    f0_hz = whole.pitch.selected_array["frequency"]
-    doubtful = (np.abs(candidates_hz - 2 * f0_hz) < 0.1 * f0_hz).any(axis=0)
-    lead = int(whole.pitch.x1 / STEP_S)
+    pitch = track_pitch(_without_clicks(samples))
+    f0_hz = pitch.f0_hz
+    doubtful = (np.abs(pitch.candidates_hz.T - 2 * f0_hz) < 0.1 * f0_hz).any(axis=0)
+    lead = int(pitch.times_s[0] / STEP_S)
     padding = (lead, len(level_db) - lead - len(f0_hz))
     return Phonation(
         f0_hz=np.pad(f0_hz, padding), level_db=level_db, doubtful=np.pad(doubtful, padding)
@@ -85,11 +74,9 @@ def track_phonation(samples: np.ndarray) -> Phonation:
 def _without_clicks(samples: np.ndarray) -> np.ndarray:
     """Praat calls silent what is far under the highest peak, so one click can mute a soft vowel."""
     step = round(STEP_S * RATE_HZ)
-    if len(samples) < step:
-        return samples
     centred = samples - np.median(samples)
     peaks = np.maximum.reduceat(np.abs(centred), np.arange(0, len(centred), step))
-    limit = 2 * ndimage.median_filter(peaks, 21, mode="constant").max()
+    limit = 2 * running_median(peaks, 21, "constant").max()
     return np.clip(centred, -limit, limit)
 
 
@@ -116,13 +103,13 @@ def stable_excerpt(samples: np.ndarray, phonation: Phonation) -> Excerpt | None:
         stretch = _middle(phonation.f0_hz, start, stop)
         # Praat may hear an excerpt otherwise than the whole take. What counts is the excerpt.
         while excerpt := excerpt_of(samples, stretch):
-            f0_hz = excerpt.pitch.selected_array["frequency"]
+            f0_hz = excerpt.f0_hz
             found = _unbroken_runs(f0_hz, f0_hz > 0)
             if found == [(0, len(f0_hz))]:
                 return excerpt
             if not (found := _long_enough(f0_hz, found)):
                 break
-            first_s = stretch.start_s + excerpt.pitch.x1
+            first_s = float(excerpt.times_s[0])
             stretch = Segment(*(round(first_s + step * STEP_S, 2) for step in found[0]))
     return None
 
@@ -131,17 +118,25 @@ def _candidate_runs(phonation: Phonation) -> Iterator[tuple[int, int]]:
     f0_hz = phonation.f0_hz
     if not f0_hz.any():
         return
-    level_db = ndimage.median_filter(phonation.level_db, 21, mode="nearest")
-    full_db = ndimage.median_filter(level_db, 51, mode="nearest")[f0_hz > 0].max()
-    change_db = np.abs(ndimage.convolve1d(level_db, [1, *[0] * 9, -1], mode="nearest"))
+    level_db = running_median(phonation.level_db, 21, "edge")
+    full_db = running_median(level_db, 51, "edge")[f0_hz > 0].max()
+    earlier_db, *_, later_db = neighbours(level_db, 11, "edge")
     usable = f0_hz > 0
-    usable[signal.find_peaks(change_db, height=_ABRUPT_DB)[0]] = False
+    usable[_abrupt_steps(np.abs(later_db - earlier_db))] = False
     # A voice that swells and fades by itself is measured too, but only if it has nothing steadier.
     for drop_db in (6, 12):
         found = _unbroken_runs(f0_hz, usable & (level_db >= full_db - drop_db))
         for run in _long_enough(f0_hz, found):
             if not _is_subharmonic(phonation, run, found):
                 yield run
+
+
+def _abrupt_steps(change_db: np.ndarray) -> np.ndarray:
+    """The peaks of `_ABRUPT_DB` or more; of a flat one, its middle."""
+    moves = np.flatnonzero(np.diff(change_db))
+    rises = change_db[moves + 1] > change_db[moves]
+    peaks = ((moves[:-1] + 1 + moves[1:]) // 2)[rises[:-1] & ~rises[1:]]
+    return peaks[change_db[peaks] >= _ABRUPT_DB]
 
 
 def _unbroken_runs(f0_hz: np.ndarray, usable: np.ndarray) -> list[tuple[int, int]]:

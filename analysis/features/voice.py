@@ -1,4 +1,4 @@
-"""The voice group: pitch, noise, jitter and shimmer, all computed by Praat."""
+"""The voice group: pitch, noise, jitter and shimmer, as Praat defines them."""
 
 import math
 
@@ -9,8 +9,10 @@ from parselmouth.praat import call
 from speechnorms.analysis.audio import RATE_HZ
 from speechnorms.analysis.features import phonation
 from speechnorms.analysis.features.catalogue.voice import FEATURES
+from speechnorms.analysis.features.harmonicity import mean_hnr_db
 from speechnorms.analysis.features.take import NO_SPEECH, Measured, Take
 from speechnorms.analysis.prompts import Kind
+from speechnorms.analysis.segments import STEP_S
 
 _PERIOD_RANGE_S = (0.0001, 0.02)
 _MAX_PERIOD_FACTOR = 1.3
@@ -49,18 +51,19 @@ def measure(take: Take) -> Measured:
         results["max_phonation_time_s"] = longest_s or _UNVOICED
         reason = _UNSTABLE if longest_s else _UNVOICED
     excerpt = take.excerpt
-    if excerpt is None or not excerpt.pitch.count_voiced_frames():
+    if excerpt is None or not excerpt.f0_hz.any():
         return Measured.of(dict.fromkeys(_ON_THE_STRETCH, reason) | results)
-    return Measured.of(_praat_measures(excerpt.sound, excerpt.pitch) | results, excerpt.stretch)
+    return Measured.of(_measures(excerpt) | results, excerpt.stretch)
 
 
-def _praat_measures(sound: parselmouth.Sound, pitch: parselmouth.Pitch) -> dict[str, float | str]:
-    harmonicity = call(sound, "To Harmonicity (cc)", 0.01, phonation.PITCH_FLOOR_HZ, 0.1, 1)
+def _measures(excerpt: phonation.Excerpt) -> dict[str, float | str]:
+    """Pitch and harmonicity are ours, for speed. Praat is quick at what follows from them."""
+    sound, pitch = parselmouth.Sound(excerpt.samples, RATE_HZ), _praat_pitch(excerpt)
     pulses = call([sound, pitch], "To PointProcess (cc)")
     values = {
         "f0_mean_hz": call(pitch, "Get mean", *_WHOLE, "Hertz"),
         "f0_sd_hz": call(pitch, "Get standard deviation", *_WHOLE, "Hertz"),
-        "hnr_db": call(harmonicity, "Get mean", *_WHOLE),
+        "hnr_db": mean_hnr_db(excerpt.samples),
         **_jitters(pulses),
         **_shimmers(sound, pulses),
     }
@@ -68,6 +71,14 @@ def _praat_measures(sound: parselmouth.Sound, pitch: parselmouth.Pitch) -> dict[
         name: "too few regular periods" if math.isnan(value) else value
         for name, value in values.items()
     }
+
+
+def _praat_pitch(excerpt: phonation.Excerpt) -> parselmouth.Pitch:
+    first_s = excerpt.times_s[0] - excerpt.stretch.start_s
+    columns = (0, len(excerpt.samples) / RATE_HZ, len(excerpt.f0_hz), STEP_S, first_s)
+    matrix = call("Create Matrix", "f0", *columns, 1, 1, 1, 1, 1, "0")
+    matrix.values[0] = excerpt.f0_hz
+    return call(matrix, "To Pitch")
 
 
 def _jitters(pulses: parselmouth.Data) -> dict[str, float]:
