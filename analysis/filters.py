@@ -11,18 +11,18 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from speechnorms.analysis.audio import RATE_HZ
 
+Padding = Literal["symmetric", "edge", "minimum", "constant"]
+
 _FFT_LENGTH = 8192
 _RING = 2048  # samples, after which a high-pass at 100 Hz or more has died away to rounding error
 
 
-def neighbours(
-    track: np.ndarray, size: int, mode: Literal["symmetric", "edge", "minimum", "constant"]
-) -> np.ndarray:
+def neighbours(track: np.ndarray, size: int, mode: Padding) -> np.ndarray:
     """A view with `size` shifted copies of a track as its rows; the ends as in `numpy.pad`."""
     return sliding_window_view(np.pad(track, (size // 2, (size - 1) // 2), mode), len(track))
 
 
-def running_median(track: np.ndarray, size: int, mode: Literal["edge", "constant"]) -> np.ndarray:
+def running_median(track: np.ndarray, size: int, mode: Padding) -> np.ndarray:
     """Over an odd `size`."""
     return np.sort(neighbours(track, size, mode).T)[:, size // 2].copy()
 

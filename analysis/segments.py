@@ -1,5 +1,7 @@
 """Where a recording holds speech, and where it pauses."""
 
+from collections import Counter
+from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -20,6 +22,7 @@ _PHRASE_RANGE_DB = 20  # even a quiet phrase has a vowel this close to them
 _CORE_RANGE_DB = 12  # what is this close is surely not the lead-in
 _NEEDED_RISE_DB = (1.5, 5)  # least and most; steady noise wavers by less than the least
 _BAND_EDGES_HZ = (100, 200, 300, 400, 530, 700, 900, 1200, 1500, 1900, 2400, 3000, 4000, 5500)
+_N_PROBES = 15
 _DIGITAL_SILENCE_DB = 90  # this far under the speech there is no room, only padding
 
 
@@ -129,17 +132,27 @@ def _background_steps(
         steps = steps[ceiling_db[steps] < np.quantile(ceiling_db[steps], 0.1) + 3]
         # Mains hum repeats too, so it is filtered out, unless it would be all there is.
         cutoff_hz = 300 if quiet[steps[0]] else 120
-        probes = steps[np.linspace(0, len(steps) - 1, 15).astype(int)]
-        if np.median([_periodicity(samples, step, cutoff_hz) for step in probes]) < 0.45:
+        probes = steps[np.linspace(0, len(steps) - 1, _N_PROBES).astype(int)]
+        if _most(_periodicity(samples, step, cutoff_hz) < 0.45 for step in probes):
             return steps
     return np.empty(0, int)
+
+
+def _most(votes: Iterable[bool]) -> bool:
+    """The majority of `_N_PROBES` votes, of which no more are drawn than it takes."""
+    tally: Counter[bool] = Counter()
+    for vote in votes:
+        tally[vote] += 1
+        if tally[vote] > _N_PROBES // 2:
+            break
+    return tally[True] > tally[False]
 
 
 def _periodicity(samples: np.ndarray, step: int, cutoff_hz: float) -> float:
     """The best correlation of the 60 ms around `step` with itself a voice's period later."""
     excerpt = high_pass(samples[max(0, step - 3) * _STEP :][: 6 * _STEP], cutoff_hz)
-    products = np.correlate(excerpt, excerpt, "full")[len(excerpt) - 1 :]
     lags = np.arange(RATE_HZ // 600, RATE_HZ // 60)
+    products = np.correlate(np.concatenate([excerpt, np.zeros(lags[-1])]), excerpt)
     return float((products[lags] / (1 - lags / len(excerpt))).max() / (products[0] + 1e-30))
 
 

@@ -59,7 +59,8 @@ def local_means(samples: np.ndarray, times_s: np.ndarray) -> np.ndarray:
 def maxima(correlation: np.ndarray, last_lag: int, above: float) -> tuple[np.ndarray, np.ndarray]:
     """The row and the lag of each local maximum from lag 2 to `last_lag`."""
     before, at, after = (correlation[:, first : first + last_lag - 1] for first in (1, 2, 3))
-    found = np.flatnonzero((at > above) & (at > before) & (at >= after))
+    # Digital silence correlates alike at every lag, and rounding must not make peaks of that.
+    found = np.flatnonzero((at > above) & (at > before + 1e-9) & (at >= after))
     rows, columns = np.divmod(found, last_lag - 1)
     return rows, columns + 2
 

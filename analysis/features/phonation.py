@@ -8,8 +8,11 @@ import numpy as np
 
 from speechnorms.analysis.audio import RATE_HZ
 from speechnorms.analysis.features.pitch import track_pitch
+from speechnorms.analysis.features.subharmonics import cycles_per_period
 from speechnorms.analysis.filters import neighbours, running_median
 from speechnorms.analysis.segments import MIN_PAUSE_S, STEP_S, Segment, levels_db, runs
+
+Run = tuple[int, int]  # start and stop, in steps
 
 MIN_PERIODS = 110
 MAX_STRETCH_S = 3.0
@@ -19,6 +22,14 @@ _JUMP_OCTAVES = 0.25  # no voice glides this far from one step to the next
 _ABRUPT_DB = 4  # within a tenth of a second
 _EDGE_STEPS = 5
 _OCTAVE_EVIDENCE_STEPS = 20
+_SEARCH_STEPS = 10  # between the stretches that are tried in a halved run
+_END_STEPS = 10  # an encoder pads the end of a file by less than this
+_ATTEMPT_S = 1.0  # a shorter sound after the vowel is a word or a cough, not another try
+
+UNVOICED = "no voicing found"
+_UNSTABLE = f"no {MIN_PERIODS} periods without a break, a pitch jump or a gain drop"
+_HALVED = "the cycles alternate, so Praat finds only a fraction of the pitch"
+_CUT_OFF = "the vowel is still sounding when the file ends"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -80,8 +91,8 @@ def _without_clicks(samples: np.ndarray) -> np.ndarray:
     return np.clip(centred, -limit, limit)
 
 
-def longest_phonation_s(phonation: Phonation, segments: list[Segment]) -> float | None:
-    """From the first voicing to the last within one breath; None if nothing is voiced.
+def longest_phonation_s(phonation: Phonation, segments: list[Segment]) -> float | str:
+    """From the first voicing to the last within one breath, or why that is not known.
 
     A hoarse passage without a pitch is still sound, so it does not end the phonation.
     """
@@ -90,35 +101,82 @@ def longest_phonation_s(phonation: Phonation, segments: list[Segment]) -> float 
     for segment in segments:
         sounding[round(segment.start_s / STEP_S) : round(segment.end_s / STEP_S)] = True
     breaths = runs(sounding, min_gap=round(MIN_PAUSE_S / STEP_S))
-    voicings = [np.flatnonzero(voiced[start:stop]) for start, stop in breaths]
-    return max((float(np.ptp(v) + 1) * STEP_S for v in voicings if len(v)), default=None)
+    voicings = {stop: np.flatnonzero(voiced[start:stop]) for start, stop in breaths}
+    lengths_s = {stop: float(np.ptp(v) + 1) * STEP_S for stop, v in voicings.items() if len(v)}
+    if not lengths_s:
+        return UNVOICED
+    longest_s, last = max(lengths_s.values()), max(lengths_s)
+    if last > len(voiced) - _END_STEPS and lengths_s[last] >= min(longest_s, _ATTEMPT_S):
+        return _CUT_OFF
+    return longest_s
 
 
-def stable_excerpt(samples: np.ndarray, phonation: Phonation) -> Excerpt | None:
+def stable_excerpt(samples: np.ndarray, phonation: Phonation) -> Excerpt | str:
     """The middle 3 s, at most, of the best run without a break, a pitch jump or a gain drop.
 
-    None if no such run has `MIN_PERIODS` periods.
+    If there is none with `MIN_PERIODS` periods and a true pitch, the reason.
     """
-    for start, stop in _candidate_runs(phonation):
-        stretch = _middle(phonation.f0_hz, start, stop)
-        # Praat may hear an excerpt otherwise than the whole take. What counts is the excerpt.
-        while excerpt := excerpt_of(samples, stretch):
-            f0_hz = excerpt.f0_hz
-            found = _unbroken_runs(f0_hz, f0_hz > 0)
-            if found == [(0, len(f0_hz))]:
+    if not phonation.f0_hz.any():
+        return UNVOICED
+    halved: dict[Run, float] = {}  # each run's true pitch
+    for run, others in _candidate_runs(phonation):
+        f0_hz = phonation.f0_hz[slice(*run)]
+        cycles = cycles_per_period(samples, (np.arange(*run) + 0.5) * STEP_S, f0_hz)
+        if cycles == 1 and _is_subharmonic(phonation, run, others):
+            cycles = 2
+        if cycles * _periods(f0_hz) < MIN_PERIODS:
+            continue
+        if cycles == 1:
+            excerpt = _unbroken_excerpt(samples, _middle(phonation.f0_hz, *run))
+            if excerpt is None:
+                continue
+            if np.median(excerpt.f0_hz) > 0.75 * f0_hz.min() and _is_true(excerpt):
                 return excerpt
-            if not (found := _long_enough(f0_hz, found)):
-                break
-            first_s = float(excerpt.times_s[0])
-            stretch = Segment(*(round(first_s + step * STEP_S, 2) for step in found[0]))
+        halved[run] = cycles * float(np.median(f0_hz))
+    for run, true_hz in halved.items():
+        if excerpt := _excerpt_at_pitch(samples, run, true_hz):
+            return excerpt
+    return _HALVED if halved else _UNSTABLE
+
+
+def _unbroken_excerpt(samples: np.ndarray, stretch: Segment) -> Excerpt | None:
+    """Praat may hear an excerpt otherwise than the whole take. What counts is the excerpt."""
+    while excerpt := excerpt_of(samples, stretch):
+        found = _unbroken_runs(excerpt.f0_hz, excerpt.f0_hz > 0)
+        if found == [(0, len(excerpt.f0_hz))]:
+            return excerpt
+        if not (found := _long_enough(excerpt.f0_hz, found, MIN_PERIODS)):
+            break
+        stretch = Segment(*(round(float(excerpt.times_s[0]) + i * STEP_S, 2) for i in found[0]))
     return None
 
 
-def _candidate_runs(phonation: Phonation) -> Iterator[tuple[int, int]]:
+def _is_true(excerpt: Excerpt) -> bool:
+    times_s = excerpt.times_s - excerpt.stretch.start_s
+    return cycles_per_period(excerpt.samples, times_s, excerpt.f0_hz) == 1
+
+
+def _excerpt_at_pitch(samples: np.ndarray, run: Run, true_hz: float) -> Excerpt | None:
+    """A short stretch of a halved run, nearest its middle, that Praat hears rightly by itself."""
+    length = round(MIN_PERIODS / true_hz / STEP_S) + 2 * _EDGE_STEPS
+    starts = range(run[0], run[1] - length + 1, _SEARCH_STEPS)
+    for start in sorted(starts, key=lambda start: abs(2 * start + length - sum(run))):
+        stretch = Segment(round(start * STEP_S, 2), round((start + length) * STEP_S, 2))
+        excerpt = excerpt_of(samples, stretch)
+        if (
+            excerpt
+            and np.allclose(excerpt.f0_hz, true_hz, rtol=_JUMP_OCTAVES / 2)
+            and _periods(excerpt.f0_hz) >= MIN_PERIODS
+        ):
+            return excerpt
+    return None
+
+
+def _candidate_runs(phonation: Phonation) -> Iterator[tuple[Run, list[Run]]]:
+    """Each steady run, best first, with all that are as steady."""
     f0_hz = phonation.f0_hz
-    if not f0_hz.any():
-        return
-    level_db = running_median(phonation.level_db, 21, "edge")
+    # Mirrored at the ends, or one odd step there would pass for a change of gain.
+    level_db = running_median(phonation.level_db, 21, "symmetric")
     full_db = running_median(level_db, 51, "edge")[f0_hz > 0].max()
     earlier_db, *_, later_db = neighbours(level_db, 11, "edge")
     usable = f0_hz > 0
@@ -126,9 +184,9 @@ def _candidate_runs(phonation: Phonation) -> Iterator[tuple[int, int]]:
     # A voice that swells and fades by itself is measured too, but only if it has nothing steadier.
     for drop_db in (6, 12):
         found = _unbroken_runs(f0_hz, usable & (level_db >= full_db - drop_db))
-        for run in _long_enough(f0_hz, found):
-            if not _is_subharmonic(phonation, run, found):
-                yield run
+        # A run has up to three times the periods that Praat counts in it.
+        for run in _long_enough(f0_hz, found, MIN_PERIODS // 3):
+            yield run, found
 
 
 def _abrupt_steps(change_db: np.ndarray) -> np.ndarray:
@@ -139,23 +197,21 @@ def _abrupt_steps(change_db: np.ndarray) -> np.ndarray:
     return peaks[change_db[peaks] >= _ABRUPT_DB]
 
 
-def _unbroken_runs(f0_hz: np.ndarray, usable: np.ndarray) -> list[tuple[int, int]]:
-    found: list[tuple[int, int]] = []
+def _unbroken_runs(f0_hz: np.ndarray, usable: np.ndarray) -> list[Run]:
+    found: list[Run] = []
     for start, stop in runs(usable):
         jumps = np.flatnonzero(np.abs(np.diff(np.log2(f0_hz[start:stop]))) > _JUMP_OCTAVES)
         found += pairwise([start, *(start + jumps + 1).tolist(), stop])
     return found
 
 
-def _long_enough(f0_hz: np.ndarray, found: list[tuple[int, int]]) -> list[tuple[int, int]]:
-    """The runs that have `MIN_PERIODS` periods, the one with most first."""
+def _long_enough(f0_hz: np.ndarray, found: list[Run], n_periods: int) -> list[Run]:
+    """The runs that have `n_periods`, the one with most first."""
     periods = {run: _periods(f0_hz[slice(*run)]) for run in found}
-    return sorted((r for r in found if periods[r] >= MIN_PERIODS), key=lambda r: -periods[r])
+    return sorted((r for r in found if periods[r] >= n_periods), key=lambda r: -periods[r])
 
 
-def _is_subharmonic(
-    phonation: Phonation, run: tuple[int, int], others: list[tuple[int, int]]
-) -> bool:
+def _is_subharmonic(phonation: Phonation, run: Run, others: list[Run]) -> bool:
     """Whether Praat doubted the octave throughout a run, and chose the higher one elsewhere.
 
     Where alternate cycles differ, Praat takes two for one, and halves a woman's F0 into a man's.

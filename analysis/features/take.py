@@ -10,6 +10,7 @@ import numpy as np
 
 from speechnorms.analysis.audio import Recording, resample
 from speechnorms.analysis.features.phonation import (
+    UNVOICED,
     Excerpt,
     Phonation,
     excerpt_of,
@@ -65,12 +66,18 @@ class Take:
     def phonation(self) -> Phonation:
         return track_phonation(self.samples)
 
-    @cached_property
+    @property
     def excerpt(self) -> Excerpt | None:
         """What the voice is measured on: a vowel's stable stretch, or else all the speech."""
+        return None if isinstance(self.excerpt_or_reason, str) else self.excerpt_or_reason
+
+    @cached_property
+    def excerpt_or_reason(self) -> Excerpt | str:
         if self.prompt.kind == "vowel":
             return stable_excerpt(self.samples, self.phonation)
-        return excerpt_of(self.samples, self.speech_span) if self.speech_span else None
+        if self.speech_span is None:
+            return NO_SPEECH
+        return excerpt_of(self.samples, self.speech_span) or UNVOICED
 
     @property
     def speech_span(self) -> Segment | None:

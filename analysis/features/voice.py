@@ -10,7 +10,7 @@ from speechnorms.analysis.audio import RATE_HZ
 from speechnorms.analysis.features import phonation
 from speechnorms.analysis.features.catalogue.voice import FEATURES
 from speechnorms.analysis.features.harmonicity import mean_hnr_db
-from speechnorms.analysis.features.take import NO_SPEECH, Measured, Take
+from speechnorms.analysis.features.take import Measured, Take
 from speechnorms.analysis.prompts import Kind
 from speechnorms.analysis.segments import STEP_S
 
@@ -34,8 +34,6 @@ _SHIMMERS = {
     "shimmer_apq11_pct": ("apq11", 100),
 }
 _ON_THE_STRETCH = [feature.name for feature in FEATURES if feature.kinds != ("vowel",)]
-_UNVOICED = "no voicing found"
-_UNSTABLE = f"no {phonation.MIN_PERIODS} periods without a break, a pitch jump or a gain drop"
 
 
 def voice_features(samples: np.ndarray, rate_hz: int = RATE_HZ, *, kind: Kind) -> Measured:
@@ -45,13 +43,13 @@ def voice_features(samples: np.ndarray, rate_hz: int = RATE_HZ, *, kind: Kind) -
 
 def measure(take: Take) -> Measured:
     results: dict[str, float | str] = {}
-    reason = _UNVOICED if take.segments else NO_SPEECH
     if take.prompt.kind == "vowel":
-        longest_s = phonation.longest_phonation_s(take.phonation, take.segments)
-        results["max_phonation_time_s"] = longest_s or _UNVOICED
-        reason = _UNSTABLE if longest_s else _UNVOICED
-    excerpt = take.excerpt
-    if excerpt is None or not excerpt.f0_hz.any():
+        results["max_phonation_time_s"] = phonation.longest_phonation_s(
+            take.phonation, take.segments
+        )
+    excerpt = take.excerpt_or_reason
+    if isinstance(excerpt, str) or not excerpt.f0_hz.any():
+        reason = excerpt if isinstance(excerpt, str) else phonation.UNVOICED
         return Measured.of(dict.fromkeys(_ON_THE_STRETCH, reason) | results)
     return Measured.of(_measures(excerpt) | results, excerpt.stretch)
 

@@ -4,7 +4,6 @@ Run as `python -m tests.benchmarks.measures DATA_FOLDER`.
 """
 
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
@@ -12,11 +11,13 @@ import pandas as pd
 import parselmouth
 from parselmouth.praat import call
 
-from speechnorms.analysis.audio import RATE_HZ, read_audio, resample
+from speechnorms.analysis.audio import read_audio, resample
 from speechnorms.analysis.features.timing import timing_features
 from speechnorms.analysis.features.voice import voice_features
 from speechnorms.analysis.segments import MIN_PAUSE_S
 from tests.praat import praat_voice
+
+TOLERANCES = {"f0": 0.5, "hnr": 0.2, "jitter": 3, "shimmer": 3}  # dB for HNR, else %
 
 
 def load(path):
@@ -27,21 +28,25 @@ def load(path):
 def voice(data):
     for name in ("voiced", "parkinson_ah", "voiceome"):
         rows = pd.read_csv(data / name / "manifest.csv").query("kind == 'vowel'")
-        errors, audio_s, cpu_s = [], 0, 0
-        for path in rows["path"]:
-            samples = load(data / name / path)
-            began = time.process_time()
-            measured = voice_features(samples, kind="vowel")
-            cpu_s += time.process_time() - began
-            audio_s += len(samples) / RATE_HZ
-            if measured.stretch:
-                oracle = praat_voice(samples, *measured.stretch)
-                errors.append(max(abs(measured.values[k] / v - 1) for k, v in oracle.items()))
-        print(
-            f"{name}: stable stretch in {len(errors)} of {len(rows)} vowels; "
-            f"{sum(e < 0.001 for e in errors)} within 0.1% of Praat on every measure, "
-            f"worst {max(errors):.2%}; {audio_s / cpu_s:.0f} times real time"
-        )
+        against_praat(f"{name}, vowels", [data / name / path for path in rows["path"]], "vowel")
+    for name in ("mfa_spontaneous", "librivox", "vctk_rainbow", "speechocean762"):
+        against_praat(f"{name}, speech", sorted((data / name).glob("*.flac")), "reading")
+
+
+def against_praat(title, paths, kind):
+    errors = []
+    for path in paths:
+        samples = load(path)
+        measured = voice_features(samples, kind=kind)
+        if measured.stretch:
+            oracle = pd.Series(praat_voice(samples, *measured.stretch)).dropna()
+            gaps = (pd.Series(measured.values).reindex(oracle.index) - oracle).abs()
+            error = (100 * gaps / oracle).mask(oracle.index == "hnr_db", gaps).fillna(np.inf)
+            errors.append({family: error.filter(like=family).max() for family in TOLERANCES})
+    errors = pd.DataFrame(errors)
+    within = (errors <= pd.Series(TOLERANCES)).all(axis=1).sum()
+    worst = ", ".join(f"{f} {e:.4f}{' dB' if f == 'hnr' else '%'}" for f, e in errors.max().items())
+    print(f"{title}: {len(errors)} of {len(paths)} measured, {within} in tolerance; worst {worst}")
 
 
 def aligned_pause_proportion(textgrid):

@@ -75,7 +75,7 @@ FEATURES = (
     _feature(
         name="max_phonation_time_s",
         unit="s",
-        definition="The longest phonation without a pause, in the whole take.",
+        definition="The longest phonation without a pause. Needs the vowel to end before the file.",
         source="Haulcy, thesis, chapter 3",
         kinds=("vowel",),
     ),

@@ -41,7 +41,7 @@ def test_praat_gives_the_same_on_the_named_stretch(kind, samples):
 
 
 def test_a_long_vowel_is_measured_in_its_middle_and_timed_whole():
-    measured = measured_vowel(silence(1), vowel(8), silence(1), vowel(1))
+    measured = measured_vowel(silence(1), vowel(8), silence(1), vowel(1), silence(1))
     assert measured.stretch == pytest.approx((3.5, 6.5), abs=0.06)
     assert measured.values["max_phonation_time_s"] == pytest.approx(8, abs=0.06)
 
@@ -50,16 +50,50 @@ def test_a_long_vowel_is_measured_in_its_middle_and_timed_whole():
 def test_the_stretch_does_not_span_a_gain_drop(drop_db):
     samples = vowel(4.5)
     samples[round(2.5 * RATE_HZ) :] *= 10 ** (-drop_db / 20)
-    measured = measured_vowel(samples)
+    measured = measured_vowel(samples, silence(0.3))
     assert measured.stretch.end_s <= 2.5
     assert measured.values["max_phonation_time_s"] == pytest.approx(4.5, abs=0.06)
 
 
+def alternating(*amplitudes, duration_s=3):
+    """Cycles of these amplitudes in turn, the whole pattern repeating at 100 Hz."""
+    slow = vowel(duration_s, f0_hz=100)
+    return sum(
+        a * np.roll(slow, round(160 * i / len(amplitudes))) for i, a in enumerate(amplitudes)
+    )
+
+
 def test_period_doubling_does_not_halve_the_f0():
-    doubled = np.roll(vowel(3, f0_hz=100), 80) * 0.5 + vowel(3, f0_hz=100) * 0.85
-    assert measured_vowel(doubled).values["f0_mean_hz"] == pytest.approx(100, rel=0.01)
-    measured = measured_vowel(vowel(0.9, f0_hz=200), doubled)
+    measured = measured_vowel(vowel(0.9, f0_hz=200), alternating(0.85, 0.5))
     assert measured.values["f0_mean_hz"] == pytest.approx(200, rel=0.01)
+
+
+@pytest.mark.parametrize("amplitudes", [(0.85, 0.5), (0.85, 0.5, 0.5)])
+def test_a_vowel_that_praat_divides_from_end_to_end_has_no_f0(amplitudes):
+    samples = alternating(*amplitudes)
+    assert praat_voice(samples, 0, 3)["f0_mean_hz"] == pytest.approx(100, rel=0.01)
+    assert "cycles alternate" in measured_vowel(samples).missing["f0_mean_hz"]
+
+
+def test_a_halved_vowel_is_measured_where_praat_is_right():
+    uneven = alternating(0.85, 0.5, duration_s=1)
+    samples = np.r_[uneven, alternating(0.7, 0.7, duration_s=0.68), uneven]
+    assert praat_voice(samples, 0, 2.68)["f0_mean_hz"] == pytest.approx(100, rel=0.01)
+    measured = measured_vowel(samples)
+    assert measured.values["f0_mean_hz"] == pytest.approx(200, rel=0.01)
+    assert praat_voice(samples, *measured.stretch)["f0_mean_hz"] == pytest.approx(200, rel=0.01)
+
+
+@pytest.mark.parametrize("before", [[], [vowel(4), silence(1)]])
+def test_a_vowel_that_outlasts_its_file_has_no_phonation_time(before):
+    measured = measured_vowel(silence(0.5), *before, vowel(3), silence(0.04))
+    assert "still sounding" in measured.missing["max_phonation_time_s"]
+    assert "f0_mean_hz" in measured.values
+
+
+def test_a_word_at_the_end_of_the_file_leaves_the_phonation_time():
+    measured = measured_vowel(vowel(3), silence(1), vowel(0.3))
+    assert measured.values["max_phonation_time_s"] == pytest.approx(3, abs=0.06)
 
 
 def test_an_offset_and_a_click_change_nothing():
@@ -71,7 +105,7 @@ def test_an_offset_and_a_click_change_nothing():
 
 def test_110_periods_are_needed():
     assert "f0_mean_hz" in measured_vowel(vowel(0.65, f0_hz=200)).values
-    short = measured_vowel(vowel(0.5, f0_hz=200))
+    short = measured_vowel(vowel(0.5, f0_hz=200), silence(0.3))
     assert set(short.values) == {"max_phonation_time_s"}
     assert "110 periods" in short.missing["f0_mean_hz"]
 
