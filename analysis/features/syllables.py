@@ -12,85 +12,102 @@ _STEP = 160
 _STEP_S = _STEP / RATE_HZ
 _WINDOW = 384
 _BLOCK_STEPS = 1000
-# Above a nasal's murmur and mains hum, below the hiss of /s/, and within a telephone's band.
-_BAND_HZ = (300, 2500)
+# The first two bands lie above a nasal's murmur and mains hum, and within a telephone's band.
+# The last holds the hiss of /s/.
+_BAND_EDGES_HZ = (300, 1200, 2500)
+_BLUR_S = 0.01
 _RANGE_DB = 25  # no nucleus lies further under the loud ones
 _VOICING_REACH_S = 0.025
+_MIN_VOICED_SHARE = 0.1  # of the strong peaks; with less, they are not a voice's
+_MAX_PERIOD_S = 0.3  # slower speech has longer pauses rather than longer syllables
 
-_SPEECH_BLUR_S = 0.015
 _SPEECH_DIP_DB = 2
+_CREAK_RANGE_DB = 20
 
-_DDK_BLUR_S = 0.01
 _DDK_DIP_DB = 3
-_DDK_WEAK_DB = 8
+_DDK_WEAK_DB = 16
+_MAX_ASPIRATION_S = 0.12
 
 
 def syllables_s(take: Take) -> np.ndarray:
     """The times of the take's syllable nuclei, ascending; empty if it has none."""
+    if not take.segments:
+        return np.empty(0)
     return take.once(_repeated_nuclei_s if take.prompt.kind == "ddk" else _spoken_nuclei_s)
 
 
 def _spoken_nuclei_s(take: Take) -> np.ndarray:
     """After de Jong and Wempe: voiced peaks with a dip on either side."""
-    if not take.segments:
-        return np.empty(0)
-    level_db = _level_db(_band_power(take.samples), _SPEECH_BLUR_S)
-    peaks = _peaks(level_db, _SPEECH_DIP_DB)
-    edges_s = np.ravel(take.segments)
-    peaks = peaks[np.searchsorted(edges_s, peaks * _STEP_S) % 2 == 1]
-    peaks = peaks[_voiced(take, peaks)]
-    if len(peaks):
-        peaks = peaks[level_db[peaks] > np.quantile(level_db[peaks], 0.9) - _RANGE_DB]
-    return peaks * _STEP_S
+    power, dark = _vowel_band(take.samples)
+
+    def nuclei(level_db: np.ndarray) -> np.ndarray:
+        peaks = _peaks(level_db, _SPEECH_DIP_DB)
+        peaks = peaks[np.searchsorted(np.ravel(take.segments), peaks * _STEP_S) % 2 == 1]
+        voiced = _voiced(take, peaks)
+        if voiced.sum() <= _MIN_VOICED_SHARE * len(peaks):
+            return peaks[:0]
+        under_db = np.quantile(level_db[peaks], 0.9) - level_db[peaks]
+        # A creaky or hoarse vowel has no pitch, but keeps a vowel's spectrum.
+        creaky = dark[peaks] & (under_db < _CREAK_RANGE_DB)
+        return peaks[creaky | (voiced & (under_db < _RANGE_DB))]
+
+    # A long vowel has room for ripples that would be syllables in fast speech.
+    period = _period(nuclei(_level_db(power, _BLUR_S)))
+    level_db = _level_db(power, max(_BLUR_S, 0.05 * period * _STEP_S))
+    return _spaced(nuclei(level_db), level_db, 0.4 * period) * _STEP_S
 
 
 def _repeated_nuclei_s(take: Take) -> np.ndarray:
     """Fast syllables lose their voicing, so the take's own pace and level judge the peaks."""
-    if not take.segments:
-        return np.empty(0)
-    power = _band_power(take.samples)
-    level_db = _level_db(power, _DDK_BLUR_S)
-    peaks = _peaks(level_db, _DDK_DIP_DB)
-    voiced = peaks[_voiced(take, peaks)]
-    if not len(voiced):
-        return np.empty(0)
-    loud_db = np.quantile(level_db[voiced], 0.75)
-    strong = peaks[level_db[peaks] > loud_db - 2 * _DDK_WEAK_DB]
-    period = float(np.median(np.diff(strong))) if len(strong) > 1 else len(power)
-    # A slow syllable has room for a burst, and for ripples, that a fast one has not.
-    period = min(period, 0.3 / _STEP_S)
-    level_db = _level_db(power, max(_DDK_BLUR_S, 0.08 * period * _STEP_S))
-    peaks = _peaks(level_db, _DDK_DIP_DB)
-    peaks = peaks[level_db[peaks] > loud_db - _RANGE_DB]
-    peaks = _spaced(peaks, level_db, 0.5 * period)
-    if not len(peaks):
-        return np.empty(0)
-    starts, stops = _crests(level_db, peaks)
+    power, dark = _vowel_band(take.samples)
+    level_db = _level_db(power, _BLUR_S)
+    peaks = _peaks_but_bursts(take, level_db)
     voiced = _voiced(take, peaks)
-    sure = voiced & (level_db[peaks] > loud_db - 2 * _DDK_WEAK_DB)
-    if sure.mean() < 0.2:
+    if not voiced.any():
+        return np.empty(0)
+    loud_db = np.quantile(level_db[peaks[voiced]], 0.75)
+    # Peaks of the room's noise would pass for a faster pace.
+    floor_db = np.quantile(level_db, 0.05) + 2 * _DDK_DIP_DB
+    strong = (level_db[peaks] > loud_db - _DDK_WEAK_DB) & (voiced | (level_db[peaks] > floor_db))
+    if voiced[strong].mean() <= _MIN_VOICED_SHARE:
+        return np.empty(0)
+    period = _period(peaks[strong])
+    level_db = _level_db(power, max(_BLUR_S, 0.08 * period * _STEP_S))
+    peaks = _peaks_but_bursts(take, level_db)
+    peaks = _spaced(peaks[level_db[peaks] > loud_db - _RANGE_DB], level_db, 0.5 * period)
+    under_db, voiced = loud_db - level_db[peaks], _voiced(take, peaks)
+    sure = (voiced & (under_db < _DDK_WEAK_DB)) | (dark[peaks] & (under_db < _DDK_WEAK_DB / 2))
+    if not sure.any():
         return np.empty(0)
     # A devoiced syllable is as short as the others and close to one. A breath or a click is not.
+    starts, stops = _crests(level_db, peaks)
     widths = stops - starts
     short = widths < 1.5 * np.quantile(widths[sure], 0.75)
     near = _distances(peaks, peaks[sure]) < 2.5 * period
-    clear = level_db[peaks] > np.quantile(level_db, 0.05) + 2 * _DDK_DIP_DB
+    faint = (level_db[peaks] > floor_db) & (voiced | (short & near))
     # The middle of the crest, as the highest point of a level vowel falls anywhere.
-    return ((starts + stops) / 2 * _STEP_S)[sure | (clear & (voiced | (short & near)))]
+    return ((starts + stops) / 2 * _STEP_S)[sure | faint]
 
 
-def _band_power(samples: np.ndarray) -> np.ndarray:
-    """The power in `_BAND_HZ` around each multiple of `_STEP`."""
+def _vowel_band(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Around each multiple of `_STEP`: the band's power, and whether F1 outweighs the hiss."""
     window = np.hanning(_WINDOW).astype(np.float32)
-    low, high = (round(hz * _WINDOW / RATE_HZ) for hz in _BAND_HZ)
+    edges = [round(hz * _WINDOW / RATE_HZ) for hz in _BAND_EDGES_HZ]
     padded = np.pad(samples, _WINDOW // 2, mode="edge")
     frames = np.lib.stride_tricks.sliding_window_view(padded, _WINDOW)[::_STEP]
-    return np.concatenate(
+    low, middle, high = np.concatenate(
         [
-            np.square(np.abs(fft.rfft(block * window)[:, low:high])).sum(axis=1, dtype=float)
+            np.add.reduceat(np.square(np.abs(fft.rfft(block * window))), edges, axis=1)
             for block in np.array_split(frames, 1 + len(frames) // _BLOCK_STEPS)
         ]
-    )
+    ).T
+    return low + middle, low > high
+
+
+def _period(peaks: np.ndarray) -> float:
+    """The usual number of steps from one peak to the next."""
+    longest = _MAX_PERIOD_S / _STEP_S
+    return min(float(np.median(np.diff(peaks))), longest) if len(peaks) > 1 else longest
 
 
 def _level_db(power: np.ndarray, blur_s: float) -> np.ndarray:
@@ -116,6 +133,20 @@ def _peaks(level_db: np.ndarray, dip_db: float) -> np.ndarray:
                 peaks.append(top)
             climbing, top, extreme_db = not climbing, step, db
     return np.array(peaks, int)
+
+
+def _peaks_but_bursts(take: Take, level_db: np.ndarray) -> np.ndarray:
+    """A stop's burst is weaker and far shorter than its vowel, which follows within its length."""
+    peaks = _peaks(level_db, _DDK_DIP_DB)
+    starts, stops = _crests(level_db, peaks)
+    widths = stops - starts
+    bursts = (
+        (np.diff(level_db[peaks]) > 0)
+        # An echo of the last vowel can lend a burst its pitch, so a very short peak may have one.
+        & (widths[:-1] < np.where(_voiced(take, peaks[:-1]), 0.4, 0.6) * widths[1:])
+        & (starts[1:] - peaks[:-1] < np.minimum(widths[1:], _MAX_ASPIRATION_S / _STEP_S))
+    )
+    return peaks[np.r_[~bursts, True]]
 
 
 def _spaced(peaks: np.ndarray, level_db: np.ndarray, min_steps: float) -> np.ndarray:

@@ -1,0 +1,114 @@
+"""The formants group: F1 to F4 by linear prediction, as Praat's To Formant (burg) finds them.
+
+Praat's window falls to zero at its ends, and Burg's method then gives the same predictor as the
+frame's autocorrelation. That comes from the spectrum below the ceiling, so nothing is resampled
+and only voiced frames cost time.
+"""
+
+import numpy as np
+from scipy import fft
+
+from speechnorms.analysis.audio import RATE_HZ
+from speechnorms.analysis.features.bandwidth import bandwidth_hz
+from speechnorms.analysis.features.catalogue.formants import FEATURES
+from speechnorms.analysis.features.take import NO_SPEECH, Measured, Take
+from speechnorms.analysis.prompts import Kind
+
+_POLES = 10  # two for each of the five formants under the ceiling
+_MIN_POLES = 6  # with fewer, F3 pulls F2 up
+_WINDOW = 800  # Praat's "25 ms" Gaussian window is 50 ms long
+_PRE_EMPHASIS_HZ = 50
+_MARGIN_HZ = 50  # a pole this close to either end of the band only tilts the spectrum
+_BLOCK_FRAMES = 500
+# The band that each of F1 to F4 needs, as a share of the ceiling.
+_REACH = (0.5, 0.5, 0.58, 0.85)
+
+
+def formant_features(
+    samples: np.ndarray, rate_hz: int = RATE_HZ, *, kind: Kind, sex: str = ""
+) -> Measured:
+    """The formants of mono audio: a vowel on its stable stretch, other kinds over all the speech.
+
+    They are sought below 5,000 Hz if `sex` is "male", and below 5,500 Hz otherwise.
+    """
+    return measure(Take.of(samples, rate_hz, kind, sex=sex))
+
+
+def measure(take: Take) -> Measured:
+    excerpt = take.excerpt
+    if excerpt is None or not excerpt.f0_hz.any():
+        unvoiced = "no stable voicing found" if take.prompt.kind == "vowel" else "no voicing found"
+        reason = unvoiced if take.segments else NO_SPEECH
+        return Measured(missing={feature.name: reason for feature in FEATURES})
+    voiced_s = excerpt.times_s[excerpt.f0_hz > 0] - excerpt.stretch.start_s
+    # Neighbouring windows overlap by four fifths, so a third of many frames tell as much.
+    enough = 50 if take.prompt.kind == "vowel" else 200
+    voiced_s = voiced_s[:: np.clip(len(voiced_s) // enough, 1, 3)]
+    ceiling_hz = 5000 if take.sex == "male" else 5500
+    # A converter's own filter takes the last twentieth under half the sample rate.
+    band_hz = min(take.once(bandwidth_hz), 0.475 * take.recording.rate_hz)
+    tracks_hz = _tracks_hz(excerpt.samples, voiced_s, ceiling_hz, band_hz)
+    results: dict[str, float | str] = {}
+    for number, (track_hz, reach) in enumerate(zip(tracks_hz.T, _REACH, strict=True), 1):
+        names = f"f{number}_mean_hz", f"f{number}_median_hz"
+        found_hz = track_hz[np.isfinite(track_hz)]
+        if band_hz < reach * ceiling_hz:
+            results |= dict.fromkeys(names, f"the recording reaches only {band_hz:.0f} Hz")
+        elif len(found_hz) < len(track_hz) / 2:
+            results |= dict.fromkeys(names, "not found in most voiced frames")
+        else:
+            results |= zip(names, (float(found_hz.mean()), float(np.median(found_hz))), strict=True)
+    return Measured.of(results, excerpt.stretch)
+
+
+def _tracks_hz(
+    samples: np.ndarray, times_s: np.ndarray, ceiling_hz: float, band_hz: float
+) -> np.ndarray:
+    """A row of F1 to F4 for each time; infinite where a frame has fewer."""
+    # An empty band would draw poles to its edge, so a narrow recording gets fewer, under it.
+    top_hz = min(ceiling_hz, band_hz)
+    n_poles = max(_MIN_POLES, round(_POLES * top_hz / ceiling_hz))
+    frames = np.lib.stride_tricks.sliding_window_view(np.pad(samples, _WINDOW // 2), _WINDOW)
+    centres = np.round(times_s * RATE_HZ).astype(int)
+    return np.concatenate(
+        [
+            _resonances_hz(_predictors(_autocorrelations(frames[block], top_hz, n_poles)), top_hz)
+            for block in np.array_split(centres, 1 + len(centres) // _BLOCK_FRAMES)
+        ]
+    )
+
+
+def _autocorrelations(frames: np.ndarray, top_hz: float, n_poles: int) -> np.ndarray:
+    """Lags 0 to `n_poles` of each frame, as if sampled at twice `top_hz` and pre-emphasised."""
+    window = np.exp(-48 * np.linspace(-0.5, 0.5, _WINDOW) ** 2) - np.exp(-12)
+    n_bins = round(top_hz * _WINDOW / RATE_HZ) + 1
+    spectra = fft.rfft(frames.astype(np.float32) * window.astype(np.float32))[:, :n_bins]
+    angles = np.linspace(0, np.pi, n_bins)
+    factor = np.exp(-np.pi * _PRE_EMPHASIS_HZ / top_hz)
+    weights = 1 + factor**2 - 2 * factor * np.cos(angles)
+    weights[[0, -1]] /= 2
+    cosines = weights * np.cos(np.outer(np.arange(n_poles + 1), angles))
+    # Not a matrix product, which would leave the threads of BLAS spinning on every core.
+    return np.einsum("fb,lb->fl", np.square(np.abs(spectra), dtype=float) + 1e-30, cosines)
+
+
+def _predictors(lags: np.ndarray) -> np.ndarray:
+    """Levinson's recursion on each row: a polynomial whose roots are the poles."""
+    polynomials = np.zeros_like(lags)
+    polynomials[:, 0] = 1
+    error = lags[:, 0].copy()
+    for order in range(1, lags.shape[1]):
+        reflection = -(polynomials[:, :order] * lags[:, order:0:-1]).sum(axis=1) / error
+        polynomials[:, : order + 1] += reflection[:, None] * polynomials[:, order::-1]
+        error *= 1 - reflection**2
+    return polynomials
+
+
+def _resonances_hz(polynomials: np.ndarray, top_hz: float) -> np.ndarray:
+    n_frames, n_poles = len(polynomials), polynomials.shape[1] - 1
+    companions = np.tile(np.eye(n_poles, k=-1), (n_frames, 1, 1))
+    companions[:, 0] = -polynomials[:, 1:]
+    poles_hz = np.angle(np.linalg.eigvals(companions)) * top_hz / np.pi
+    poles_hz[(poles_hz < _MARGIN_HZ) | (poles_hz > top_hz - _MARGIN_HZ)] = np.inf
+    padded_hz = np.pad(poles_hz, ((0, 0), (0, len(_REACH))), constant_values=np.inf)
+    return np.sort(padded_hz)[:, : len(_REACH)]
