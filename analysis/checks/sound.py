@@ -11,6 +11,7 @@ import soxr
 from scipy import signal
 
 from speechnorms.analysis.audio import RATE_HZ
+from speechnorms.analysis.clipping import ClippingMeter
 from speechnorms.analysis.segments import runs
 
 FRAME = 512  # samples; the speech detector's step
@@ -46,7 +47,7 @@ class SoundStream:
         self._resampler = soxr.ResampleStream(rate_hz, RATE_HZ, 1, dtype="float32")
         self._filter_state: np.ndarray | None = None
         self._detector = _SpeechDetector() if detect_speech else None
-        self._clipping = _ClippingMeter(rate_hz)
+        self._clipping = ClippingMeter(rate_hz)
         self._rest = np.zeros(0, np.float32)
         self._kept: list[np.ndarray] = []
         self._level_db = [np.zeros(0, np.float32)]
@@ -116,31 +117,3 @@ def speech_model() -> Any:
 
     onnxruntime.disable_telemetry_events()
     return get_vad_model().session
-
-
-class _ClippingMeter:
-    """Finds flat tops at the device's rate, at any level: a later gain hides none of them."""
-
-    def __init__(self, rate_hz: int) -> None:
-        self._frame = round(rate_hz * FRAME_S)
-        self._rest = np.zeros(0, np.float32)
-        self._peaks_and_shares = [np.zeros((2, 0))]
-
-    def feed(self, samples: np.ndarray) -> None:
-        waiting = np.concatenate([self._rest, samples])
-        whole = len(waiting) - len(waiting) % self._frame
-        self._rest = waiting[whole:].copy()
-        heights = np.abs(waiting[:whole]).reshape(-1, self._frame)
-        peaks = heights.max(axis=1)
-        # Resampling and codecs ripple a flat top, but leave it near full scale.
-        flat = (
-            heights
-            >= np.where(peaks < 1.5, np.minimum(0.995 * peaks, 0.95), 0.995 * peaks)[:, None]
-        )
-        self._peaks_and_shares.append(np.stack([peaks, flat.mean(axis=1)]))
-
-    def share(self) -> float:
-        peaks, shares = np.concatenate(self._peaks_and_shares, axis=1)
-        # The last few bits of a converter are flat-topped too, so very faint sound is left out.
-        loud = peaks > max(0.02, 0.2 * min(peaks.max(initial=0), 1))
-        return float(shares[loud].mean()) if loud.any() else 0.0

@@ -9,6 +9,7 @@ from speechnorms.analysis.checks import quality
 from speechnorms.analysis.checks.sound import Sound
 from speechnorms.analysis.checks.verdict import Verdict, refusal
 from speechnorms.analysis.checks.voicing import Voicing, voicing_of
+from speechnorms.analysis.fade import fade_db
 from speechnorms.analysis.segments import runs
 
 MIN_HELD_S = 1.3  # under the 2 s that is always enough, as a frail voice takes time to settle
@@ -36,7 +37,7 @@ def check_vowel(sound: Sound) -> Verdict:
             and _is_voice(bands_db[part], Voicing(*(track[part] for track in voicing)), sound)
             and not _is_machine(sound.samples[start * STEP : stop * STEP], bands_db[part])
         ):
-            return Verdict(accepted=True, flags=("fade",) if _fades(level_db, voicing) else ())
+            return Verdict(accepted=True, flags=("fade",) if fade_db(level_db, voicing) else ())
 
     clear = (voicing.periodicity > 0.6) & (level_db > level_db.max() - 20)
     brief = 0.1 < STEP_S * clear.sum() < MIN_HELD_S + 0.2
@@ -95,20 +96,3 @@ def _is_machine(samples: np.ndarray, bands_db: np.ndarray) -> bool:
     spectrum = np.square(np.abs(fft.rfft(excerpt * np.hanning(len(excerpt)))))
     is_one_line = ndimage.uniform_filter1d(spectrum, 9).max() * 9 > 0.9 * spectrum.sum()
     return bool(is_one_line or not has_formant)
-
-
-def _fades(level_db: np.ndarray, voicing: Voicing) -> bool:
-    """Whether the level sinks far within the first seconds and stays down, while the voice goes on.
-
-    Noise suppression does that to a steady sound. Breath runs out later, and more slowly.
-    """
-    smooth_db = ndimage.median_filter(level_db, _SECOND // 2)
-    onset = int(np.argmax(smooth_db > smooth_db.max() - 6))
-    for step in range(onset + _SECOND // 2, min(onset + 5 * _SECOND, len(level_db) - _SECOND), 5):
-        before, after = slice(max(onset, step - 2 * _SECOND), step), slice(step, step + _SECOND)
-        if smooth_db[step:].max() > smooth_db[before].max() - 12:
-            continue
-        same_pitch = np.abs(voicing.pitch_hz[after] / voicing.pitch_hz[onset:][:_SECOND] - 1) < 0.1
-        if np.mean(same_pitch & (voicing.periodicity[after] > 0.6)) > 0.6:
-            return True
-    return False

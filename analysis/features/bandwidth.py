@@ -12,8 +12,10 @@ _FRAME_S = 0.02
 _MAX_FRAMES = 300
 _BAND_HZ = 100
 _LOWEST_HZ = 3000  # no speech channel is narrower, but a vowel's F2 can end as steeply
-_CLIFF_DB = 20
-_CLIFF_BANDS = 4
+_CLIFF = (20, 4)  # dB, within so many bands
+# Above its last formant a clean vowel drops by up to 30 dB of itself, and few lines end there.
+_DIP_HZ = (3900, 6500)
+_CLIFF_IN_DIP = (35, 6)
 
 
 def bandwidth_hz(take: "Take") -> float:
@@ -24,9 +26,12 @@ def bandwidth_hz(take: "Take") -> float:
     samples, rate_hz = take.recording.samples, take.recording.rate_hz
     level_db = _spectrum_db(samples, rate_hz)
     beyond_db = np.maximum.accumulate(level_db[::-1])[::-1]
-    for band in range(_LOWEST_HZ // _BAND_HZ, len(level_db) - _CLIFF_BANDS):
-        if level_db[band - 3 : band + 1].min() - beyond_db[band + _CLIFF_BANDS] > _CLIFF_DB:
-            held = beyond_db > np.median(level_db[band - 3 : band + 1]) - 10
+    for band in range(_LOWEST_HZ // _BAND_HZ, len(level_db) - _CLIFF[1]):
+        edge_db = level_db[band - 3 : band + 1]
+        in_dip = _DIP_HZ[0] <= band * _BAND_HZ < _DIP_HZ[1]
+        depth_db, width = _CLIFF_IN_DIP if in_dip else _CLIFF
+        if edge_db.min() - beyond_db[min(band + width, len(level_db) - 1)] > depth_db:
+            held = beyond_db > np.median(edge_db) - 10
             return float(held.sum() * _BAND_HZ)
     return rate_hz / 2
 
