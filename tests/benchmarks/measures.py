@@ -11,7 +11,7 @@ import pandas as pd
 import parselmouth
 from parselmouth.praat import call
 
-from speechnorms.analysis.audio import read_audio, resample
+from speechnorms.analysis.audio import RATE_HZ, read_audio, resample
 from speechnorms.analysis.features.timing import timing_features
 from speechnorms.analysis.features.voice import voice_features
 from speechnorms.analysis.segments import MIN_PAUSE_S
@@ -34,11 +34,14 @@ def voice(data):
 
 
 def against_praat(title, paths, kind):
-    errors = []
+    errors, n_offsets = [], 0
     for path in paths:
         samples = load(path)
         measured = voice_features(samples, kind=kind)
         if measured.stretch:
+            cut = samples[slice(*(round(time_s * RATE_HZ) for time_s in measured.stretch))]
+            if abs(cut.mean()) > 0.1 * cut.std():  # the step that the manual puts before Praat
+                samples, n_offsets = samples - cut.mean(), n_offsets + 1
             oracle = pd.Series(praat_voice(samples, *measured.stretch)).dropna()
             gaps = (pd.Series(measured.values).reindex(oracle.index) - oracle).abs()
             error = (100 * gaps / oracle).mask(oracle.index == "hnr_db", gaps).fillna(np.inf)
@@ -47,6 +50,8 @@ def against_praat(title, paths, kind):
     within = (errors <= pd.Series(TOLERANCES)).all(axis=1).sum()
     worst = ", ".join(f"{f} {e:.4f}{' dB' if f == 'hnr' else '%'}" for f, e in errors.max().items())
     print(f"{title}: {len(errors)} of {len(paths)} measured, {within} in tolerance; worst {worst}")
+    if n_offsets:
+        print(f"  {n_offsets} of them had a DC offset, which was subtracted for Praat too")
 
 
 def aligned_pause_proportion(textgrid):

@@ -7,6 +7,7 @@ import csv
 import math
 import statistics
 import sys
+import warnings
 from itertools import pairwise
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from pathlib import Path
 def usual_recipe(paths):
     import parselmouth
 
+    warnings.simplefilter("ignore", parselmouth.PraatWarning)  # that a vowel has no silences
     for path in paths:
         sound = parselmouth.Sound(str(path))
         yield {"path": path.name, **voice(sound), **formants(sound), **rhythm(sound)}
