@@ -88,8 +88,8 @@ def _dropouts_s(recording: Recording) -> np.ndarray:
         -np.minimum.reduceat(recording.samples, starts),
     )
     loud = np.percentile(heights, 99)
-    gaps = np.flatnonzero(np.diff(heights <= loud / 1000, prepend=False, append=False))
-    gaps = gaps.reshape(-1, 2)
+    bounds = np.flatnonzero(np.diff(heights <= loud / 1000, prepend=False, append=False))
+    gaps: np.ndarray = bounds.reshape(-1, 2)
     gaps = gaps[(gaps[:, 1] - gaps[:, 0] >= _GAP_BLOCKS) & (gaps[:, 0] > 0)]
     gaps = gaps[gaps[:, 1] < len(heights)]
     edge = np.arange(_EDGE_BLOCKS)
