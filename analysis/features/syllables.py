@@ -26,7 +26,7 @@ _CREAK_RANGE_DB = 20
 
 _DDK_DIP_DB = 3
 _DDK_WEAK_DB = 16
-_MAX_ASPIRATION_S = 0.12
+_MAX_ASPIRATION_S = 0.18
 
 
 def syllables_s(take: Take) -> np.ndarray:
@@ -140,11 +140,13 @@ def _peaks_but_bursts(take: Take, level_db: np.ndarray) -> np.ndarray:
     peaks = _peaks(level_db, _DDK_DIP_DB)
     starts, stops = _crests(level_db, peaks)
     widths = stops - starts
+    # An echo can lend a burst a pitch. But such a peak may be a reduced vowel, so it needs more.
+    voiced = _voiced(take, peaks[:-1])
+    reach = np.minimum(np.where(voiced, 0.7, 1) * widths[1:], _MAX_ASPIRATION_S / _STEP_S)
     bursts = (
-        (np.diff(level_db[peaks]) > 0)
-        # An echo of the last vowel can lend a burst its pitch, so a very short peak may have one.
-        & (widths[:-1] < np.where(_voiced(take, peaks[:-1]), 0.4, 0.6) * widths[1:])
-        & (starts[1:] - peaks[:-1] < np.minimum(widths[1:], _MAX_ASPIRATION_S / _STEP_S))
+        (np.diff(level_db[peaks]) > np.where(voiced, 6, 0))
+        & (widths[:-1] < 0.6 * widths[1:])
+        & (starts[1:] - peaks[:-1] < reach)
     )
     return peaks[np.r_[~bursts, True]]
 
