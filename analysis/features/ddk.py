@@ -9,7 +9,7 @@ from speechnorms.analysis.features.take import NO_SPEECH, Measured, Take
 from speechnorms.analysis.segments import MIN_PAUSE_S
 
 _MIN_SYLLABLES = 4
-_MIN_TREND_INTERVALS = 9  # in fewer, the long and short syllables of pa-ta-ka pass for a trend
+_MIN_TREND_SYLLABLES = 12
 
 
 def ddk_features(samples: np.ndarray, rate_hz: int = RATE_HZ) -> Measured:
@@ -25,8 +25,7 @@ def measure(take: Take) -> Measured:
     intervals_s = np.diff(times_s)
     # Against the speaker's own pace, as a slow speaker is silent between any two syllables.
     usual_s = float(np.median(intervals_s))
-    fluent = intervals_s < usual_s + max(MIN_PAUSE_S, usual_s / 2)
-    fluent_s = intervals_s[fluent]
+    fluent_s = intervals_s[intervals_s < usual_s + max(MIN_PAUSE_S, usual_s / 2)]
     return Measured.of(
         {
             "ddk_syllable_count": len(times_s),
@@ -34,13 +33,15 @@ def measure(take: Take) -> Measured:
             "ddk_articulation_rate_per_s": float(1 / fluent_s.mean()),
             "ddk_interval_sd_s": float(fluent_s.std(ddof=1)),
             "ddk_interval_cv_pct": float(100 * fluent_s.std(ddof=1) / fluent_s.mean()),
-            "ddk_slowing_pct": _slowing_pct(times_s[1:][fluent], fluent_s),
+            "ddk_slowing_pct": _slowing_pct(times_s),
         }
     )
 
 
-def _slowing_pct(times_s: np.ndarray, intervals_s: np.ndarray) -> float | str:
-    if len(intervals_s) < _MIN_TREND_INTERVALS:
+def _slowing_pct(times_s: np.ndarray) -> float | str:
+    """Any three syllables hold one pa, ta and ka, and medians are not swayed by a breath."""
+    if len(times_s) < _MIN_TREND_SYLLABLES:
         return "too few syllables for a trend"
-    slope = np.polyfit(times_s, intervals_s, 1)[0]
-    return float(100 * slope * np.ptp(times_s) / intervals_s.mean())
+    cycles_s = times_s[3:] - times_s[:-3]
+    third = len(cycles_s) // 3
+    return float(100 * (np.median(cycles_s[-third:]) / np.median(cycles_s[:third]) - 1))

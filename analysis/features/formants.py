@@ -68,14 +68,13 @@ def _tracks_hz(
     # An empty band would draw poles to its edge, so a narrow recording gets fewer, under it.
     top_hz = min(ceiling_hz, band_hz)
     n_poles = max(_MIN_POLES, round(_POLES * top_hz / ceiling_hz))
-    frames = np.lib.stride_tricks.sliding_window_view(np.pad(samples, _WINDOW // 2), _WINDOW)
     centres = np.round(times_s * RATE_HZ).astype(int)
-    return np.concatenate(
-        [
-            _resonances_hz(_predictors(_autocorrelations(frames[block], top_hz, n_poles)), top_hz)
-            for block in np.array_split(centres, 1 + len(centres) // _BLOCK_FRAMES)
-        ]
-    )
+    rows_hz = []
+    for block in np.array_split(centres, 1 + len(centres) // _BLOCK_FRAMES):
+        frames = samples.take(block[:, None] + np.arange(-_WINDOW // 2, _WINDOW // 2), mode="clip")
+        polynomials = _predictors(_autocorrelations(frames, top_hz, n_poles))
+        rows_hz.append(_resonances_hz(polynomials, top_hz))
+    return np.concatenate(rows_hz)
 
 
 def _autocorrelations(frames: np.ndarray, top_hz: float, n_poles: int) -> np.ndarray:

@@ -37,6 +37,6 @@ FEATURES = (
     _feature(
         name="ddk_slowing_pct",
         unit="%",
-        definition="Rise of a line fitted to those intervals, start to end, over their mean.",
+        definition="Rise in the median time of three syllables, from the first third to the last.",
     ),
 )

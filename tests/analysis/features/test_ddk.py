@@ -48,9 +48,10 @@ def test_uneven_intervals_give_their_own_spread():
     assert values["ddk_interval_cv_pct"] == pytest.approx(100 * sd_s / intervals_s.mean(), rel=0.03)
 
 
-@pytest.mark.parametrize(("first_s", "last_s", "pct"), [(0.17, 0.23, 30), (0.22, 0.18, -20)])
-def test_slowing_is_the_change_of_the_interval(first_s, last_s, pct):
-    values = ddk_features(pa_at(np.linspace(first_s, last_s, 40))).values
+@pytest.mark.parametrize(("last_s", "pct"), [(0.25, 25), (0.2, 0), (0.16, -20)])
+def test_slowing_compares_the_ends_whatever_the_breaths(last_s, pct):
+    intervals_s = [0.2] * 3 + [0.39] + [0.2] * 17 + [last_s] * 15 + [1] + [last_s] * 5
+    values = ddk_features(pa_at(intervals_s)).values
     assert values["ddk_slowing_pct"] == pytest.approx(pct, abs=1)
 
 
