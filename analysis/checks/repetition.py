@@ -11,6 +11,7 @@ from speechnorms.analysis.prompts import Prompt
 from speechnorms.analysis.repeats import find_repetitions
 
 _ALIKE_STRENGTH = 0.48  # different words are seldom this alike; one word usually is
+_UNLIKE_DISTANCE = 0.93  # one word stays closer, even if the microphone changes midway
 _MAX_HEARD_LETTERS = 400
 
 
@@ -26,8 +27,9 @@ def check_repetition(sound: Sound, prompt: Prompt) -> Verdict:
             return refusal("said_once", repeats=repeats)
         return refusal("too_few_repeats", count=found.count, repeats=repeats)
     too_many = found.count > max(repeats + 1, 1.5 * repeats)
-    # A known word is left to the recogniser, which minds less if the voice changes as it goes.
-    if found.strength < _ALIKE_STRENGTH and found.count > 2 and (too_many or not prompt.text):
+    # Doubt about a known word is left to the recogniser, which minds less if the voice changes.
+    doubtful = found.strength < _ALIKE_STRENGTH and (too_many or not prompt.text)
+    if found.count > 2 and (doubtful or found.closest_distance > _UNLIKE_DISTANCE):
         return refusal("different_words", repeats=repeats)
     if too_many:
         return refusal("too_many_repeats", count=found.count, repeats=repeats)

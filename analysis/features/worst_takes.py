@@ -1,0 +1,65 @@
+"""Each speaker's worst repetition, since someone who struggles may still manage one word well."""
+
+import math
+
+import pandas as pd
+
+from speechnorms.analysis import tables
+from speechnorms.analysis.features.catalogue import CATALOGUE
+from speechnorms.analysis.features.output import STRETCH
+
+TASK = "repetition_worst"
+
+_ADVICE = "Measure the corpus with the repetition group first."
+# What a take is judged by, the sign that makes the worst the largest, and what comes with it.
+_CRITERIA = (
+    ("repetition_minima_range", -1, ("repetition_minima_time_s",)),
+    ("repetition_harmonic_amplitude_db", -1, ("repetition_harmonic_frequency_hz",)),
+    ("repetition_dtw_distance", 1, ()),
+)
+# These describe a take even where each speaker has only one.
+_OF_A_TAKE = {
+    *("path", "text", "transcript", "stimulus", "take", "reason", "flags", "sha256", "missing"),
+    *("duration_s", "manifest_duration_s", *STRETCH, *CATALOGUE),
+}
+
+
+def worst_takes(table: pd.DataFrame) -> pd.DataFrame:
+    """From a feature table, a row for each speaker who has a measured, unrefused repetition.
+
+    Each criterion picks its own take. Columns that are constant within every speaker's
+    repetitions are carried. Without such takes the result has no rows.
+    """
+    judged = pd.DataFrame(
+        {
+            name: tables.numbers(table, tables.require_column(table, name, _ADVICE))
+            for criterion, _, companions in _CRITERIA
+            for name in (criterion, *companions)
+        }
+    )
+    speakers = tables.texts(table, tables.require_column(table, "speaker"))
+    usable = judged.notna().any(axis=1) & (speakers != "")
+    if "accepted" in table:
+        usable &= tables.booleans(table, "accepted").fillna(True).astype(bool)
+    table, judged, speakers = (x[usable].reset_index(drop=True) for x in (table, judged, speakers))
+
+    others = table.drop(columns=["speaker", "task", *_OF_A_TAKE], errors="ignore").groupby(speakers)
+    worst = others.first().loc[:, (others.nunique() <= 1).all()]
+    # Were these to vary and vanish, a patient, an ill or a simulated speaker would pass as healthy.
+    for flag in sorted({"symptoms", "simulated"} & set(table) - set(worst)):
+        worst[flag] = tables.booleans(table, flag).fillna(False).groupby(speakers).any()
+    if "group" in table and "group" not in worst:
+        groups = tables.categories(table, "group").groupby(speakers)
+        worst["group"] = groups.agg(lambda names: "+".join(sorted(set(names) - {""})))
+    if "age" in table and "age" not in worst:  # a birthday between two visits
+        worst["age"] = tables.numbers(table, "age").groupby(speakers).mean()
+    worst.insert(0, "task", TASK)
+    for criterion, sign, companions in _CRITERIA:
+        rows = (sign * judged[criterion]).dropna().groupby(speakers).idxmax()
+        for name in (criterion, *companions):
+            worst[name] = judged.loc[rows, name].set_axis(rows.index)
+    # These columns tell `norms` that the table is ours, and that no covariate is a feature.
+    worst[list(STRETCH)] = math.nan
+    gaps = (", ".join(judged.columns[row]) for row in worst[judged.columns].isna().to_numpy())
+    worst["missing"] = [names and f"{names}: missing in every take" for names in gaps]
+    return worst.rename_axis("speaker").reset_index()
