@@ -5,12 +5,14 @@ that explains it better.
 """
 
 import math
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
 
 import numpy as np
+from anyascii import anyascii
 from scipy import ndimage
 
 from speechnorms.analysis import word_cuts
@@ -28,6 +30,7 @@ _CLEAR_RIDGE = 0.5  # of strength; running speech stays below it
 _MIN_LIKENESS = 0.54  # the syllables within one word are less alike than this
 _SURELY_ALIKE = 0.85  # of distance; the halves of one long word are further apart
 _UNLIKE = 0.97  # of distance; different words are seldom closer
+_MIN_SWING_DB = 5  # a word rises and falls; the stretches of a held vowel match without that
 _LONGEST_WORD_S = 1.3  # at an ordinary pace
 _CLEAR_PAUSE_S = 0.35  # the weak consonants of two neighbouring words fill less than this
 
@@ -44,12 +47,13 @@ class Repetitions:
         return len(self.spans)
 
 
-def find_repetitions(samples: np.ndarray, rate_hz: int = RATE_HZ) -> Repetitions:
+def find_repetitions(samples: np.ndarray, rate_hz: int = RATE_HZ, *, word: str = "") -> Repetitions:
     """Where one word is said over and over in mono audio, with or without pauses between.
 
     If nothing repeats, `distance` is about 1 and the spans are the stretches between pauses, or
     in a long take without pauses its stressed syllables. The distance of a single span is that
-    between its syllables, if it has three.
+    between its syllables, if it has three. The `word` that was asked for only tells how many
+    syllables a single repetition can have.
     """
     bands_db = band_levels_db(resample(samples, rate_hz))
     level_db = total_db(bands_db)
@@ -69,11 +73,14 @@ def find_repetitions(samples: np.ndarray, rate_hz: int = RATE_HZ) -> Repetitions
     def distance(words: Words) -> float:
         return distances(words).mean
 
-    words = syllables if _are_words(syllables, phrases, distance) else phrases
+    words = syllables if _are_words(syllables, phrases, word, distance) else phrases
     if ridge := _best_ridge(ridges, len(phrases)):
         edges = np.r_[steps, steps[-1] + 1][ridge.edges].tolist()
         traced = _with_the_rest(word_cuts.at_edges(loud, edges), phrases)
-        if _beats_the_pauses(traced, ridge.strength, phrases, distance):
+        swing_db = np.median([np.ptp(level_db[start:stop]) for start, stop in pairwise(edges)])
+        if swing_db > _MIN_SWING_DB and _beats_the_pauses(
+            traced, ridge.strength, phrases, distance
+        ):
             words = traced
     compared = distances(syllables if len(words) == 1 and len(syllables) > 2 else words)
     return Repetitions(
@@ -84,13 +91,18 @@ def find_repetitions(samples: np.ndarray, rate_hz: int = RATE_HZ) -> Repetitions
     )
 
 
-def _are_words(syllables: Words, phrases: Words, distance: Callable[[Words], float]) -> bool:
+def _are_words(
+    syllables: Words, phrases: Words, word: str, distance: Callable[[Words], float]
+) -> bool:
     """They are if they are alike, or if the speech runs on for longer than one word could."""
     if len(syllables) <= len(phrases) or (len(phrases) > 2 and distance(phrases) < _SURELY_ALIKE):
         return False
     pause_steps = max((after[0] - before[1] for before, after in pairwise(phrases)), default=0)
     unbroken = len(phrases) < 4 and pause_steps * STEP_S < _CLEAR_PAUSE_S
-    long = (phrases[-1][1] - phrases[0][0]) * STEP_S > _LONGEST_WORD_S
+    if spelt := len(re.findall("[aeiouy]+", anyascii(word).lower())):
+        long = len(syllables) > spelt + 1  # spelling is a rough guide
+    else:
+        long = (phrases[-1][1] - phrases[0][0]) * STEP_S > _LONGEST_WORD_S
     return (unbroken and long) or distance(syllables) < _SURELY_ALIKE
 
 

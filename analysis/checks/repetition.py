@@ -20,7 +20,7 @@ def check_repetition(sound: Sound, prompt: Prompt) -> Verdict:
     repeats = prompt.repeats
     if sound.speech_s < 0.15 * min(repeats, 2) or quality.is_drowned(sound):
         return quality.explained(sound, refusal("no_word", repeats=repeats))
-    found = find_repetitions(sound.samples)
+    found = find_repetitions(sound.samples, word=prompt.text)
     # People lose count, and so may we: 4 to 7 pass for 5.
     if found.count < max(min(repeats, 2), round(0.75 * repeats)):
         if found.count <= 1:

@@ -4,23 +4,25 @@ import math
 
 import numpy as np
 
-from speechnorms.analysis.audio import RATE_HZ
+from speechnorms.analysis.audio import RATE_HZ, Recording
 from speechnorms.analysis.features.catalogue.repetition import FEATURES
 from speechnorms.analysis.features.self_distance import self_distance
 from speechnorms.analysis.features.take import NO_SPEECH, Measured, Take
+from speechnorms.analysis.prompts import Prompt
 from speechnorms.analysis.repeats import MAX_TAKE_S, Repetitions, find_repetitions
 
 _TOO_FEW = "too few repetitions"
 
 
-def repetition_features(samples: np.ndarray, rate_hz: int = RATE_HZ) -> Measured:
-    """Of mono audio in which one word is said several times, with or without pauses."""
-    return measure(Take.of(samples, rate_hz, "repetition"))
+def repetition_features(samples: np.ndarray, rate_hz: int = RATE_HZ, *, word: str = "") -> Measured:
+    """Of mono audio in which one `word` is said several times, with or without pauses."""
+    recording = Recording(samples=samples, rate_hz=rate_hz)
+    return measure(Take(recording=recording, prompt=Prompt(kind="repetition", text=word)))
 
 
 def repetitions(take: Take) -> Repetitions:
     """Where each repetition lies. Ask through `take.once`."""
-    return find_repetitions(take.samples)
+    return find_repetitions(take.samples, word=take.prompt.text)
 
 
 def measure(take: Take) -> Measured:
@@ -59,11 +61,7 @@ def _of_the_profile(samples: np.ndarray) -> dict[str, float | str]:
     found = self_distance(samples)
     if found is None:
         return dict.fromkeys(minimum + harmonic, "too short or too long for a diagonal profile")
-    return {
-        name: value
-        for names, values in (
-            (minimum, found.deepest_minimum() or ("the diagonal profile has no minimum",) * 2),
-            (harmonic, found.largest_harmonic() or ("the diagonal profile has no harmonic",) * 2),
-        )
-        for name, value in zip(names, values, strict=True)
-    }
+    results: dict[str, float | str] = dict.fromkeys(minimum + harmonic, "the profile is too smooth")
+    results.update(zip(minimum, found.deepest_minimum() or (), strict=False))
+    results.update(zip(harmonic, found.largest_harmonic() or (), strict=False))
+    return results

@@ -6,7 +6,7 @@ import pandas as pd
 
 from speechnorms.analysis import tables
 from speechnorms.analysis.features.catalogue import CATALOGUE
-from speechnorms.analysis.features.output import STRETCH
+from speechnorms.analysis.features.feature import STRETCH
 
 TASK = "repetition_worst"
 
@@ -41,7 +41,8 @@ def worst_takes(table: pd.DataFrame) -> pd.DataFrame:
     usable = judged.notna().any(axis=1) & (speakers != "")
     if "accepted" in table:
         usable &= tables.booleans(table, "accepted").fillna(True).astype(bool)
-    table, judged, speakers = (x[usable].reset_index(drop=True) for x in (table, judged, speakers))
+    table, judged = table[usable].reset_index(drop=True), judged[usable].reset_index(drop=True)
+    speakers = speakers[usable].reset_index(drop=True)
 
     others = table.drop(columns=["speaker", "task", *_OF_A_TAKE], errors="ignore").groupby(speakers)
     worst = others.first().loc[:, (others.nunique() <= 1).all()]

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -6,6 +8,7 @@ from hypothesis import strategies as st
 from speechnorms.analysis.audio import RATE_HZ, resample
 from speechnorms.analysis.prompts import Prompt
 from speechnorms.analysis.repeats import find_repetitions
+from speechnorms.collector.rehearsal.voices import Voice
 from tests.analysis.checks.spoken import performed, repeated, run_together
 from tests.signals import noise, silence
 
@@ -45,3 +48,13 @@ def test_a_background_that_comes_and_goes_joins_no_words():
     hiss = noise(len(word) / RATE_HZ, rms=0.03 * np.abs(word).max())
     words = [word + gain * hiss for gain in (1, 1, 0.01, 1, 0.01)]
     assert find_repetitions(np.concatenate([*words, noise(1, rms=1e-4)])).count == 5
+
+
+@pytest.mark.parametrize("word", ["catastrophe", "impossibility"])
+def test_the_syllables_of_one_slow_word_are_not_words(word):
+    slow = replace(Voice.random(1), words_per_minute=85).perform(
+        Prompt(kind="reading", text=word), RATE_HZ
+    )
+    found = find_repetitions(slow, word=word)
+    assert found.spans[0].duration_s > 1.3
+    assert found.count == 1

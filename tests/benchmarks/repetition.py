@@ -1,9 +1,9 @@
 """How well repetitions are counted, and how well one word is told from different words.
 
-    python -m tests.benchmarks.repetition DATA_FOLDER [--half tuning] [--takes 40]
+    python -m tests.benchmarks.repetition DATA_FOLDER [--half tuning] [--takes 40] [--no-word]
 
-Takes are spliced from separate recordings of real words, so their counts are known. The held-out
-speakers set no threshold of the distance, but the count has been mended using their mistakes.
+Takes are spliced from separate recordings of real words, so their counts are known. Thresholds come
+from the tuning half, but the count's rules were mended after seeing the held-out half's results.
 """
 
 import argparse
@@ -60,7 +60,7 @@ def spliced(clips, splice, material, rng):
 
 
 def cases(material, n_each):
-    """The splice, what was said, by whom, how many times, and the samples."""
+    """The splice, what was said, by whom, the word asked for, how many times, and the samples."""
     rng = np.random.default_rng(0)
     words = takes._grouped(
         material._clips("fsdd", "audiomnist", "mycroft_words"), lambda c: (c.speaker, c.text)
@@ -69,19 +69,21 @@ def cases(material, n_each):
 
     def one_word(index, count):
         speaker = speakers[index % len(speakers)]
-        clips = words[takes._pick([key for key in words if key[0] == speaker], rng)]
-        return speaker, [clips[i].samples for i in rng.permutation(len(clips))[:count]]
+        _, word = takes._pick([key for key in words if key[0] == speaker], rng)
+        clips = words[speaker, word]
+        return speaker, word, [clips[i].samples for i in rng.permutation(len(clips))[:count]]
 
     def different_words(index, count):
         speaker = material.counters[index % len(material.counters)]
         digits = rng.permutation(takes.DIGITS)[:count]
-        return speaker, [takes._pick(words[speaker, digit], rng).samples for digit in digits]
+        return speaker, digits[0], [takes._pick(words[speaker, d], rng).samples for d in digits]
 
     def long_word(index, count):
         prompt = Prompt(kind="reading", text=LONG_WORDS[index % len(LONG_WORDS)])
         once = takes.trimmed(Voice.random(int(rng.integers(8))).perform(prompt, RATE_HZ))
         pace = rng.uniform(0.9, 1.6)
-        return "synthetic", [takes._paced(once, pace * rng.uniform(0.9, 1.1)) for _ in range(count)]
+        clips = [takes._paced(once, pace * rng.uniform(0.9, 1.1)) for _ in range(count)]
+        return "synthetic", prompt.text, clips
 
     for splice in SPLICES:
         for said, choose, counts in (
@@ -91,8 +93,8 @@ def cases(material, n_each):
             ("long word, 1 to 8 times", long_word, np.resize(range(1, 9), n_each // 5)),
         ):
             for index, count in enumerate(counts):
-                speaker, clips = choose(index, count)
-                yield splice, said, speaker, count, spliced(clips, splice, material, rng)
+                speaker, word, clips = choose(index, count)
+                yield splice, said, speaker, word, count, spliced(clips, splice, material, rng)
 
 
 def auc(good, bad):
@@ -106,12 +108,13 @@ def main():
     parser.add_argument("data")
     parser.add_argument("--half", choices=takes.HALVES, default="held-out")
     parser.add_argument("--takes", type=int, default=40, help="of five words, for each cell")
+    parser.add_argument("--no-word", action="store_true", help="as if the manifest had no text")
     options = parser.parse_args()
     rows, cpu_s = [], 0.0
     material = takes.Material(options.data, options.half)
-    for splice, said, speaker, count, samples in cases(material, options.takes):
+    for splice, said, speaker, word, count, samples in cases(material, options.takes):
         started_s = time.process_time()
-        values = repetition_features(samples).values
+        values = repetition_features(samples, word="" if options.no_word else word).values
         cpu_s += time.process_time() - started_s
         right = values.get("repetition_count") == count
         rows.append({"splice": splice, "said": said, "speaker": speaker, "right": right, **values})
