@@ -1,0 +1,34 @@
+"""`speechnorms draw`"""
+
+from pathlib import Path
+
+import click
+
+from speechnorms.analysis.prompts import KINDS, Kind, Prompt
+
+
+@click.command("draw")
+@click.argument("audio", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option(
+    "-o",
+    "--output",
+    "out",
+    required=True,
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="A .png, .pdf or .svg file.",
+)
+@click.option(
+    "--kind",
+    required=True,
+    type=click.Choice(KINDS, case_sensitive=False),
+    help="The kind of task, which decides what is looked for.",
+)
+def command(audio: Path, out: Path, kind: Kind) -> None:
+    """Draw one take: waveform, segments, syllables and pitch.
+
+    A repetition also gets its self-distance matrix and diagonal profile.
+    """
+    from speechnorms.analysis.reports.take import draw_take
+
+    draw_take(audio, out, Prompt(kind=kind))
+    click.echo(f"Wrote {out}")

@@ -1,0 +1,31 @@
+"""`speechnorms textgrids`"""
+
+from pathlib import Path
+
+import click
+
+
+@click.command("textgrids")
+@click.argument("corpus", type=click.Path(exists=True, path_type=Path))
+@click.option(
+    "-o",
+    "--output",
+    "folder",
+    metavar="DIR",
+    required=True,
+    type=click.Path(file_okay=False, path_type=Path),
+    help="The corpus's own folder puts each beside its audio.",
+)
+@click.option(
+    "--jobs", type=click.IntRange(min=1), metavar="N", help="Processes. By default, one a core."
+)
+def command(corpus: Path, folder: Path, jobs: int | None) -> None:
+    """Write each take's segments and syllables as a Praat TextGrid."""
+    from speechnorms.analysis.textgrids import write_textgrids
+
+    done = write_textgrids(corpus, folder, jobs=jobs, progress=True)
+    click.echo(f"TextGrids written to {folder}: {len(done.written)}.")
+    if done.kept:
+        click.echo(f"Already there, and left as they are: {len(done.kept)}.")
+    for problem in done.problems:
+        click.echo(f"  {problem}", err=True)

@@ -1,0 +1,89 @@
+"""A picture of one take, to see what its features were counted from."""
+
+from pathlib import Path
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from speechnorms.analysis.audio import RATE_HZ, read_audio
+from speechnorms.analysis.errors import AudioError, SpeechnormsError
+from speechnorms.analysis.features.self_distance import self_distance
+from speechnorms.analysis.features.take import Take
+from speechnorms.analysis.files import replacing
+from speechnorms.analysis.landmarks import Landmarks, landmarks
+from speechnorms.analysis.prompts import Prompt
+from speechnorms.analysis.segments import STEP_S
+
+_INK, _ACCENT, _MARK = "#1f2a2e", "#0b6670", "#b4471a"
+_COLUMNS = 3000  # of the waveform, whatever the take's length
+# The key under which each format names its maker, which is how we know our own pictures again.
+_MAKER_KEY = {".png": "Software", ".pdf": "Creator", ".svg": "Creator"}
+_MAKER = "speechnorms draw"
+
+
+def draw_take(audio: Path | str, out: Path | str, prompt: Prompt) -> None:
+    """Draw a recording as PNG, PDF or SVG. Overwrites only an earlier such drawing."""
+    out = Path(out)
+    if out.suffix.lower() not in _MAKER_KEY:
+        raise SpeechnormsError(f"{out} must end in .png, .pdf or .svg.")
+    if out.exists() and _MAKER.encode() not in out.read_bytes():
+        raise SpeechnormsError(f"{out} exists and is not a drawing of a take. Name another file.")
+    try:
+        figure = take_figure(Take(recording=read_audio(audio), prompt=prompt))
+    except AudioError as error:
+        raise AudioError(f"{audio}: {error}.") from None
+    figure.suptitle(f"{Path(audio).name} ({prompt.kind})", x=0.01, ha="left", parse_math=False)
+    with replacing(out) as scratch:
+        figure.savefig(scratch, dpi=130, metadata={_MAKER_KEY[out.suffix.lower()]: _MAKER})
+
+
+def take_figure(take: Take) -> Figure:
+    """The waveform with its landmarks, the pitch, and for a repetition its matrix and profile."""
+    distances = self_distance(take.samples) if take.prompt.kind == "repetition" else None
+    rows = [["wave"] * 3, ["pitch"] * 3, *([["matrix", "profile", "profile"]] if distances else [])]
+    heights = [2.6, 1.8, 3.4][: len(rows)]
+    figure = Figure(figsize=(12, sum(heights) + 0.6), layout="constrained")
+    axes = figure.subplot_mosaic(rows, height_ratios=heights)  # type: ignore[arg-type]
+    _draw_wave(axes["wave"], take, landmarks(take))
+    f0_hz = take.phonation.f0_hz
+    times_s = STEP_S * (np.arange(len(f0_hz)) + 0.5)
+    axes["pitch"].plot(times_s[f0_hz > 0], f0_hz[f0_hz > 0], ".", markersize=3, color=_ACCENT)
+    axes["pitch"].set(xlabel="Time (s)", ylabel="F0 (Hz)", xlim=axes["wave"].get_xlim())
+    axes["pitch"].set_ylim(0, 1.2 * f0_hz.max(initial=200))
+    if distances:
+        span_s = (distances.start_s, distances.start_s + distances.step_s * len(distances.matrix))
+        axes["matrix"].imshow(distances.matrix, origin="lower", extent=(*span_s, *span_s))
+        axes["matrix"].set(
+            xlabel="Time (s)", ylabel="Time (s)", title="Self-distance: dark is alike"
+        )
+        lags_s, profile = distances.lags_s, distances.profile
+        axes["profile"].plot(lags_s, profile, color=_ACCENT)
+        depths = np.interp(distances.minima_lags_s, lags_s, profile)
+        axes["profile"].plot(distances.minima_lags_s, depths, "o", color=_MARK)
+        axes["profile"].set(xlabel="Lag (s)", ylabel="Mean distance", title="Diagonal profile")
+    for each in axes.values():
+        each.spines[["top", "right"]].set_visible(False)
+    return figure
+
+
+def _draw_wave(axes: Axes, take: Take, found: Landmarks) -> None:
+    samples = take.samples
+    starts = np.arange(0, len(samples), max(1, len(samples) // _COLUMNS))
+    low, high = np.minimum.reduceat(samples, starts), np.maximum.reduceat(samples, starts)
+    axes.fill_between(starts / RATE_HZ, low, high, color=_INK, linewidth=0.3, zorder=2)
+    peak = float(np.abs(samples).max()) or 1.0
+    for name, segments in found.intervals.items():
+        bars = [(segment.start_s, segment.duration_s) for segment in segments]
+        label = f"{name} ({len(bars)})"
+        if name == "speech":
+            axes.broken_barh(bars, (-1.05 * peak, 2.1 * peak), color="#d5e9e8", label=label)
+        else:
+            strip = (-1.3 * peak, 0.15 * peak)
+            axes.broken_barh(bars, strip, facecolor=_ACCENT, edgecolor="white", label=label)
+    if n_syllables := len(found.syllables_s):
+        tops = np.full(n_syllables, 1.18 * peak)
+        label = f"syllables ({n_syllables})"
+        axes.plot(found.syllables_s, tops, "v", markersize=4, color=_MARK, label=label)
+    axes.set(xlim=(0, len(samples) / RATE_HZ), ylim=(-1.35 * peak, 1.3 * peak), ylabel="Amplitude")
+    axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, frameon=False)
