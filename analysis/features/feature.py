@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from speechnorms.analysis.prompts import KINDS, Kind
 
+STRETCH = ("analysed_start_s", "analysed_end_s")  # columns of every feature table
+
 
 @dataclass(frozen=True, kw_only=True)
 class Feature:

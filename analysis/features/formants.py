@@ -11,7 +11,9 @@ from scipy import fft
 from speechnorms.analysis.audio import RATE_HZ
 from speechnorms.analysis.features.bandwidth import bandwidth_hz
 from speechnorms.analysis.features.catalogue.formants import FEATURES
+from speechnorms.analysis.features.syllables import syllables_s
 from speechnorms.analysis.features.take import NO_SPEECH, Measured, Take
+from speechnorms.analysis.features.voiced_frames import voiced_frames
 from speechnorms.analysis.prompts import Kind
 
 _POLES = 10  # two for each of the five formants under the ceiling
@@ -40,7 +42,12 @@ def measure(take: Take) -> Measured:
         unvoiced = "no stable voicing found" if take.prompt.kind == "vowel" else "no voicing found"
         reason = unvoiced if take.segments else NO_SPEECH
         return Measured(missing={feature.name: reason for feature in FEATURES})
-    voiced_s = excerpt.times_s[excerpt.f0_hz > 0] - excerpt.stretch.start_s
+    frames = take.once(voiced_frames)
+    # A creaky voice has no pitch to go by, but its syllables still mark its vowels.
+    times_s = take.once(syllables_s) if isinstance(frames, str) else excerpt.times_s[frames]
+    if not len(times_s):
+        return Measured(missing={feature.name: "no voicing found" for feature in FEATURES})
+    voiced_s = times_s - excerpt.stretch.start_s
     # Neighbouring windows overlap by four fifths, so a third of many frames tell as much.
     enough = 50 if take.prompt.kind == "vowel" else 200
     voiced_s = voiced_s[:: np.clip(len(voiced_s) // enough, 1, 3)]

@@ -8,10 +8,10 @@ from speechnorms.analysis import tables
 from speechnorms.analysis.corpus import Corpus
 from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.analysis.features.catalogue import Feature
+from speechnorms.analysis.features.feature import STRETCH
+from speechnorms.analysis.features.worst_takes import worst_takes
 from speechnorms.analysis.outputs import check_table_destination, write_with_provenance
 from speechnorms.analysis.provenance import Provenance
-
-STRETCH = ("analysed_start_s", "analysed_end_s")
 
 _ROW_NOTES = (
     (STRETCH[0], "s", "Start of the stretch that was analysed."),
@@ -43,4 +43,7 @@ def write(table: pd.DataFrame, features: list[Feature], provenance: Provenance, 
     entries = [(f.name, f.unit, f.definition, f.group, f.source) for f in features]
     entries += [(*note, "", "") for note in _ROW_NOTES]
     dictionary = pd.DataFrame(entries, columns=["name", "unit", "definition", "group", "source"])
-    write_with_provenance(table, out, provenance, {"dictionary": dictionary})
+    beside = {"dictionary": dictionary}
+    if any(feature.group == "repetition" for feature in features):
+        beside["worst_repetitions"] = worst_takes(table)
+    write_with_provenance(table, out, provenance, beside)

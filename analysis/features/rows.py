@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from speechnorms.analysis.features.catalogue import Feature
+from speechnorms.analysis.features.feature import STRETCH
 from speechnorms.analysis.features.job import Result
-from speechnorms.analysis.features.output import STRETCH
 from speechnorms.analysis.prompts import Kind
 
 

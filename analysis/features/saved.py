@@ -76,6 +76,9 @@ def _code_digest() -> str:
     """Of the source itself, since an edited checkout keeps its version number."""
     features = Path(__file__).parent
     digest = hashlib.sha256(repr([metadata.version(name) for name in LIBRARIES]).encode())
-    for path in sorted([*features.rglob("*.py"), *features.parent.glob("*.py")]):
+    analysis = features.parent
+    for path in sorted(
+        [*features.rglob("*.py"), *analysis.glob("*.py"), *analysis.glob("checks/*.py")]
+    ):
         digest.update(path.read_bytes())
     return digest.hexdigest()

@@ -11,6 +11,7 @@ from speechnorms.analysis.features import phonation
 from speechnorms.analysis.features.catalogue.voice import FEATURES
 from speechnorms.analysis.features.harmonicity import mean_hnr_db
 from speechnorms.analysis.features.take import Measured, Take
+from speechnorms.analysis.features.voiced_frames import voiced_frames
 from speechnorms.analysis.prompts import Kind
 from speechnorms.analysis.segments import STEP_S
 
@@ -51,17 +52,22 @@ def measure(take: Take) -> Measured:
     if isinstance(excerpt, str) or not excerpt.f0_hz.any():
         reason = excerpt if isinstance(excerpt, str) else phonation.UNVOICED
         return Measured.of(dict.fromkeys(_ON_THE_STRETCH, reason) | results)
-    return Measured.of(_measures(excerpt) | results, excerpt.stretch)
+    frames = take.once(voiced_frames)
+    if isinstance(frames, str):
+        results |= dict.fromkeys(_ON_THE_STRETCH, frames)
+    else:
+        results |= _from_pitch(excerpt, frames)
+    return Measured.of(results | {"hnr_db": mean_hnr_db(excerpt.samples)}, excerpt.stretch)
 
 
-def _measures(excerpt: phonation.Excerpt) -> dict[str, float | str]:
-    """Pitch and harmonicity are ours, for speed. Praat is quick at what follows from them."""
+def _from_pitch(excerpt: phonation.Excerpt, frames: np.ndarray) -> dict[str, float | str]:
+    """The pitch track is ours, for speed. Praat is quick at what follows from it."""
     sound, pitch = parselmouth.Sound(excerpt.samples, RATE_HZ), _praat_pitch(excerpt)
     pulses = call([sound, pitch], "To PointProcess (cc)")
+    f0_hz = excerpt.f0_hz[frames].astype(np.float64)
     values = {
-        "f0_mean_hz": call(pitch, "Get mean", *_WHOLE, "Hertz"),
-        "f0_sd_hz": call(pitch, "Get standard deviation", *_WHOLE, "Hertz"),
-        "hnr_db": mean_hnr_db(excerpt.samples),
+        "f0_mean_hz": float(f0_hz.mean()),
+        "f0_sd_hz": float(f0_hz.std(ddof=1)) if len(f0_hz) > 1 else math.nan,
         **_jitters(pulses),
         **_shimmers(sound, pulses),
     }

@@ -15,12 +15,12 @@ FEATURES = (
     _feature(
         name="f0_mean_hz",
         unit="Hz",
-        definition="Mean fundamental frequency of the voiced frames.",
+        definition="Mean fundamental frequency, without stray frames.",
     ),
     _feature(
         name="f0_sd_hz",
         unit="Hz",
-        definition="Standard deviation of the fundamental frequency of the voiced frames.",
+        definition="Standard deviation of the fundamental frequency, without stray frames.",
     ),
     _feature(
         name="hnr_db",

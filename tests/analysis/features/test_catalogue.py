@@ -4,13 +4,12 @@ from pathlib import Path
 
 from speechnorms.analysis.features.catalogue import CATALOGUE, GROUPS
 
-DOCS = Path(__file__).parents[3] / "docs" / "measures.md"
+DOCS = Path(__file__).parents[3] / "docs" / "measures"
 
 
 def test_the_docs_list_exactly_the_catalogue():
-    listed = DOCS.read_text(encoding="utf-8").splitlines()
     for group, features in GROUPS.items():
-        section = listed[listed.index(f"## The {group} group") :]
+        section = (DOCS / f"{group}.md").read_text(encoding="utf-8").splitlines()
         first = section.index("| Feature | Unit | Definition | Source |") + 2
         rows = [f"| `{f.name}` | {f.unit} | {f.definition} | {f.source} |" for f in features]
         assert section[first : first + len(rows) + 1] == [*rows, ""]

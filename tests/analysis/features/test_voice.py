@@ -120,3 +120,11 @@ def test_however_short_each_feature_has_a_value_or_a_reason(n_samples, kind):
     measured = voice_features(vowel(0.4, f0_hz=80, hnr_db=8)[:n_samples], kind=kind)
     expected = [feature.name for feature in GROUPS["voice"] if kind in feature.kinds]
     assert sorted([*measured.values, *measured.missing]) == sorted(expected)
+
+
+def test_a_false_pitch_far_above_the_voice_does_not_move_the_f0_of_speech():
+    word, stray = vowel(0.6, f0_hz=110), 0.5 * vowel(0.08, f0_hz=520)
+    samples = np.concatenate([silence(0.3), *[word, stray, silence(0.05)] * 5, silence(0.3)])
+    measured = voice_features(samples, kind="reading")
+    assert praat_voice(samples, *measured.stretch)["f0_mean_hz"] > 130
+    assert measured.values["f0_mean_hz"] == pytest.approx(110, rel=0.02)
