@@ -95,8 +95,10 @@ def _are_words(
     syllables: Words, phrases: Words, word: str, distance: Callable[[Words], float]
 ) -> bool:
     """They are if they are alike, or if the speech runs on for longer than one word could."""
-    if len(syllables) <= len(phrases) or (len(phrases) > 2 and distance(phrases) < _SURELY_ALIKE):
+    if len(syllables) <= len(phrases):
         return False
+    if distance(phrases) < _SURELY_ALIKE:  # two phrases may yet be two runs of a short word
+        return len(phrases) == 2 and distance(syllables) < _SURELY_ALIKE
     pause_steps = max((after[0] - before[1] for before, after in pairwise(phrases)), default=0)
     unbroken = len(phrases) < 4 and pause_steps * STEP_S < _CLEAR_PAUSE_S
     if spelt := len(re.findall("[aeiouy]+", anyascii(word).lower())):

@@ -58,3 +58,7 @@ def test_the_syllables_of_one_slow_word_are_not_words(word):
     found = find_repetitions(slow, word=word)
     assert found.spans[0].duration_s > 1.3
     assert found.count == 1
+
+
+def test_a_long_word_said_twice_with_a_short_pause_counts_two():
+    assert find_repetitions(repeated("catastrophe", 2), word="catastrophe").count == 2
