@@ -5,7 +5,6 @@
 The hour has the kinds and lengths of the clac battery, as 48 kHz WAV. Linux and macOS only.
 """
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -23,6 +22,10 @@ from tests.collector.helpers import COMMAND
 
 FILE_HZ = 48_000
 CLAC_HOURS = 100
+# Run from a small process, since a child's peak memory starts from its parent's.
+PEAK_OF_COMMAND = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 
 
 def write_take(path, samples, rng):
@@ -40,9 +43,8 @@ def measure(manifest, out, jobs):
     """The seconds taken, and the largest process's peak memory in MB."""
     start = time.perf_counter()
     command = [COMMAND, "measure", manifest, "-o", manifest.with_name(out), "--jobs", str(jobs)]
-    _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
-    assert status == 0
-    return time.perf_counter() - start, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    peak = int(subprocess.check_output([sys.executable, "-c", PEAK_OF_COMMAND, *command]))
+    return time.perf_counter() - start, peak / (1e6 if sys.platform == "darwin" else 1e3)
 
 
 def write_corpora(data, folder):
@@ -65,8 +67,7 @@ def write_corpora(data, folder):
 
 
 def main(data, folder):
-    # Made in another process, since a child's peak memory starts from its parent's.
-    subprocess.run([sys.executable, "-m", __spec__.name, data, folder], check=True)
+    write_corpora(data, folder)
     total_s = sum(soundfile.info(path).duration for path in folder.glob("[0-9]*.wav"))
     one_s, _ = measure(folder / "all.csv", "one.csv", 1)
     two_s, memory_mb = measure(folder / "all.csv", "two.csv", 2)
@@ -82,8 +83,5 @@ def main(data, folder):
 
 
 if __name__ == "__main__":
-    if len(sys.argv) > 2:
-        write_corpora(sys.argv[1], Path(sys.argv[2]))
-    else:
-        with tempfile.TemporaryDirectory() as scratch:
-            main(sys.argv[1], Path(scratch))
+    with tempfile.TemporaryDirectory() as scratch:
+        main(sys.argv[1], Path(scratch))
