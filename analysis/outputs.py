@@ -1,14 +1,19 @@
 """Where a command's table goes: checked before the work starts, written after it."""
 
+import json
 import tempfile
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
 from speechnorms.analysis import tables
 from speechnorms.analysis.errors import SpeechnormsError, TableError
-from speechnorms.analysis.provenance import Provenance
+from speechnorms.analysis.files import replacing
+from speechnorms.analysis.provenance import Provenance, provenance_path
+
+Content = pd.DataFrame | str | bytes | None
 
 
 def check_table_destination(out: Path, *, what: str, columns: Collection[str]) -> None:
@@ -50,4 +55,41 @@ def write_with_provenance(
     except OSError as error:
         raise SpeechnormsError(
             f"Cannot write {out} ({error.strerror}). Close it if it is open, or choose another."
+        ) from None
+
+
+def write_together(
+    files: Mapping[Path, Content], provenance: Provenance, source: Path | None
+) -> None:
+    """Write a command's files, with its provenance beside the first. None removes a file.
+
+    Only files that an earlier run of the same command wrote are replaced.
+    """
+    first = next(iter(files))
+    record = provenance_path(first)
+    try:
+        earlier = json.loads(record.read_text(encoding="utf-8")) if record.exists() else {}
+    except ValueError:
+        earlier = {}
+    ours = earlier.get("outputs", ()) if earlier.get("command") == provenance.command else ()
+    for path in [*files, *([] if ours else [record])]:
+        is_input = source is not None and source.resolve() == path.resolve()
+        if path.exists() and (is_input or path.name not in ours):
+            what = "the input" if is_input else f"not from an earlier run of {provenance.command}"
+            raise SpeechnormsError(f"{path} is {what}. Move it, or choose another output.")
+    try:
+        # First, since it is what marks the others as ours.
+        replace(provenance, outputs=tuple(path.name for path in files)).write_beside(first)
+        for path, content in files.items():
+            if content is None:
+                path.unlink(missing_ok=True)
+            elif isinstance(content, pd.DataFrame):
+                tables.write_table(content, path)
+            else:
+                with replacing(path) as scratch:
+                    scratch.write_bytes(content.encode() if isinstance(content, str) else content)
+    except OSError as error:
+        raise SpeechnormsError(
+            f"Cannot write in {first.parent} ({error.strerror}). "
+            "Close any of its files that are open, or choose another output."
         ) from None

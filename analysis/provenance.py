@@ -17,6 +17,7 @@ class Provenance:
     inputs: Mapping[str, str]  # file name to SHA-256
     seed: int | None = None  # None where nothing is random
     simulated: bool = False  # true if any row comes from a simulated speaker
+    outputs: tuple[str, ...] = ()  # the files that the command wrote, if several
     version: str = field(default_factory=lambda: metadata.version("speechnorms"))
 
     def write_beside(self, table: Path) -> None:

@@ -94,13 +94,13 @@ def measure_corpus(
 
     table = output.joined(corpus.rows, rows.frame())
     table.attrs["n_reused"] = len(reused)
+    table.attrs["settings"] = settings = {
+        "groups": list(dict.fromkeys(feature.group for feature in features)),
+        "segmenter": segmenter,
+        "revision": REVISION,
+        "libraries": {name: metadata.version(name) for name in LIBRARIES},
+    }
     if out is not None:
-        settings = {
-            "groups": list(dict.fromkeys(feature.group for feature in features)),
-            "segmenter": segmenter,
-            "revision": REVISION,
-            "libraries": {name: metadata.version(name) for name in LIBRARIES},
-        }
         output.write(table, features, corpus.provenance("measure", settings, hashes), Path(out))
     return table
 

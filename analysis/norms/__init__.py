@@ -1,6 +1,29 @@
-"""From a feature table to reference intervals, per task, feature and partition."""
+"""From a feature table to reference intervals, and new speakers' scores against them."""
 
-from speechnorms.analysis.norms.build import build_norms
-from speechnorms.analysis.norms.results import Norms
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-__all__ = ["Norms", "build_norms"]
+if TYPE_CHECKING:
+    from speechnorms.analysis.norms.build import build_norms
+    from speechnorms.analysis.norms.folder import write_norms
+    from speechnorms.analysis.norms.options import Options
+    from speechnorms.analysis.norms.scoring.adoption import check_adoption
+    from speechnorms.analysis.norms.scoring.folder import write_scores
+    from speechnorms.analysis.norms.scoring.score import score
+
+__all__ = ["Options", "build_norms", "check_adoption", "score", "write_norms", "write_scores"]
+_MODULES = {
+    "Options": "options",
+    "build_norms": "build",
+    "score": "scoring.score",
+    "check_adoption": "scoring.adoption",
+    "write_norms": "folder",
+    "write_scores": "scoring.folder",
+}
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, so that the commands can list their options without loading pandas.
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

@@ -1,7 +1,7 @@
 """The steps from a table to its norms."""
 
-import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,17 +11,17 @@ from tqdm import tqdm
 from speechnorms.analysis import tables
 from speechnorms.analysis.errors import TableError
 from speechnorms.analysis.features.catalogue import CATALOGUE
-from speechnorms.analysis.files import sha256_of
-from speechnorms.analysis.norms import limits, partitions
-from speechnorms.analysis.norms.comparisons import compare
-from speechnorms.analysis.norms.partitions import Partition
+from speechnorms.analysis.norms import partitions
+from speechnorms.analysis.norms.joint import Joint
+from speechnorms.analysis.norms.limits.interval import CONFIDENCE, COVERAGE
+from speechnorms.analysis.norms.options import Options
 from speechnorms.analysis.norms.population import population_notes, reference_rows
+from speechnorms.analysis.norms.recommendation import recommend
 from speechnorms.analysis.norms.results import Cell, FeatureNorms, Norms, TaskNorms
 from speechnorms.analysis.norms.sample import Sample
-from speechnorms.analysis.norms.statuses import cautions
+from speechnorms.analysis.norms.source import is_simulated, read_source
 from speechnorms.analysis.norms.variables import feature_values
 from speechnorms.analysis.provenance import Provenance
-from speechnorms.analysis.tables.reading import with_our_spelling
 
 
 def build_norms(
@@ -29,7 +29,9 @@ def build_norms(
     *,
     by: Sequence[str] | None = None,
     features: Sequence[str] | None = None,
+    options: Options | None = None,
     row_per_speaker: bool = False,
+    all_takes: bool = False,
     progress: bool = False,
 ) -> Norms:
     """Reference intervals for each task, feature and partition of a table.
@@ -40,125 +42,124 @@ def build_norms(
         A file or a DataFrame with a `speaker` column. `task` is optional. Patients, speakers
         with symptoms and refused takes are left out and counted.
     by
-        Columns to partition by, singly and crossed. By default `sex`, or else `gender`.
+        Columns to partition by, singly and crossed. By default `sex` or else `gender`, and `age`.
         Empty for none.
     features
-        Columns to make norms for. By default, every column that holds a measurement.
+        Columns to make norms for. By default, every column that measures the speaker.
+    options
+        The method, the outlier rule, the age bands and so on.
     row_per_speaker
         Says that each row is another person, so that no `speaker` column is needed.
+    all_takes
+        From a corpus of ours, use accepted retakes too.
     progress
         Shows a bar on a terminal when the work is long.
     """
-    if isinstance(table, pd.DataFrame):
-        source, frame = None, with_our_spelling(table.reset_index(drop=True))
-        inputs = {"DataFrame": hashlib.sha256(table.to_csv(index=False).encode()).hexdigest()}
-    else:
-        source, frame = Path(table), tables.read_table(table)
-        inputs = {source.name: sha256_of(source)}
-    columns = partitions.partition_columns(frame, by)
-    rows, exclusions = reference_rows(_with_speaker_and_task(frame, row_per_speaker), columns)
+    source = read_source(table, row_per_speaker=row_per_speaker)
+    columns = partitions.partition_columns(source.table, by)
+    rows, exclusions = reference_rows(source.table, columns, all_takes=all_takes)
     values, passed_over = feature_values(rows, features, columns)
-    labels = partitions.partition_labels(rows, columns)
-    simulated = "simulated" in rows and bool(tables.booleans(rows, "simulated").any())
+    options = _with_table_names(options or Options(), values)
+    labels = partitions.partition_labels(rows, columns, options.age_bands)
+    ages, simulated = partitions.ages_of(rows), is_simulated(rows)
 
     measured = values.notna().any()
     if not measured.any():
-        raise TableError(f"{tables.source_of(frame)} has no value for any feature in its rows.")
+        raise TableError(f"{tables.source_of(rows)} has no value for any feature in its rows.")
     notes = list(population_notes(rows, labels))
     if not measured.all():
         notes.append(f"Features with no value in any take: {', '.join(values.columns[~measured])}.")
     if passed_over:
         notes.append(f"Not taken for features, unless named: {', '.join(passed_over)}.")
 
-    by_task = rows.groupby("task", sort=False).groups.items()
-    bar = tqdm(by_task, "Norms", unit="task", delay=1, disable=None if progress else True)
-    return Norms(
+    settings = {"by": columns, "features": list(values.columns), **asdict(options)}
+    settings |= {"row_per_speaker": row_per_speaker, "all_takes": all_takes}
+    norms = Norms(
         tasks=[
-            _task_norms(str(task), rows["speaker"][at], values.loc[at], labels.loc[at], simulated)
-            for task, at in bar
+            _task_norms(rows.loc[at], values.loc[at], labels.loc[at], ages[at], options, simulated)
+            for at in rows.groupby("task", sort=False).groups.values()
         ],
+        by=columns,
+        options=options,
         n_speakers=rows["speaker"].nunique(),
         exclusions=exclusions,
         notes=notes,
-        source=source,
+        source=source.path,
+        measurement=source.measurement,
         provenance=Provenance(
             command="norms",
-            settings={
-                "by": columns,
-                "features": list(values.columns),
-                "row_per_speaker": row_per_speaker,
-                "coverage": limits.COVERAGE,
-                "confidence": limits.CONFIDENCE,
-            },
-            inputs=inputs,
+            settings=settings | {"coverage": COVERAGE, "confidence": CONFIDENCE},
+            inputs=source.inputs,
+            seed=options.seed,
             simulated=simulated,
         ),
     )
+    # In order of size, because cells with as many speakers share the bootstrap's draws.
+    cells = sorted(norms.cells, key=lambda cell: cell.takes.n_speakers)
+    for cell in tqdm(cells, "Limits", unit="cell", delay=1, disable=None if progress else True):
+        _ = cell.used
+    return norms
 
 
-def _with_speaker_and_task(table: pd.DataFrame, row_per_speaker: bool) -> pd.DataFrame:
-    if row_per_speaker and "speaker" not in table:
-        table = table.assign(speaker=table.index)
-    tables.require_column(
-        table,
-        "speaker",
-        "Give that name to the column that identifies people or, "
-        "if each row is another person, use --row-per-speaker.",
+def _with_table_names(options: Options, values: pd.DataFrame) -> Options:
+    def spelt(names: Sequence[str]) -> tuple[str, ...]:
+        return tuple(n if n == "all" else tables.require_column(values, n) for n in names)
+
+    return replace(
+        options, upper_only=spelt(options.upper_only), lower_only=spelt(options.lower_only)
     )
-    task = tables.categories(table, "task") if "task" in table else ""
-    return table.assign(speaker=tables.texts(table, "speaker"), task=task)
 
 
 def _task_norms(
-    name: str, speakers: pd.Series, values: pd.DataFrame, labels: pd.DataFrame, simulated: bool
-) -> TaskNorms:
-    numbers, distinct = pd.factorize(speakers)
-    rows = partitions.partitions_of(labels)
-    features = []
-    for feature in values.columns[values.notna().any()]:
-        column = values[feature].to_numpy()
-        samples = {partition: Sample.of(column[at], numbers[at]) for partition, at in rows.items()}
-        n_missing = int(np.isnan(column).sum())
-        features.append(
-            _feature_norms(feature, samples, list(labels.columns), n_missing, simulated)
-        )
-    return TaskNorms(name=name, n_speakers=len(distinct), n_takes=len(speakers), features=features)
-
-
-def _feature_norms(
-    name: str,
-    samples: Mapping[Partition, Sample],
-    by: Sequence[str],
-    n_missing: int,
+    rows: pd.DataFrame,
+    values: pd.DataFrame,
+    labels: pd.DataFrame,
+    ages: pd.Series,
+    options: Options,
     simulated: bool,
-) -> FeatureNorms:
-    comparisons = {
-        column: compare([s for partition, s in samples.items() if partition.columns == (column,)])
-        for column in by
-    }
-    splits = tuple(column for column, found in comparisons.items() if found and found.split)
-    cells = []
-    for partition, sample in samples.items():
-        interval = limits.percentile_interval(sample)
-        doubts = ["simulated data"] if simulated else []
-        doubts += cautions(sample, interval)
-        if interval and (pooled := [c for c in splits if c not in partition.columns]):
-            doubts.append(f"pools groups that differ by {' and '.join(pooled)}")
-        cells.append(
+) -> TaskNorms:
+    speakers = pd.factorize(rows["speaker"], sort=True)[0]
+    members = partitions.partitions_of(labels)
+    features = []
+    for name in values.columns[values.notna().any()]:
+        column = values[name].to_numpy()
+        samples = {part: Sample.of(column[at], speakers[at], at) for part, at in members.items()}
+        comparisons, splits = recommend(samples, list(labels.columns))
+        cells = [
             Cell(
                 partition=partition,
-                sample=sample,
-                interval=interval,
-                recommended=partition.columns == splits,
-                cautions=tuple(doubts),
+                takes=sample,
+                recommended=set(partition.columns) == set(splits),
+                pools=tuple(split for split in splits if split not in partition.columns),
+                simulated=simulated,
+                sides=options.sides_of(name),
+                options=options,
+                outlying_rows=lambda: joint.outlying_rows,
+            )
+            for partition, sample in samples.items()
+        ]
+        known = CATALOGUE.get(name)
+        features.append(
+            FeatureNorms(
+                name=name,
+                unit=known.unit if known else "",
+                definition=known.definition if known else "",
+                cells=cells,
+                comparisons=comparisons,
+                splits=splits,
+                n_missing=int(np.isnan(column).sum()),
+                row_ages=ages.to_numpy(),
             )
         )
-    known = CATALOGUE.get(name)
-    return FeatureNorms(
-        name=name,
-        unit=known.unit if known else "",
-        definition=known.definition if known else "",
-        cells=cells,
-        comparisons=comparisons,
-        n_missing=n_missing,
+    joint = Joint(
+        samples=[[cell.takes for cell in feature.recommended] for feature in features],
+        speakers=speakers,
+    )
+    return TaskNorms(
+        name=rows["task"].iloc[0],
+        takes=rows,
+        ages=ages.to_numpy(),
+        features=features,
+        joint=joint,
+        cluster_threshold=options.cluster_threshold,
     )

@@ -3,15 +3,19 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
+from scipy import special
 
+from speechnorms.analysis.norms.limits.interval import MISS
 from speechnorms.analysis.norms.sample import Sample
 
 MIN_COMPARED = 10  # a smaller group's mean and SD are mostly chance
 MAX_SD_RATIO = 1.5
 MAX_SDR = 0.3
+LAHTI_COMBINE, LAHTI_SPLIT = 0.032, 0.041
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,7 +31,24 @@ class HarrisBoyd:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Lahti:
+    shares: list[tuple[float, float]]  # each group's below and above the pooled limits
+    worst: float  # the largest of those
+    worst_ci: tuple[float, float]
+
+    @property
+    def verdict(self) -> str:
+        """Lahti's thresholds, on a share that is known well enough to be past them."""
+        if self.worst <= LAHTI_COMBINE:
+            return "combine"
+        certain = self.worst >= LAHTI_SPLIT and self.worst_ci[0] > LAHTI_COMBINE
+        return "split" if certain else "marginal"
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Comparison:
+    samples: Sequence[Sample]  # the groups that were large enough to take part
+    allowing_for: tuple[str, ...]  # columns whose effect was taken out first
     harris_boyd: HarrisBoyd  # of the two groups that differ most
     sdr: float
     log_scale: bool
@@ -36,13 +57,24 @@ class Comparison:
     def split(self) -> bool:
         return self.harris_boyd.excess > 1 and self.sdr >= MAX_SDR
 
+    @cached_property
+    def lahti(self) -> Lahti:
+        return lahti(self.samples)
 
-def compare(samples: Sequence[Sample]) -> Comparison | None:
+    @cached_property
+    def mann_whitney_p(self) -> float:
+        """Of the two groups that differ most, times the number of pairs."""
+        pairs = list(combinations([s.speaker_means(s.values) for s in self.samples], 2))
+        return min(1.0, len(pairs) * min(mann_whitney_p(*pair) for pair in pairs))
+
+
+def compare(samples: Sequence[Sample], allowing_for: tuple[str, ...] = ()) -> Comparison | None:
     """Compare groups on each speaker's mean, in logarithms where those are less skewed.
 
     Groups under 10 speakers take no part. None unless two groups do.
     """
-    groups = [s.speaker_means(s.values) for s in samples if s.n_speakers >= MIN_COMPARED]
+    samples = [sample for sample in samples if sample.n_speakers >= MIN_COMPARED]
+    groups = [sample.speaker_means(sample.values) for sample in samples]
     if len(groups) < 2:
         return None
     log_scale = False
@@ -52,6 +84,8 @@ def compare(samples: Sequence[Sample]) -> Comparison | None:
             groups = logs
     pairs = (harris_boyd(first, second) for first, second in combinations(groups, 2))
     return Comparison(
+        samples=samples,
+        allowing_for=allowing_for,
         harris_boyd=max(pairs, key=lambda pair: pair.excess),
         sdr=ichihara_sdr(groups),
         log_scale=log_scale,
@@ -80,6 +114,37 @@ def ichihara_sdr(groups: Sequence[np.ndarray]) -> float:
     within = sum(group.var() * len(group) for group in groups) / (total - len(groups))
     typical_size = (total - sizes @ sizes / total) / freedom
     return math.sqrt(_ratio(max(0, between - within) / typical_size, within))
+
+
+def lahti(samples: Sequence[Sample]) -> Lahti:
+    """Each group's share strictly beyond the limits of all the groups pooled."""
+    firsts = np.cumsum([0, *(sample.n_speakers for sample in samples[:-1])])
+    pooled = Sample.of(
+        np.concatenate([sample.values for sample in samples]),
+        np.concatenate([s.speakers + first for s, first in zip(samples, firsts, strict=True)]),
+    )
+    lower, upper = pooled.quantiles(np.array([0.025, 0.975]))
+    beyond = [(s.weights @ (s.values < lower), s.weights @ (s.values > upper)) for s in samples]
+    sizes = [sample.n_speakers for sample in samples]
+    shares = [(float(a / n), float(b / n)) for (a, b), n in zip(beyond, sizes, strict=True)]
+    worst, n = max(zip(map(max, shares), sizes, strict=True))
+    count = worst * n  # Clopper and Pearson's interval
+    low = special.betaincinv(count, n - count + 1, MISS) if count else 0
+    high = special.betaincinv(count + 1, n - count, 1 - MISS)
+    return Lahti(shares=shares, worst=worst, worst_ci=(float(low), float(high)))
+
+
+def mann_whitney_p(first: np.ndarray, second: np.ndarray) -> float:
+    """Two-sided, by the normal approximation with corrections for ties and continuity.
+
+    SciPy's gives the same, but takes longer to import than all the norms take to compute.
+    """
+    _, at, ties = np.unique(np.r_[first, second], return_inverse=True, return_counts=True)
+    ranks = (np.cumsum(ties) - (ties - 1) / 2)[at]
+    n, product = len(ranks), len(first) * len(second)
+    distance = abs(ranks[: len(first)].sum() - len(first) * (n + 1) / 2)
+    variance = product / 12 * (n + 1 - np.sum(ties**3.0 - ties) / (n * (n - 1)))
+    return float(2 * special.ndtr(-_ratio(max(0, distance - 0.5), math.sqrt(max(0, variance)))))
 
 
 def _centred(groups: Sequence[np.ndarray]) -> list[np.ndarray]:

@@ -2,38 +2,41 @@
 
 from pathlib import Path
 
-from speechnorms.analysis.errors import SpeechnormsError
-from speechnorms.analysis.files import replacing
+from tqdm import tqdm
+
+from speechnorms.analysis.norms import reference
 from speechnorms.analysis.norms.results import Norms
-from speechnorms.analysis.provenance import provenance_path
+from speechnorms.analysis.norms.sheets import OPTIONAL_SHEETS, sheets
+from speechnorms.analysis.outputs import Content, write_together
 from speechnorms.analysis.reports.norms import norms_report
-from speechnorms.analysis.tables import write_table
+from speechnorms.analysis.reports.papers import paper_table
+from speechnorms.analysis.reports.workbook import workbook
 
 TABLE = "norms.csv"
 REPORT = "report.html"
 
 
-def write_norms(norms: Norms, folder: Path | str) -> None:
-    """Write `norms.csv`, its provenance and `report.html`.
+def write_norms(norms: Norms, folder: Path | str, *, progress: bool = False) -> None:
+    """Write the tables, the workbook, the report, and what `score` needs.
 
     Earlier norms in the folder are replaced. Other files of those names are never touched.
     """
-    table, report = Path(folder, TABLE), Path(folder, REPORT)
-    for path in (table, report):
-        if not path.exists():
-            continue
-        is_input = norms.source is not None and norms.source.resolve() == path.resolve()
-        if is_input or not provenance_path(table).exists():
-            what = "the input table" if is_input else "not from an earlier run of norms"
-            raise SpeechnormsError(f"{path} is {what}. Move it, or choose another output folder.")
-    page = norms_report(norms)
-    try:
-        norms.provenance.write_beside(table)  # first, as it marks the others as ours
-        write_table(norms.to_frame(), table)
-        with replacing(report) as scratch:
-            scratch.write_text(page, encoding="utf-8")
-    except OSError as error:
-        raise SpeechnormsError(
-            f"{folder} cannot be written: {error.strerror}. "
-            f"Close {TABLE} if it is open, or choose another output folder."
-        ) from None
+    features = [feature for task in norms.tasks for feature in task.features]
+    hidden = None if progress else True
+    for feature in tqdm(features, "Outliers and centiles", unit="feature", delay=1, disable=hidden):
+        _ = feature.centiles, [cell.without_outliers for cell in feature.cells]
+    tables = sheets(norms)
+    makers = {
+        "norms.xlsx": lambda: workbook(norms, tables),
+        "norms.tex": lambda: paper_table(norms, "tex"),
+        "norms.md": lambda: paper_table(norms, "md"),
+        reference.FILE: lambda: reference.Reference.of(norms).model_dump_json(),
+        REPORT: lambda: norms_report(norms),
+    }
+    files: dict[str, Content] = {
+        f"{name}.csv": tables.get(name) for name in ("norms", *OPTIONAL_SHEETS)
+    }
+    for name, make in tqdm(makers.items(), "Writing", unit="file", delay=1, disable=hidden):
+        files[name] = make()
+    paths = {Path(folder, name): content for name, content in files.items()}
+    write_together(paths, norms.provenance, norms.source)

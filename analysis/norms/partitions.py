@@ -1,8 +1,9 @@
 """The groups of speakers that get limits: everyone, each value of a column, and crossings."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,9 @@ from speechnorms.analysis.errors import TableError
 
 MAX_PARTITIONS = 500
 _MAX_VALUES = 40  # more than any list of sites or dialects, fewer than the ages in a study
-_STAND_INS = {"sex": "gender", "gender": "sex"}
+_MAX_AGE = 125
+_BAND = re.compile(r"\d+\s*(?:[-–]|to)\s*\d+.*|\d0s|[a-z][a-z -]*")
+SEX_COLUMNS = ("sex", "gender")  # which stand in for each other
 
 
 @dataclass(frozen=True)
@@ -29,29 +32,56 @@ class Partition:
 
 def partition_columns(table: pd.DataFrame, by: Sequence[str] | None) -> list[str]:
     """The table's names for the columns asked for. `sex` and `gender` stand in for each other."""
-    filled = [name for name in _STAND_INS if name in table and any(tables.labels(table, name))]
+    filled = [name for name in SEX_COLUMNS if name in table and any(tables.labels(table, name))]
     if by is None:
-        return filled[:1]
+        return filled[:1] + (["age"] if "age" in table and any(tables.labels(table, "age")) else [])
     columns = [
         filled[0]
-        if name.lower() in _STAND_INS and len(filled) == 1
+        if name.lower() in SEX_COLUMNS and len(filled) == 1
         else tables.require_column(table, name)
         for name in by
     ]
     return list(dict.fromkeys(columns))
 
 
-def partition_labels(table: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
+def partition_labels(
+    table: pd.DataFrame, columns: Sequence[str], age_bands: Sequence[int]
+) -> pd.DataFrame:
     """Each row's value in each column, empty where unknown. Case does not tell values apart."""
     labels = pd.DataFrame(index=table.index)
     for column in columns:
-        labels[column] = tables.categories(table, column)
+        if column == "age" and (ages := ages_of(table)).notna().any():
+            labels[column] = _banded(ages, age_bands)
+        else:
+            labels[column] = tables.categories(table, column)
         if (count := labels[column].nunique()) > _MAX_VALUES:
             raise TableError(
                 f"{tables.source_of(table)}: {column} has {count} different values, and "
                 f"a partition column may have {_MAX_VALUES}. Add a column that puts them in bands."
             )
     return labels
+
+
+def ages_of(table: pd.DataFrame) -> pd.Series:
+    """Years; all NaN if the table has no ages, or has bands of its own such as `20-29`."""
+    given = [label for label in tables.labels(table, "age") if label] if "age" in table else []
+    if 2 * sum(bool(_BAND.fullmatch(label)) for label in given) >= len(given):
+        return pd.Series(np.nan, table.index)
+    ages = tables.numbers(table, "age")
+    if (impossible := (ages < 0) | (ages > _MAX_AGE)).any():
+        row = impossible.idxmax()
+        raise TableError(
+            f"{tables.where(table, row)}: age is '{ages[impossible].iloc[0]:g}', expected years such as 67. "
+            "Correct it, or leave the cell empty if it is unknown."
+        )
+    return ages
+
+
+def _banded(ages: pd.Series, starts: Sequence[int]) -> pd.Series:
+    closed = [f"{start}-{stop - 1}" for start, stop in pairwise([0, *starts])]
+    names = np.array([*closed, f"{starts[-1]}+"])
+    bands = pd.Series(names[np.searchsorted(starts, ages, "right")], ages.index)
+    return bands.where(ages.notna(), "")
 
 
 def partitions_of(labels: pd.DataFrame) -> dict[Partition, np.ndarray]:

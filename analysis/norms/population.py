@@ -17,12 +17,17 @@ class Exclusion:
     n_takes: int
     n_speakers: int  # who gave those takes; their other takes may still count
 
+    def __str__(self) -> str:
+        return f"Takes left out ({self.reason.lower()}): {self.n_takes}."
 
-def reference_rows(table: pd.DataFrame, by: Sequence[str]) -> tuple[pd.DataFrame, list[Exclusion]]:
+
+def reference_rows(
+    table: pd.DataFrame, by: Sequence[str], *, all_takes: bool = False
+) -> tuple[pd.DataFrame, list[Exclusion]]:
     """The rows to use, and a count of the others, each under the first reason that applies."""
     kept = pd.Series(True, table.index)
     exclusions = []
-    for reason, rows in _rules(table, kept, by):
+    for reason, rows in _rules(table, kept, by, all_takes):
         if (out := kept & rows).any():
             speakers = set(table["speaker"][out]) - {""}
             exclusions.append(
@@ -31,7 +36,7 @@ def reference_rows(table: pd.DataFrame, by: Sequence[str]) -> tuple[pd.DataFrame
             kept[out] = False
     if not kept.any():
         why = "".join(f" {out.reason}: {out.n_takes}." for out in exclusions)
-        raise TableError(f"{tables.source_of(table)} has no rows to make norms from.{why}")
+        raise TableError(f"{tables.source_of(table)} has no rows of healthy speakers to use.{why}")
     return table[kept], exclusions
 
 
@@ -52,7 +57,7 @@ def population_notes(rows: pd.DataFrame, labels: pd.DataFrame) -> Iterator[str]:
 
 
 def _rules(
-    table: pd.DataFrame, kept: pd.Series, by: Sequence[str]
+    table: pd.DataFrame, kept: pd.Series, by: Sequence[str], all_takes: bool
 ) -> Iterator[tuple[str, pd.Series]]:
     """Each reason with its rows. `kept` shrinks between one rule and the next."""
     yield "No speaker given", table["speaker"] == ""
@@ -64,8 +69,24 @@ def _rules(
         yield "Reported symptoms", tables.booleans(table, "symptoms").fillna(False).astype(bool)
     if "accepted" in table:
         yield "Take not accepted", ~tables.booleans(table, "accepted").fillna(True).astype(bool)
+    is_ours = all(column in table for column in ("visit", "take", "accepted", "flags"))
+    if is_ours:
+        yield "The device lost sound", tables.labels(table, "flags").str.contains("clock")
     if "stimulus" in table and "stimulus" not in by:
         yield "Answered another stimulus than most speakers", _other_stimuli(table, kept)
+    if is_ours and not all_takes:
+        yield "After the speaker's first accepted take", _later_takes(table, kept)
+
+
+def _later_takes(table: pd.DataFrame, kept: pd.Series) -> pd.Series:
+    """Later takes gain from practice, which a patient's first will lack."""
+    order = table[["task", "speaker"]].assign(
+        harmed=tables.labels(table, "flags") != "",
+        visit=pd.factorize(table["visit"])[0],  # a manifest lists visits in the order spoken
+        take=tables.numbers(table, "take"),
+    )
+    order = order[kept].sort_values(["harmed", "visit", "take"], kind="stable")
+    return order.duplicated(["task", "speaker"]).reindex(table.index, fill_value=False)
 
 
 def _controls(table: pd.DataFrame) -> pd.Series:

@@ -1,104 +1,175 @@
-"""Norms as objects, and as the rows of norms.csv."""
+"""Norms as objects. What goes beyond the limits themselves is worked out when first asked for."""
 
-import math
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from speechnorms.analysis.norms.comparisons import Comparison
-from speechnorms.analysis.norms.limits import Interval, Limit
+from speechnorms.analysis.norms import outliers, statuses
+from speechnorms.analysis.norms.centiles import Centiles, age_centiles
+from speechnorms.analysis.norms.comparisons import MIN_COMPARED, Comparison
+from speechnorms.analysis.norms.joint import Joint
+from speechnorms.analysis.norms.limits import Interval, Unsuitable, reference_interval
+from speechnorms.analysis.norms.options import OUTLIER_RULES, Options, OutlierRule, Sides
 from speechnorms.analysis.norms.partitions import Partition
 from speechnorms.analysis.norms.population import Exclusion
 from speechnorms.analysis.norms.sample import Sample
+from speechnorms.analysis.norms.sheets import norms_sheet
 from speechnorms.analysis.provenance import Provenance
 
-_NO_LIMIT = Limit(value=math.nan, ci_low=math.nan, ci_high=math.nan)
+_RULES = {"horn": outliers.horn, "tukey": outliers.tukey, "reed": outliers.reed}
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Estimate:
+    sample: Sample
+    interval: Interval | None
+    cautions: tuple[str, ...]  # which say why, if there is no interval
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Cell:
     """One feature of one task in one partition."""
 
     partition: Partition
-    sample: Sample
-    interval: Interval | None  # None with too few speakers
+    takes: Sample  # all of them, outliers included
     recommended: bool
-    cautions: tuple[str, ...]
+    pools: tuple[str, ...]  # columns that should be split by, and are not
+    simulated: bool
+    sides: Sides
+    options: Options
+    outlying_rows: Callable[[], np.ndarray]  # the task's, by Mahalanobis distance
 
     @property
-    def median(self) -> float:
-        return self.sample.quantile(0.5) if self.sample.n_speakers else math.nan
+    def used(self) -> Estimate:
+        """What norms.csv gives."""
+        return self.without_outliers if self.options.drop_outliers else self.with_outliers
+
+    @property
+    def sample(self) -> Sample:
+        return self.used.sample
+
+    @property
+    def interval(self) -> Interval | None:
+        return self.used.interval
 
     @property
     def status(self) -> str:
-        return "; ".join(self.cautions) or "ok"
+        doubts = [*(["simulated data"] if self.simulated else []), *self.used.cautions]
+        if self.interval and self.pools:
+            doubts.append(f"pools groups that differ by {' and '.join(self.pools)}")
+        return "; ".join(doubts) or "ok"
+
+    @cached_property
+    def shortfall(self) -> statuses.Shortfall:
+        return statuses.shortfall(self.sample, self.interval)
+
+    @cached_property
+    def with_outliers(self) -> Estimate:
+        return self._estimate(self.takes)
+
+    @cached_property
+    def without_outliers(self) -> Estimate:
+        flagged = self.flagged(self.options.outliers)
+        return self._estimate(self.takes.without(flagged)) if flagged.any() else self.with_outliers
+
+    @property
+    def n_outliers(self) -> int:
+        return len(self.takes.values) - len(self.without_outliers.sample.values)
+
+    @cached_property
+    def flags(self) -> dict[OutlierRule, np.ndarray]:
+        return {rule: self.flagged(rule) for rule in OUTLIER_RULES}
+
+    def flagged(self, rule: OutlierRule) -> np.ndarray:
+        """Which of `takes` the rule calls outliers; none among too few speakers to tell."""
+        if self.takes.n_speakers < MIN_COMPARED:
+            return np.zeros(len(self.takes.values), bool)
+        if rule == "mahalanobis":
+            return self.outlying_rows()[self.takes.rows]
+        return _RULES[rule](self.takes)
+
+    def _estimate(self, sample: Sample) -> Estimate:
+        try:
+            interval = reference_interval(sample, self.options, self.sides)
+        except Unsuitable as reason:
+            return Estimate(sample=sample, interval=None, cautions=(str(reason),))
+        cautions = tuple(statuses.cautions(sample, interval))
+        return Estimate(sample=sample, interval=interval, cautions=cautions)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class FeatureNorms:
     name: str
     unit: str  # empty, as is the definition, for a feature that is not in the catalogue
     definition: str
     cells: list[Cell]  # everyone first
     comparisons: Mapping[str, Comparison | None]  # by column; None where groups are too small
+    splits: tuple[str, ...]  # the columns recommended, the strongest first
     n_missing: int  # takes without a value
+    row_ages: np.ndarray
+
+    @property
+    def recommended(self) -> list[Cell]:
+        return [cell for cell in self.cells if cell.recommended]
+
+    @cached_property
+    def centiles(self) -> dict[Partition, Centiles]:
+        """For each recommended group but the age bands, if it has speakers enough."""
+        columns = set(self.splits) - {"age"}
+        cells = [cell for cell in self.cells if set(cell.partition.columns) == columns]
+        fitted = {cell.partition: age_centiles(cell.sample, self.row_ages) for cell in cells}
+        return {partition: curves for partition, curves in fitted.items() if curves}
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class TaskNorms:
     name: str  # empty if the table names no tasks
-    n_speakers: int
-    n_takes: int
+    takes: pd.DataFrame  # the rows used, as given
+    ages: np.ndarray
     features: list[FeatureNorms]  # those with any value in this task
+    joint: Joint
+    cluster_threshold: float
+
+    @property
+    def n_speakers(self) -> int:
+        return self.joint.n_speakers
+
+    @property
+    def n_takes(self) -> int:
+        return len(self.takes)
+
+    @cached_property
+    def clusters(self) -> list[list[int]]:
+        """Positions in `features`. The first of each cluster is its prototype."""
+        return self.joint.clusters(self.cluster_threshold) if self.features else []
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Norms:
     tasks: list[TaskNorms]
+    by: list[str]
+    options: Options
     n_speakers: int
     exclusions: list[Exclusion]
     notes: list[str]
     source: Path | None  # None for a table given in memory
+    measurement: Mapping[str, Any]  # the settings of `measure`; empty if they are unknown
     provenance: Provenance
 
     @property
     def cells(self) -> list[Cell]:
-        return [cell for task in self.tasks for feature in task.features for cell in feature.cells]
+        return [cell for _, _, cell in self.each_cell()]
+
+    def each_cell(self) -> Iterator[tuple[TaskNorms, FeatureNorms, Cell]]:
+        for task in self.tasks:
+            for feature in task.features:
+                yield from ((task, feature, cell) for cell in feature.cells)
 
     def to_frame(self) -> pd.DataFrame:
         """The rows of norms.csv: one for each task, feature and partition."""
-        return pd.DataFrame(
-            _row(task, feature, cell)
-            for task in self.tasks
-            for feature in task.features
-            for cell in feature.cells
-        )
-
-
-def _row(task: TaskNorms, feature: FeatureNorms, cell: Cell) -> dict[str, object]:
-    interval = cell.interval
-    lower, upper = (interval.lower, interval.upper) if interval else (_NO_LIMIT, _NO_LIMIT)
-    return {
-        "task": task.name,
-        "feature": feature.name,
-        "unit": feature.unit,
-        "partition": str(cell.partition),
-        "n_speakers": cell.sample.n_speakers,
-        "median": _tidy(cell.median),
-        "lower": _tidy(lower.value),
-        "upper": _tidy(upper.value),
-        "lower_ci_low": _tidy(lower.ci_low),
-        "lower_ci_high": _tidy(lower.ci_high),
-        "upper_ci_low": _tidy(upper.ci_low),
-        "upper_ci_high": _tidy(upper.ci_high),
-        "method": interval.method if interval else "",
-        "recommended": cell.recommended,
-        "status": cell.status,
-    }
-
-
-def _tidy(value: float) -> float:
-    """Without the last digits' rounding error, which would write 8.9025 as 8.902500000000002."""
-    return float(f"{value:.14g}")
+        return norms_sheet(self)

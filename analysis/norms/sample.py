@@ -12,16 +12,26 @@ class Sample:
     values: np.ndarray  # one for each take, ascending
     speakers: np.ndarray  # each take's speaker, numbered from 0 without gaps
     weights: np.ndarray  # each speaker's takes add up to 1
+    rows: np.ndarray  # each take's position in what was given
 
     @classmethod
-    def of(cls, values: np.ndarray, speakers: np.ndarray) -> Self:
-        """From takes in any order and any speaker labels. NaN values are left out."""
+    def of(
+        cls, values: np.ndarray, speakers: np.ndarray | None = None, rows: np.ndarray | None = None
+    ) -> Self:
+        """From takes in any order, each by another speaker unless labelled. NaN is left out."""
+        rows = np.arange(len(values)) if rows is None else rows
+        speakers = rows if speakers is None else speakers
         measured = ~np.isnan(values)
-        values = values[measured]
+        values, rows = values[measured], rows[measured]
         _, numbers, takes = np.unique(speakers[measured], return_inverse=True, return_counts=True)
         weights = 1 / takes[numbers]
         order = np.lexsort((weights, values))  # ties by weight, so that row order cannot matter
-        return cls(values=values[order], speakers=numbers[order], weights=weights[order])
+        return cls(
+            values=values[order], speakers=numbers[order], weights=weights[order], rows=rows[order]
+        )
+
+    def without(self, flagged: np.ndarray) -> Self:
+        return self.of(np.where(flagged, np.nan, self.values), self.speakers, self.rows)
 
     @cached_property
     def n_speakers(self) -> int:
@@ -36,9 +46,33 @@ class Sample:
         """How many equally weighted takes the sample is worth."""
         return self.n_speakers**2 / float(np.sum(self.weights**2))
 
-    def quantile(self, share: float) -> float:
+    @cached_property
+    def median(self) -> float:
+        return self.quantile(0.5) if self.n_speakers else np.nan
+
+    @cached_property
+    def mean(self) -> float:
+        return float(self.weights @ self.values / self.n_speakers)
+
+    @cached_property
+    def sd(self) -> float:
+        """Of single takes. Zero for one speaker, or if all agree."""
+        if self.values[0] == self.values[-1]:
+            return 0.0
+        squares = self.weights @ (self.values - self.mean) ** 2
+        return float(np.sqrt(squares / max(1, self.n_speakers - 1)))
+
+    def quantile(self, share: float | np.ndarray) -> float:
         """The speaker-weighted quantile. With one take each it lies at rank share * (n + 1)."""
-        return float(np.interp(share * (self.kish_size + 1), self._ranks, self.values))
+        return float(self.quantiles(share))
+
+    def quantiles(self, shares: float | np.ndarray) -> np.ndarray:
+        return np.interp(shares * (self.kish_size + 1), self._ranks, self.values)
+
+    def shares(self) -> np.ndarray:
+        """The inverse, for each take: the share that lies below it. Ties get their middle."""
+        _, ties = np.unique(self.values, return_inverse=True)
+        return (np.bincount(ties, self._ranks) / np.bincount(ties))[ties] / (self.kish_size + 1)
 
     def speaker_means(self, per_take: np.ndarray) -> np.ndarray:
         """Each speaker's mean of a quantity that is given in the order of `values`."""

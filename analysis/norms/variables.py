@@ -43,7 +43,9 @@ def feature_values(
     for column in table.columns:
         if column in KNOWN_COLUMNS or column in by:
             continue
-        if column in CATALOGUE and not _describes_the_file(table, column):
+        if column in CATALOGUE and CATALOGUE[column].group == "quality":
+            passed_over.append(column)  # describes the recording, not the speaker
+        elif column in CATALOGUE and not _describes_the_file(table, column):
             values[column] = tables.numbers(table, column)
         elif _mostly_numbers(table, column):
             if _could_be_feature(table, column) and not _is_code(

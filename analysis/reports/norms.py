@@ -1,7 +1,12 @@
 """The report of a set of norms."""
 
-from speechnorms.analysis.norms import comparisons, limits, statuses
-from speechnorms.analysis.norms.results import FeatureNorms, Norms
+import numpy as np
+
+from speechnorms.analysis.norms import statuses
+from speechnorms.analysis.norms.limits import MIN_SPEAKERS
+from speechnorms.analysis.norms.results import FeatureNorms, Norms, TaskNorms
+from speechnorms.analysis.reports import pictures
+from speechnorms.analysis.reports.methods import OUTLIER_RULES, methods_paragraph
 from speechnorms.analysis.reports.pages import render
 from speechnorms.analysis.reports.plots import Axis
 
@@ -9,25 +14,55 @@ from speechnorms.analysis.reports.plots import Axis
 def norms_report(norms: Norms) -> str:
     """One HTML page that needs no other file and no network."""
     cells = norms.cells
-    with_limits = [cell for cell in cells if cell.interval]
     return render(
         "norms.html",
         norms=norms,
         provenance=norms.provenance,
         n_cells=len(cells),
-        n_with_limits=len(with_limits),
+        n_with_limits=sum(cell.interval is not None for cell in cells),
         n_features=len({feature.name for task in norms.tasks for feature in task.features}),
-        repeats={cell.sample.has_repeats for cell in with_limits},
+        methods=methods_paragraph(norms),
+        outlier_rule=OUTLIER_RULES[norms.options.outliers],
+        min_speakers=MIN_SPEAKERS,
+        advised_speakers=statuses.ADVISED_SPEAKERS,
         axis_of=_axis,
-        limits=limits,
-        comparisons=comparisons,
-        statuses=statuses,
+        centile_chart=pictures.centile_chart,
+        correlations_of=_correlations,
+        outliers_of=_outlier_counts,
+        recruiting_of=_recruiting,
     )
 
 
 def _axis(feature: FeatureNorms) -> Axis:
-    marks = [cell.median for cell in feature.cells if cell.sample.n_speakers]
+    marks = [cell.sample.median for cell in feature.cells if cell.sample.n_speakers]
     for cell in feature.cells:
-        if cell.interval:
-            marks += [cell.interval.lower.value, cell.interval.upper.value]
-    return Axis.around(feature.cells[0].sample, marks)
+        marks += [limit.value for limit in cell.interval.limits.values()] if cell.interval else []
+    return Axis.around(feature.cells[0].takes, marks)
+
+
+def _correlations(task: TaskNorms) -> str:
+    order = [member for cluster in task.clusters for member in cluster]
+    return pictures.correlation_image(task.joint.pearson[np.ix_(order, order)])
+
+
+def _outlier_counts(task: TaskNorms) -> dict[str, int]:
+    """The values that each rule flags in the recommended partitions."""
+    cells = [cell for feature in task.features for cell in feature.recommended]
+    rules = [rule for rule in OUTLIER_RULES if rule != "mahalanobis"]
+    return {rule.title(): sum(int(cell.flags[rule].sum()) for cell in cells) for rule in rules}
+
+
+def _recruiting(task: TaskNorms) -> list[dict[str, object]]:
+    """For each partition, what it lacks in the feature that it has most speakers for."""
+    rows = []
+    for cells in zip(*(feature.cells for feature in task.features), strict=True):
+        fullest = max(cells, key=lambda cell: cell.sample.n_speakers)
+        estimates = [n for cell in cells if (n := cell.shortfall.for_narrow_cis) is not None]
+        rows.append(
+            {
+                "cell": fullest,
+                "n_recommended": sum(cell.recommended for cell in cells),
+                "for_narrow_cis": int(np.median(estimates)) if estimates else None,
+            }
+        )
+    return rows

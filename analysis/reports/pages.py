@@ -8,7 +8,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 def figure(value: float, scale: float) -> str:
     """A value with enough decimals to show three digits of `scale`; an ellipsis for NaN."""
-    if math.isnan(value):
+    if not math.isfinite(value):
         return "…"
     scale = abs(scale) or abs(value)
     if not scale:

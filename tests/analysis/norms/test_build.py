@@ -92,7 +92,9 @@ def test_patients_symptoms_refused_takes_and_other_stimuli_are_left_out(table):
 def test_identifiers_covariates_and_bookkeeping_are_not_features(table):
     others = ["ID", "subject#", "age", "education_years", "take", "repeats", "duration_s"]
     others += ["sample_rate", "channels", "Unnamed: 0", "analysed_end_s", "birth_year"]
-    table = table.assign(path="a.wav", smoker=table.index % 2, **dict.fromkeys(others, table.index))
+    table = table.assign(
+        path="a.wav", smoker=table.index % 2, **dict.fromkeys(others, table.index % 90)
+    )
     assert build_norms(table).provenance.settings["features"] == ["even", "apart"]
     assert build_norms(table, features=["Age"]).provenance.settings["features"] == ["age"]
 

@@ -41,7 +41,7 @@ def test_the_command_writes_table_provenance_and_report(features, tmp_path):
     assert record["inputs"] == {"features.csv": sha256_of(features)}
     page = (tmp_path / "out/report.html").read_text(encoding="utf-8")
     assert "Simulated data." in page
-    assert page.count("<svg") == 3
+    assert page.count("<svg") == 3  # everyone, and each sex
     assert "&lt;b&gt;a" in page
     assert not re.search(r"<b>a|<i>|https?:|src=", page)
 
@@ -53,7 +53,7 @@ def test_files_that_are_not_earlier_norms_are_kept(features, tmp_path):
 
     run(features, tmp_path / "out")
     own_input = features.replace(tmp_path / "out/norms.csv")
-    assert "is the input table" in run(own_input, tmp_path / "out").output
+    assert "is the input" in run(own_input, tmp_path / "out").output
 
 
 @given(

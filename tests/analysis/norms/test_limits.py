@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from speechnorms.analysis.norms.limits import ci_ranks, percentile_interval
+from speechnorms.analysis.norms.limits import Unsuitable, reference_interval
+from speechnorms.analysis.norms.limits.percentile import ci_ranks
 from speechnorms.analysis.norms.sample import Sample
 
 
@@ -16,7 +17,7 @@ def one_each(values):
 
 @given(st.lists(st.floats(-1e6, 1e6), min_size=39, max_size=200))
 def test_one_take_each_gives_weibull_percentiles(values):
-    interval = percentile_interval(one_each(values))
+    interval = reference_interval(one_each(values))
     expected = np.quantile(values, [0.025, 0.975], method="weibull")
     assert [interval.lower.value, interval.upper.value] == pytest.approx(expected, abs=1e-6)
 
@@ -28,7 +29,7 @@ def test_ranks_are_binomial_quantiles(n):
 
 
 def test_120_speakers_have_ranks_1_and_7():
-    interval = percentile_interval(one_each(range(1, 121)))
+    interval = reference_interval(one_each(range(1, 121)))
     assert (interval.lower.ci_low, interval.lower.ci_high) == (1, 7)
     assert (interval.upper.ci_low, interval.upper.ci_high) == (114, 120)
 
@@ -37,19 +38,20 @@ def test_120_speakers_have_ranks_1_and_7():
 @pytest.mark.parametrize(("n", "is_open"), [(118, True), (119, False)])
 def test_the_outer_ends_are_open_under_119_speakers(n, is_open, takes):
     speakers = np.repeat(np.arange(n), takes)  # identical takes add nothing
-    interval = percentile_interval(Sample.of(speakers.astype(float), speakers))
+    interval = reference_interval(Sample.of(speakers.astype(float), speakers))
     assert math.isnan(interval.lower.ci_low) == math.isnan(interval.upper.ci_high) == is_open
 
 
 def test_many_takes_do_not_make_up_for_38_speakers():
-    assert percentile_interval(Sample.of(np.arange(380.0), np.arange(380) % 38)) is None
+    with pytest.raises(Unsuitable, match="38 of the 39"):
+        reference_interval(Sample.of(np.arange(380.0), np.arange(380) % 38))
 
 
 def test_a_speaker_with_many_takes_counts_once():
     values = np.r_[np.arange(200.0), np.full(100, 1000.0)]
     speakers = np.r_[np.arange(200), np.full(100, 200)]
     # Five of 201 speakers lie beyond the limit, and the prolific one is only one of them.
-    assert percentile_interval(Sample.of(values, speakers)).upper.value == pytest.approx(196, abs=1)
+    assert reference_interval(Sample.of(values, speakers)).upper.value == pytest.approx(196, abs=1)
 
 
 @given(st.integers(0, 1000))
@@ -57,8 +59,8 @@ def test_row_order_does_not_matter_even_with_ties(seed):
     rng = np.random.default_rng(seed)
     values, speakers = rng.integers(0, 60, 400).astype(float), rng.integers(0, 200, 400)
     order = rng.permutation(400)
-    first = percentile_interval(Sample.of(values, speakers))
-    second = percentile_interval(Sample.of(values[order], speakers[order]))
+    first = reference_interval(Sample.of(values, speakers))
+    second = reference_interval(Sample.of(values[order], speakers[order]))
     assert vars(first.lower) == pytest.approx(vars(second.lower))
 
 
@@ -70,7 +72,7 @@ def test_confidence_intervals_hold_their_level_when_speakers_repeat(takes):
     held = []
     for _ in range(600):
         normal = rng.normal(0, 0.7**0.5, 500)[speakers] + rng.normal(0, 0.3**0.5, len(speakers))
-        interval = percentile_interval(Sample.of(np.exp(normal), speakers))
+        interval = reference_interval(Sample.of(np.exp(normal), speakers))
         for limit, true in zip((interval.lower, interval.upper), truth, strict=True):
             held.append(limit.ci_low <= true <= limit.ci_high)
     assert 0.88 <= np.mean(held) <= 0.95

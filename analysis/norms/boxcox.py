@@ -1,0 +1,46 @@
+"""The Box-Cox transform, and the power under which a sample is most nearly Gaussian."""
+
+import numpy as np
+from scipy import special
+
+from speechnorms.analysis.norms.sample import Sample
+
+_MAX_POWER = 5
+
+
+def transformed(sample: Sample, power: np.ndarray | float) -> np.ndarray:
+    """Of the values over their median, which changes no limit and keeps high powers finite."""
+    return special.boxcox(sample.values / sample.median, power)
+
+
+def restored(sample: Sample, values: np.ndarray, power: np.ndarray | float) -> np.ndarray:
+    """The inverse. Beyond the transform's range lies 0 for a positive power, else infinity."""
+    beyond = np.where(np.asarray(power) > 0, 0, np.inf)
+    inverse = special.inv_boxcox(values, power)
+    return sample.median * np.where(np.isnan(inverse), beyond, inverse)
+
+
+def likeliest(sample: Sample, powers: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, ...]:
+    """For each column of take `weights`: the likeliest of `powers`, and the mean and variance."""
+    n = sample.n_speakers
+    with np.errstate(all="ignore"):
+        values = transformed(sample, powers[:, None])
+        means = values @ weights / n
+        variances = np.maximum(values**2 @ weights / n - means**2, 1e-300)
+        logs = np.log(sample.values / sample.median) @ weights
+        likelihoods = -n / 2 * np.log(variances) + (powers[:, None] - 1) * logs
+    best = np.nan_to_num(likelihoods, nan=-np.inf).argmax(axis=0), np.arange(weights.shape[1])
+    return powers[best[0]], means[best], variances[best]
+
+
+def best_on_grid(sample: Sample, powers: np.ndarray) -> float:
+    return float(likeliest(sample, powers, sample.weights[:, None])[0][0])
+
+
+def best_power(sample: Sample) -> float:
+    """By maximum likelihood, from -5 to 5, to six decimals."""
+    power = 0.0
+    for reach in _MAX_POWER * 0.1 ** np.arange(7):
+        powers = np.clip(power + reach * np.linspace(-1, 1, 21), -_MAX_POWER, _MAX_POWER)
+        power = best_on_grid(sample, powers)
+    return power

@@ -1,0 +1,124 @@
+"""Centiles that change smoothly with age, after Altman (1993).
+
+The mean is a polynomial in age and the spread a line. The centiles are those of the scaled
+residuals themselves, so no distribution is assumed.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.polynomial import polynomial
+
+from speechnorms.analysis.norms.sample import Sample
+
+SHARES = np.array([0.025, 0.1, 0.5, 0.9, 0.975])
+MIN_SPEAKERS = 120
+_EDGE_SPEAKERS = 5  # the curves stop where fewer than this many are younger, or older
+_MIN_SPAN_YEARS = 10
+_MAX_DEGREE = 3
+_FOLDS = 5
+
+Curves = Callable[[np.ndarray], np.ndarray]  # ages to a row of values for each of SHARES
+
+
+@dataclass(frozen=True, kw_only=True)
+class TailCheck:
+    """Among the speakers of an age band, the share outside curves fitted without them."""
+
+    youngest: float
+    oldest: float
+    below: float
+    above: float
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Centiles:
+    ages: np.ndarray  # whole years
+    values: np.ndarray  # a row for each of SHARES
+    checks: list[TailCheck]
+    sample: Sample
+    sample_ages: np.ndarray
+
+
+def age_centiles(sample: Sample, row_ages: np.ndarray) -> Centiles | None:
+    """None with under 120 speakers of known age, or ages that span under ten years."""
+    sample = sample.without(np.isnan(row_ages[sample.rows]))
+    if sample.n_speakers < MIN_SPEAKERS or sample.quantile(0.25) == sample.quantile(0.75):
+        return None
+    ages = row_ages[sample.rows]
+    by_speaker = np.sort(sample.speaker_means(ages)).round(6)
+    youngest, oldest = by_speaker[_EDGE_SPEAKERS - 1], by_speaker[-_EDGE_SPEAKERS]
+    if oldest - youngest < _MIN_SPAN_YEARS:
+        return None
+    years = np.arange(math.ceil(youngest), math.floor(oldest) + 1)
+    everyone = np.ones(len(ages), bool)
+    in_logs = sample.values[0] > 0 and _skew(np.log(sample.values)) < _skew(sample.values)
+    # One mistyped age must not bend the curves.
+    inside = ages.clip(youngest, oldest)
+    return Centiles(
+        ages=years,
+        values=_fit(sample, inside, everyone, in_logs)(years),
+        checks=_held_out(sample, inside, in_logs),
+        sample=sample,
+        sample_ages=ages,
+    )
+
+
+def _fit(sample: Sample, ages: np.ndarray, used: np.ndarray, in_logs: bool) -> Curves:
+    middle, span = ages.mean(), np.ptp(ages)
+    x, weights = (ages[used] - middle) / span, sample.weights[used]
+    y = np.log(sample.values[used]) if in_logs else sample.values[used]
+    bulk = y.clip(*np.quantile(y, [0.005, 0.995]))  # nor must one wild value
+    mean = _simplest_polynomial(x, bulk, weights, _MAX_DEGREE)
+    distances = np.abs(bulk - polynomial.polyval(x, mean))
+    slope = _simplest_polynomial(x, distances, weights, 1)
+
+    def spread(at: np.ndarray) -> np.ndarray:
+        return np.maximum(polynomial.polyval(at, slope), 0.2 * distances.mean() + 1e-300)
+
+    scaled = Sample.of((y - polynomial.polyval(x, mean)) / spread(x), sample.speakers[used])
+
+    def curves(years: np.ndarray) -> np.ndarray:
+        at = (years - middle) / span
+        values = polynomial.polyval(at, mean) + scaled.quantiles(SHARES)[:, None] * spread(at)
+        return np.exp(values) if in_logs else values
+
+    return curves
+
+
+def _simplest_polynomial(
+    x: np.ndarray, y: np.ndarray, weights: np.ndarray, max_degree: int
+) -> np.ndarray:
+    """The coefficients of the degree that the Bayesian information criterion prefers."""
+    n, root = weights.sum(), np.sqrt(weights)
+    basis, triangle = np.linalg.qr(polynomial.polyvander(x, max_degree) * root[:, None])
+    centre = weights @ y / n
+    effects = basis.T @ ((y - centre) * root)
+    left = np.maximum(weights @ (y - centre) ** 2 - np.cumsum(effects**2), 1e-300)
+    criterion = n * np.log(left) + np.log(n) * np.arange(max_degree + 1)
+    terms = int(criterion[: len(np.unique(x))].argmin()) + 1
+    return polynomial.polyadd(np.linalg.solve(triangle[:terms, :terms], effects[:terms]), centre)
+
+
+def _held_out(sample: Sample, ages: np.ndarray, in_logs: bool) -> list[TailCheck]:
+    folds = np.random.default_rng(0).permutation(sample.n_speakers)[sample.speakers] % _FOLDS
+    limits = np.empty((2, len(ages)))
+    for fold in range(_FOLDS):
+        held = folds == fold
+        limits[:, held] = _fit(sample, ages, ~held, in_logs)(ages[held])[[0, -1]]
+    bands = np.searchsorted(np.quantile(ages, [1 / 3, 2 / 3]), ages)
+    return [
+        TailCheck(
+            youngest=float(ages[at].min()),
+            oldest=float(ages[at].max()),
+            below=float(np.average((sample.values < limits[0])[at], weights=sample.weights[at])),
+            above=float(np.average((sample.values > limits[1])[at], weights=sample.weights[at])),
+        )
+        for at in (bands == band for band in np.unique(bands))
+    ]
+
+
+def _skew(values: np.ndarray) -> float:
+    return float(abs(np.mean((values - values.mean()) ** 3)) / values.std() ** 3)

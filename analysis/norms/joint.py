@@ -1,0 +1,117 @@
+"""How a task's features go together: correlations, clusters, and distances in all at once."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import special
+
+from speechnorms.analysis.norms.comparisons import MIN_COMPARED
+from speechnorms.analysis.norms.outliers import unskewed
+from speechnorms.analysis.norms.sample import Sample
+
+OUTLIER_SHARE = 0.001  # of Gaussian takes that the Mahalanobis rule flags
+_MIN_EIGENVALUE = 0.02
+_IQR_PER_SD = 1.349
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Joint:
+    """Values are compared within their own partition, lest sex or age pass for a correlation."""
+
+    samples: Sequence[Sequence[Sample]]  # for each feature, its recommended partitions
+    speakers: np.ndarray  # of each row, numbered from 0
+
+    @cached_property
+    def pearson(self) -> np.ndarray:
+        return self._correlations(lambda sample: (sample.values - sample.mean) / sample.sd)
+
+    @cached_property
+    def gaussian_rank(self) -> np.ndarray:
+        """The correlations of normal scores, which neither skew nor outliers can sway."""
+        return self._correlations(lambda sample: special.ndtri(sample.shares()))
+
+    @cached_property
+    def outlying_rows(self) -> np.ndarray:
+        """Which takes are far from the others in all their features together."""
+        scores = self._scores(_robust_scores)
+        correlations = steadied(self.gaussian_rank, self.n_speakers)
+        n_features = np.isfinite(scores).sum(axis=1)
+        limits = special.chdtri(np.maximum(1, n_features), OUTLIER_SHARE)
+        return mahalanobis(scores, correlations) ** 2 > limits
+
+    @property
+    def n_speakers(self) -> int:
+        return int(self.speakers.max()) + 1
+
+    def clusters(self, threshold: float) -> list[list[int]]:
+        """Features that all correlate at `threshold` or more, the most central one first."""
+        from scipy.cluster import hierarchy  # slow to import, and only reports need it
+
+        likeness = np.abs(self.pearson)
+        if len(likeness) == 1:
+            return [[0]]
+        tree = hierarchy.linkage(1 - likeness[np.triu_indices(len(likeness), 1)], "complete")
+        labels = hierarchy.fcluster(tree, 1 - threshold, "distance")
+        order = dict.fromkeys(labels[hierarchy.leaves_list(tree)])
+        members = [np.flatnonzero(labels == label) for label in order]
+        return [
+            each[
+                np.argsort(-likeness[np.ix_(each, each)].sum(axis=0).round(9), stable=True)
+            ].tolist()
+            for each in members
+        ]
+
+    def _scores(self, standardised: Callable[[Sample], np.ndarray]) -> np.ndarray:
+        scores = np.full((len(self.speakers), len(self.samples)), np.nan)
+        for column, samples in enumerate(self.samples):
+            for sample in samples:
+                if sample.n_speakers >= MIN_COMPARED and sample.sd:
+                    scores[sample.rows, column] = standardised(sample)
+        return scores
+
+    def _correlations(self, standardised: Callable[[Sample], np.ndarray]) -> np.ndarray:
+        """Over the takes that have both features, each speaker counting once; 0 with too few."""
+        scores = self._scores(standardised)
+        weights = 1 / np.bincount(self.speakers)[self.speakers, None]
+        known, scores = np.isfinite(scores).astype(float), np.nan_to_num(scores)
+        squares = (weights * scores**2).T @ known
+        scale = np.sqrt(squares * squares.T)
+        enough = ((weights * known).T @ known >= MIN_COMPARED) & (scale > 0)
+        products = (weights * scores).T @ scores
+        correlations = np.divide(products, scale, out=np.zeros_like(scale), where=enough)
+        np.fill_diagonal(correlations, 1)
+        return correlations.clip(-1, 1)
+
+
+def steadied(correlations: np.ndarray, n_speakers: int) -> np.ndarray:
+    """Fit to invert. Near-duplicate features, or few speakers, would otherwise magnify noise."""
+    k = len(correlations)
+    pairs = correlations[np.triu_indices(k, 1)]
+    # Schäfer and Strimmer's shrinkage: the correlations' sampling variance over their size.
+    noise, signal = np.sum((1 - pairs**2) ** 2) / max(1, n_speakers - 1), np.sum(pairs**2)
+    shrinkage = min(1, noise / signal) if signal else 1
+    values, vectors = np.linalg.eigh((1 - shrinkage) * correlations + shrinkage * np.eye(k))
+    steady = (vectors * np.maximum(values, _MIN_EIGENVALUE)) @ vectors.T
+    return steady / np.sqrt(np.outer(steady.diagonal(), steady.diagonal()))
+
+
+def mahalanobis(scores: np.ndarray, correlations: np.ndarray) -> np.ndarray:
+    """Each row's distance from zero over the standard scores that it has; NaN with none."""
+    distances = np.full(len(scores), np.nan)
+    patterns, pattern_of = np.unique(np.isfinite(scores), axis=0, return_inverse=True)
+    for number, known in enumerate(patterns):
+        if known.any():
+            rows = scores[np.ix_(pattern_of == number, known)]
+            solved = np.linalg.solve(correlations[np.ix_(known, known)], rows.T)
+            distances[pattern_of == number] = np.sqrt(np.sum(rows.T * solved, axis=0))
+    return distances
+
+
+def _robust_scores(sample: Sample) -> np.ndarray:
+    values = unskewed(sample)
+    first, median, third = np.interp(
+        sample.quantiles(np.array([0.25, 0.5, 0.75])), sample.values, values
+    )
+    return (values - median) / ((third - first) / _IQR_PER_SD if third > first else np.nan)

@@ -1,0 +1,84 @@
+"""Percentile limits after CLSI EP28, and the confidence interval of each."""
+
+import math
+from functools import cache
+
+import numpy as np
+from scipy import special
+
+from speechnorms.analysis.norms.limits.interval import MISS
+from speechnorms.analysis.norms.limits.resampling import TIE, Draws
+from speechnorms.analysis.norms.sample import Sample
+
+
+def percentile_limits(sample: Sample, tail: float, *, rounded: bool) -> list[float]:
+    share = _rounded_share(sample.kish_size, tail) if rounded else tail
+    return [sample.quantile(share), sample.quantile(1 - share)]
+
+
+def drawn_percentiles(sample: Sample, draws: Draws, tail: float, *, rounded: bool) -> np.ndarray:
+    """`percentile_limits` of each draw."""
+    share = _rounded_share(draws.kish_sizes, tail) if rounded else tail
+    return np.array([_drawn_quantile(sample, draws, each) for each in (share, 1 - share)])
+
+
+def percentile_cis(sample: Sample, tail: float) -> tuple[list[float], list[float]]:
+    """With one take each, EP28's ranks; with repeats, from what each tail's takes are worth."""
+    if not sample.has_repeats:
+        outer, inner = ci_ranks(sample.n_speakers, tail)
+        ranked = np.concatenate([[math.nan], sample.values, [math.nan]])  # rank 0 is unbounded
+        return ranked[[outer, inner]].tolist(), ranked[[-1 - inner, -1 - outer]].tolist()
+    lower, upper = percentile_limits(sample, tail, rounded=False)
+    below = _ci_shares(_effective_n(sample, sample.values <= lower), tail)
+    above = _ci_shares(_effective_n(sample, sample.values >= upper), tail)
+    return [sample.quantile(s) for s in below], [sample.quantile(1 - s) for s in above[::-1]]
+
+
+@cache
+def ci_ranks(n: int, tail: float = 0.025) -> tuple[int, int]:
+    """The ranks, from 1, that enclose the lower limit. The first is 0 under 119 speakers."""
+    cumulative = special.bdtr(np.arange(n + 1), n, tail)
+    outer, inner = np.searchsorted(cumulative, [MISS, 1 - MISS])
+    return int(outer), int(inner) + 1
+
+
+def is_unbounded(n: float, tail: float) -> bool:
+    """Whether, too often, even the most extreme of `n` takes lies inside the true limit."""
+    return (1 - tail) ** n > MISS
+
+
+def _rounded_share(n: np.ndarray | float, tail: float) -> np.ndarray:
+    return np.floor(tail * (n + 1) + 0.5) / (n + 1)
+
+
+def _drawn_quantile(sample: Sample, draws: Draws, share: np.ndarray | float) -> np.ndarray:
+    """As `Sample.quantile`: each copy of a take stands at the middle of its weight."""
+    n, sizes = sample.n_speakers, draws.kish_sizes
+    target = np.clip((share * (sizes + 1) - 0.5) * n / sizes, 2 * TIE, n - 2 * TIE)
+    at = draws.reaching(target - TIE)
+    start, end, half = draws.below(at), draws.below(at + 1), sample.weights[at] / 2
+    # Between its first copy's middle and its last's the value is flat; beyond, it leans over.
+    early = target < start + half
+    other = draws.reaching(np.clip(np.where(early, start - TIE, end + TIE), TIE, n - TIE))
+    overhang = np.maximum(0, np.where(early, start + half - target, target - end + half))
+    lean = overhang / (half + sample.weights[other] / 2)
+    return sample.values[at] + lean * (sample.values[other] - sample.values[at])
+
+
+def _effective_n(sample: Sample, in_tail: np.ndarray) -> float:
+    """From the speakers (their takes agree wholly) up to the Kish size (they are unrelated)."""
+    shares = sample.speaker_means(in_tail)
+    mean, variance = shares.mean(), shares.var(ddof=1)
+    if variance < 1e-12:
+        return sample.n_speakers
+    effective = mean * (1 - mean) / (variance / sample.n_speakers)
+    return float(min(max(effective, sample.n_speakers), sample.kish_size))
+
+
+def _ci_shares(n: float, tail: float) -> tuple[float, float]:
+    """Korn and Graubard's bounds on the tail's share: the outer one, then the inner one."""
+    beyond, within = n * tail, n * (1 - tail)
+    inner = float(special.betaincinv(beyond + 1, within, 1 - MISS))
+    if is_unbounded(n, tail):
+        return math.nan, inner
+    return float(special.betaincinv(beyond, within + 1, MISS)), inner

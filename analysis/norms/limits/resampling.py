@@ -1,0 +1,93 @@
+"""Resampling speakers, held as weights so that thousands of resamples are one array."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Self
+
+import numpy as np
+
+from speechnorms.analysis.norms.limits.interval import MISS
+from speechnorms.analysis.norms.sample import Sample
+
+TIE = 1e-9  # sums of weights this close are equal
+_BATCH_CELLS = 4_000_000  # takes times resamples held at once
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Draws:
+    """How much each take of a sample weighs (rows, ascending in value) in each draw (columns)."""
+
+    weights: np.ndarray  # each column adds up to the number of speakers
+    kish_sizes: np.ndarray
+
+    @classmethod
+    def of(cls, sample: Sample) -> Self:
+        """The sample itself, as a single draw."""
+        return cls(weights=sample.weights[:, None], kish_sizes=np.array([sample.kish_size]))
+
+    @cached_property
+    def _cumulative(self) -> np.ndarray:
+        cumulative = np.zeros((len(self.weights) + 1, self.weights.shape[1]))
+        for row, weights in enumerate(self.weights):  # thrice as fast as cumsum down the rows
+            np.add(cumulative[row], weights, out=cumulative[row + 1])
+        return cumulative
+
+    def below(self, positions: np.ndarray) -> np.ndarray:
+        """In each draw, the weight of the takes before that draw's position."""
+        return self._cumulative[positions, np.arange(len(self.kish_sizes))]
+
+    def first(self, holds: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """In each draw, the first take's position from which a condition holds; else the last."""
+        low = np.zeros(len(self.kish_sizes), int)
+        high = np.full_like(low, len(self.weights) - 1)
+        for _ in range(len(self.weights).bit_length()):
+            middle = (low + high) // 2
+            found = holds(middle)
+            low, high = (
+                np.where(found, low, np.minimum(middle + 1, high)),
+                np.where(found, middle, high),
+            )
+        return high
+
+    def reaching(self, weight: np.ndarray | float) -> np.ndarray:
+        """In each draw, the position of the take that brings the running weight to `weight`."""
+        return self.first(lambda positions: self.below(positions + 1) >= weight)
+
+
+Estimator = Callable[[Sample, Draws], np.ndarray]  # the lower and upper limits, a column a draw
+
+
+def bootstrap(
+    sample: Sample, estimator: Estimator, *, resamples: int, seed: int
+) -> tuple[list[float], list[float]]:
+    """Each limit's percentile confidence interval, from drawing speakers with all their takes."""
+    limits = np.hstack([estimator(sample, draws) for draws in _draws(sample, resamples, seed)])
+    usable = np.isfinite(limits).all(axis=0)
+    if usable.mean() < 1 - MISS:  # so many draws have no answer that the ends could be anywhere
+        return [np.nan] * 2, [np.nan] * 2
+    lower, upper = np.quantile(limits[:, usable], [MISS, 1 - MISS], axis=1).T.tolist()
+    return lower, upper
+
+
+def _draws(sample: Sample, resamples: int, seed: int) -> Iterator[Draws]:
+    size = max(1, _BATCH_CELLS // len(sample.values))
+    for start in range(0, resamples, size):
+        counts = _counts(sample.n_speakers, min(size, resamples - start), seed, start)
+        if not sample.has_repeats:
+            yield counts  # speakers are interchangeable, so the nth can stand for the nth value
+            continue
+        squares = np.bincount(sample.speakers, sample.weights**2)
+        yield Draws(
+            weights=counts.weights[sample.speakers] * sample.weights[:, None],
+            kish_sizes=sample.n_speakers**2 / (squares @ counts.weights),
+        )
+
+
+@lru_cache(maxsize=4)
+def _counts(n_speakers: int, n_draws: int, seed: int, start: int) -> Draws:
+    """How often each speaker is drawn. The features of a partition share this, its dearest part."""
+    picks = np.random.default_rng([seed, start]).integers(n_speakers, size=(n_draws, n_speakers))
+    picks += n_speakers * np.arange(n_draws)[:, None]
+    counts = np.bincount(picks.ravel(), minlength=picks.size).reshape(picks.shape)
+    return Draws(weights=counts.T.astype(float, order="C"), kish_sizes=np.full(n_draws, n_speakers))

@@ -1,0 +1,113 @@
+"""Horn and Pesce's robust limits, for thousands of draws at once.
+
+Every sum of the method is a polynomial in the values, over a window. So the sums of powers that
+all windows share are found once, by one matrix product, and only the few takes near a window's
+edge are looked at again.
+"""
+
+import math
+
+import numpy as np
+from numpy.polynomial import Polynomial
+from scipy import special
+
+from speechnorms.analysis.norms.limits.resampling import TIE, Draws
+from speechnorms.analysis.norms.sample import Sample
+
+_CENTRE_REACH = 3.7
+_SPREAD_REACH = 205.6
+_MAD_PER_SD = 0.6745
+_TOLERANCE_SD = 1e-6
+_MAX_STEPS = 200
+
+_U = Polynomial([0, 1])
+_BIWEIGHT = (1 - _U**2) ** 2
+_PULL = _U * _BIWEIGHT
+_SLOPE = (1 - _U**2) * (1 - 5 * _U**2)
+_SCATTER = _U**2 * _BIWEIGHT**2
+_POWERS = np.arange(_SCATTER.degree() + 1)[:, None]
+
+
+def robust_limits(sample: Sample, draws: Draws, tail: float) -> np.ndarray:
+    """NaN for a draw in which half the speakers have the same value."""
+    n, unit = sample.n_speakers, sample.quantile(0.75) - sample.quantile(0.25) or 1.0
+    values = (sample.values - sample.median) / unit
+    halves = (n / 2 - TIE, n / 2 + TIE)  # an even count has two middle values
+    medians = np.mean([values[draws.reaching(half)] for half in halves], axis=0)
+    spreads = np.mean([_radius(values, draws, medians, half) for half in halves], axis=0)
+    usable = spreads > 1e-12
+    spreads = np.where(usable, spreads / _MAD_PER_SD, 1)
+
+    windows = _Windows(values, draws.weights)
+    centres, reach = medians, _CENTRE_REACH * spreads
+    for _ in range(_MAX_STEPS):
+        pull, weight = windows.sums([_PULL, _BIWEIGHT], centres, reach)
+        step = reach * pull / weight
+        centres = centres + step
+        if np.abs(step).max() < _TOLERANCE_SD:
+            break
+
+    def error(centres: np.ndarray, reach: np.ndarray) -> np.ndarray:
+        scatter, slope = windows.sums([_SCATTER, _SLOPE], centres, reach)
+        with np.errstate(invalid="ignore"):
+            return reach * np.sqrt(scatter / (slope * np.maximum(1, slope - 1)))
+
+    between_speakers = math.sqrt(n) * error(medians, _SPREAD_REACH * spreads)
+    core = np.nan_to_num(math.sqrt(n) * error(medians, reach), nan=1)
+    margin = special.stdtrit(n - 1, 1 - tail) * np.hypot(
+        between_speakers, error(centres, _CENTRE_REACH * np.where(core > 0, core, 1))
+    )
+    limits = sample.median + unit * np.array([centres - margin, centres + margin])
+    return np.where(usable, limits, np.nan)
+
+
+def _radius(values: np.ndarray, draws: Draws, centres: np.ndarray, weight: float) -> np.ndarray:
+    """In each draw, the least distance from its centre within which `weight` lies."""
+
+    def holds(radius: np.ndarray) -> np.ndarray:
+        radius = radius + 1e-12
+        start, stop = values.searchsorted(centres - radius), values.searchsorted(centres + radius)
+        return draws.below(stop) - draws.below(start) >= weight
+
+    # That distance reaches exactly to a value, on one side or the other.
+    def towards(side: int) -> np.ndarray:
+        outwards = values[::side]
+        at = draws.first(lambda at: holds(side * (outwards[at] - centres)))
+        radius = side * (outwards[at] - centres)
+        return np.where(holds(radius), radius, np.inf)
+
+    return np.minimum(towards(1), towards(-1))
+
+
+class _Windows:
+    def __init__(self, values: np.ndarray, weights: np.ndarray) -> None:
+        self._values, self._weights = values, weights
+        self._core = (0, 0)
+        self._core_sums = np.zeros((len(_POWERS), weights.shape[1]))
+
+    def sums(
+        self, polynomials: list[Polynomial], centres: np.ndarray, reach: np.ndarray
+    ) -> list[np.ndarray]:
+        """Weighted sums of each polynomial in u = (value - centre) / reach, where |u| < 1."""
+        degree = max(polynomial.degree() for polynomial in polynomials)
+        sums = self._power_sums(centres - reach, centres + reach, degree)
+        for done in range(degree):  # from powers of the value to powers of its distance
+            sums[done + 1 :] -= centres * sums[done:-1]
+        sums[1:] /= np.cumprod(np.broadcast_to(reach, sums[1:].shape), axis=0)
+        return [each.coef @ sums[: len(each.coef)] for each in polynomials]
+
+    def _power_sums(self, lows: np.ndarray, highs: np.ndarray, degree: int) -> np.ndarray:
+        values = self._values
+        first, start = values.searchsorted([lows.min(), lows.max()], "right")
+        stop, last = values.searchsorted([highs.min(), highs.max()])
+        if self._core == (0, 0) or start > self._core[0] or stop < self._core[1]:
+            # A little inside every window, so that it still is when the windows move.
+            start, stop = values.searchsorted([0.9 * lows.max(), 0.9 * highs.min()])
+            self._core = (start, stop) if lows.max() < 0 < highs.min() else (first, first)
+            core = slice(*self._core)
+            self._core_sums = values[core] ** _POWERS @ self._weights[core]
+        sums = self._core_sums[: degree + 1].copy()
+        for edge in (slice(first, self._core[0]), slice(self._core[1], last)):
+            inside = (values[edge, None] > lows) & (values[edge, None] < highs)
+            sums += values[edge] ** _POWERS[: degree + 1] @ (self._weights[edge] * inside)
+        return sums

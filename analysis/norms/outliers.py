@@ -1,0 +1,50 @@
+"""Values that lie oddly far out. No rule is right everywhere, so they are flagged, not dropped."""
+
+import numpy as np
+
+from speechnorms.analysis.norms import boxcox
+from speechnorms.analysis.norms.sample import Sample
+
+_HORN_POWERS = np.arange(-20, 21) / 10
+_FENCE_IQRS = 1.5
+
+
+def tukey(sample: Sample) -> np.ndarray:
+    """Takes on or beyond fences 1.5 interquartile ranges outside the quartiles."""
+    return _outside_fences(sample, sample.values)
+
+
+def horn(sample: Sample) -> np.ndarray:
+    """Tukey's rule once Box-Cox has removed the skew, which would pass for outliers."""
+    return _outside_fences(sample, unskewed(sample))
+
+
+def reed(sample: Sample) -> np.ndarray:
+    """An extreme value whose gap to its neighbour is a third of the range or more."""
+    flagged = np.zeros(len(sample.values), bool)
+    if sample.quantile(0.25) < sample.quantile(0.75):
+        flagged[[0, -1]] = np.array(reed_ratios(sample)) >= 1 / 3
+    return flagged
+
+
+def reed_ratios(sample: Sample) -> tuple[float, float]:
+    values = sample.values
+    return (values[1] - values[0]) / np.ptp(values), (values[-1] - values[-2]) / np.ptp(values)
+
+
+def horn_power(sample: Sample) -> float:
+    return boxcox.best_on_grid(sample, _HORN_POWERS)
+
+
+def unskewed(sample: Sample) -> np.ndarray:
+    """The Box-Cox transform, or the values themselves unless all are above zero."""
+    return boxcox.transformed(sample, horn_power(sample)) if sample.values[0] > 0 else sample.values
+
+
+def _outside_fences(sample: Sample, values: np.ndarray) -> np.ndarray:
+    # Quartiles as R's type 7 has them, as in the published rule, but weighted by speaker.
+    middles = np.cumsum(sample.weights) - sample.weights / 2
+    first, third = np.interp(middles[0] + np.ptp(middles) * np.array([0.25, 0.75]), middles, values)
+    reach = _FENCE_IQRS * (third - first) * (1 - 1e-12)
+    # Where the middle half is one value, the fences would flag every other.
+    return ((values <= first - reach) | (values >= third + reach)) & (reach > 0)

@@ -1,0 +1,140 @@
+"""`reference.json`: all that `score` needs of the norms, with no speaker's row in it."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+import numpy as np
+from pydantic import BaseModel, ValidationError
+
+from speechnorms.analysis import tables
+from speechnorms.analysis.errors import SpeechnormsError
+from speechnorms.analysis.norms.joint import steadied
+from speechnorms.analysis.norms.options import Sides
+
+if TYPE_CHECKING:
+    from speechnorms.analysis.norms.results import Cell, FeatureNorms, Norms, TaskNorms
+
+FILE = "reference.json"
+# What a task asked for. New takes must agree in each that both sides state.
+ASKED = ("kind", "stimulus", "text", "repeats", "language")
+# Closer together in the tails, where the judgements are made.
+SHARES = np.r_[0:50:5, 50:950:25, 950:1001:5] / 1000
+
+
+class Distribution(BaseModel):
+    lower: float | None
+    upper: float | None
+    mean: float
+    sd: float
+    quantiles: list[float]  # at SHARES
+
+    def quantile(self, share: float) -> float:
+        return float(np.interp(share, SHARES, self.quantiles))
+
+
+class ReferenceCell(BaseModel):
+    partition: dict[str, str]
+    n_speakers: int
+    status: str
+    distribution: Distribution | None  # None where there are no limits
+
+    @property
+    def name(self) -> str:
+        return ";".join(f"{column}={value}" for column, value in self.partition.items()) or "all"
+
+
+class ReferenceFeature(BaseModel):
+    name: str
+    unit: str
+    sides: Sides
+    splits: list[str]  # the strongest first
+    cells: list[ReferenceCell]
+
+
+class ReferenceTask(BaseModel):
+    name: str
+    n_speakers: int
+    asked: dict[str, str]
+    ages: tuple[float, float] | None  # the youngest and the oldest
+    features: list[ReferenceFeature]
+    clusters: list[list[int]]  # positions in `features`, the prototype first
+    pearson: list[list[float]]  # both fit to invert
+    gaussian_rank: list[list[float]]
+
+
+class Reference(BaseModel):
+    format: Literal[1] = 1
+    simulated: bool
+    by: list[str]
+    age_bands: list[int]
+    measurement: dict[str, Any]
+    tasks: list[ReferenceTask]
+
+    @classmethod
+    def of(cls, norms: "Norms") -> Self:
+        return cls(
+            simulated=norms.provenance.simulated,
+            by=norms.by,
+            age_bands=list(norms.options.age_bands),
+            measurement=dict(norms.measurement),
+            tasks=[_task(task) for task in norms.tasks if task.features],
+        )
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        path = (folder.parent if folder.is_file() else folder) / FILE
+        if not path.is_file():
+            raise SpeechnormsError(f"{folder} has no {FILE}. Name a folder that `norms` wrote.")
+        try:
+            return cls.model_validate_json(path.read_bytes())
+        except ValidationError:
+            raise SpeechnormsError(
+                f"{path} is damaged, or from a later version of speechnorms. Run `norms` again."
+            ) from None
+
+
+def _task(task: "TaskNorms") -> ReferenceTask:
+    stated = {
+        name: set(tables.labels(task.takes, name)) - {""} for name in ASKED if name in task.takes
+    }
+    ages = task.ages[~np.isnan(task.ages)]
+    return ReferenceTask(
+        name=task.name,
+        n_speakers=task.n_speakers,
+        asked={name: values.pop() for name, values in stated.items() if len(values) == 1},
+        ages=(ages.min(), ages.max()) if len(ages) else None,
+        features=[_feature(feature) for feature in task.features],
+        clusters=task.clusters,
+        pearson=steadied(task.joint.pearson, task.n_speakers).round(5).tolist(),
+        gaussian_rank=steadied(task.joint.gaussian_rank, task.n_speakers).round(5).tolist(),
+    )
+
+
+def _feature(feature: "FeatureNorms") -> ReferenceFeature:
+    return ReferenceFeature(
+        name=feature.name,
+        unit=feature.unit,
+        sides=feature.cells[0].sides,
+        splits=list(feature.splits),
+        cells=[_cell(cell) for cell in feature.cells],
+    )
+
+
+def _cell(cell: "Cell") -> ReferenceCell:
+    sample, distribution = cell.sample, None
+    if cell.interval:
+        # To the digits of norms.csv, so that a value typed from there is on its limit.
+        limits = {side: float(f"{each.value:.12g}") for side, each in cell.interval.limits.items()}
+        distribution = Distribution(
+            lower=limits.get("lower"),
+            upper=limits.get("upper"),
+            mean=sample.mean,
+            sd=sample.sd,
+            quantiles=[float(f"{value:.12g}") for value in sample.quantiles(SHARES).tolist()],
+        )
+    return ReferenceCell(
+        partition=dict(cell.partition.values),
+        n_speakers=sample.n_speakers,
+        status=cell.status,
+        distribution=distribution,
+    )

@@ -1,0 +1,150 @@
+"""Norms as tables, each of which is a CSV file and a sheet of the workbook."""
+
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from speechnorms.analysis.norms.centiles import SHARES
+from speechnorms.analysis.norms.limits import Limit
+
+if TYPE_CHECKING:
+    from speechnorms.analysis.norms.results import Estimate, Norms
+
+Row = dict[str, object]
+
+
+def sheets(norms: "Norms") -> dict[str, pd.DataFrame]:
+    """By name. A table with no rows is left out."""
+    found = {name: _frame(rows(norms)) for name, rows in OPTIONAL_SHEETS.items()}
+    marked = {"simulated": True} if norms.provenance.simulated else {}
+    return {"norms": norms_sheet(norms)} | {
+        name: table.assign(**marked) for name, table in found.items() if len(table)
+    }
+
+
+def norms_sheet(norms: "Norms") -> pd.DataFrame:
+    return _frame(
+        {
+            "task": task.name,
+            "feature": feature.name,
+            "unit": feature.unit,
+            "partition": str(cell.partition),
+            "n_speakers": cell.sample.n_speakers,
+            "median": cell.sample.median,
+            "lower": lower.value,
+            "upper": upper.value,
+            "lower_ci_low": lower.ci_low,
+            "lower_ci_high": lower.ci_high,
+            "upper_ci_low": upper.ci_low,
+            "upper_ci_high": upper.ci_high,
+            "method": cell.interval.method if cell.interval else "",
+            "recommended": cell.recommended,
+            "status": cell.status,
+        }
+        for task, feature, cell in norms.each_cell()
+        for lower, upper in [_limits(cell.used)]
+    )
+
+
+def _details(norms: "Norms") -> Iterator[Row]:
+    for task, feature, cell in norms.each_cell():
+        row: Row = {"task": task.name, "feature": feature.name, "partition": str(cell.partition)}
+        row |= {"n_takes": len(cell.takes.values), "n_outliers": cell.n_outliers}
+        for way, estimate in {"with": cell.with_outliers, "without": cell.without_outliers}.items():
+            for side, limit in zip(("lower", "upper"), _limits(estimate), strict=True):
+                row[f"{side}_{way}_outliers"] = limit.value
+        needs = vars(cell.shortfall).items()
+        yield row | {f"more_speakers_{aim}": np.nan if n is None else n for aim, n in needs}
+
+
+def _partitions(norms: "Norms") -> Iterator[Row]:
+    for task in norms.tasks:
+        for feature in task.features:
+            for column, found in feature.comparisons.items():
+                if found:
+                    yield {
+                        "task": task.name,
+                        "feature": feature.name,
+                        "column": column,
+                        "split": found.split,
+                        "allowing_for": ";".join(found.allowing_for),
+                        "scale": "log" if found.log_scale else "raw",
+                        "harris_boyd_z": found.harris_boyd.z,
+                        "z_critical": found.harris_boyd.z_critical,
+                        "sd_ratio": found.harris_boyd.sd_ratio,
+                        "ichihara_sdr": found.sdr,
+                        "lahti_share": found.lahti.worst,
+                        "lahti_ci_low": found.lahti.worst_ci[0],
+                        "lahti_ci_high": found.lahti.worst_ci[1],
+                        "lahti": found.lahti.verdict,
+                        "mann_whitney_p": found.mann_whitney_p,
+                    }
+
+
+def _outliers(norms: "Norms") -> Iterator[Row]:
+    """Of the recommended partitions. Mahalanobis distance flags a take, not one of its features."""
+    for task in norms.tasks:
+        who = task.takes.filter(["task", "speaker", "path"]).to_dict("records")
+        for feature in task.features:
+            for cell in feature.recommended:
+                flags = {rule: at for rule, at in cell.flags.items() if rule != "mahalanobis"}
+                for at in np.flatnonzero(np.any(list(flags.values()), axis=0)):
+                    yield {str(name): text for name, text in who[cell.takes.rows[at]].items()} | {
+                        "feature": feature.name,
+                        "partition": str(cell.partition),
+                        "value": cell.takes.values[at],
+                        "rules": " ".join(rule for rule in flags if flags[rule][at]),
+                    }
+        for row in np.flatnonzero(task.joint.outlying_rows) if task.features else ():
+            yield {str(name): text for name, text in who[row].items()} | {"rules": "mahalanobis"}
+
+
+def _centiles(norms: "Norms") -> Iterator[Row]:
+    names = [f"p{100 * share:g}".replace(".", "_") for share in SHARES]
+    for task in norms.tasks:
+        for feature in task.features:
+            for partition, curves in feature.centiles.items():
+                which: Row = {
+                    "task": task.name,
+                    "feature": feature.name,
+                    "partition": str(partition),
+                }
+                for age, values in zip(curves.ages.tolist(), curves.values.T.tolist(), strict=True):
+                    yield which | {"age": age} | dict(zip(names, values, strict=True))
+
+
+def _clusters(norms: "Norms") -> Iterator[Row]:
+    for task in norms.tasks:
+        for number, members in enumerate(task.clusters, 1):
+            for member in members:
+                yield {
+                    "task": task.name,
+                    "cluster": number,
+                    "feature": task.features[member].name,
+                    "prototype": task.features[members[0]].name,
+                    "correlation_with_prototype": task.joint.pearson[member, members[0]],
+                }
+
+
+OPTIONAL_SHEETS = {
+    "details": _details,
+    "partitions": _partitions,
+    "outliers": _outliers,
+    "centiles": _centiles,
+    "clusters": _clusters,
+}
+
+
+def _limits(estimate: "Estimate") -> tuple[Limit, Limit]:
+    interval = estimate.interval
+    return (interval.lower, interval.upper) if interval else (Limit(), Limit())
+
+
+def _frame(rows: Iterable[Row]) -> pd.DataFrame:
+    """Without the last digits' rounding error, which would write 8.9025 as 8.902500000000002."""
+    table = pd.DataFrame(list(rows))
+    for name in table.select_dtypes(float):
+        table[name] = [float(f"{value:.12g}") for value in table[name]]
+    return table

@@ -1,0 +1,62 @@
+"""A feature table as norms and scores take it in, with what is known of how it was made."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from speechnorms.analysis import tables
+from speechnorms.analysis.errors import TableError
+from speechnorms.analysis.files import sha256_of
+from speechnorms.analysis.provenance import provenance_path
+from speechnorms.analysis.tables.reading import with_our_spelling
+
+MEASUREMENT_SETTINGS = ("segmenter", "revision")  # those of `measure` that move values
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Source:
+    table: pd.DataFrame  # with `speaker` and `task` as text; `task` is empty if there is none
+    path: Path | None
+    inputs: dict[str, str]  # name to SHA-256
+    measurement: dict[str, Any]  # empty if the table is not known to come from `measure`
+
+
+def read_source(table: Path | str | pd.DataFrame, *, row_per_speaker: bool) -> Source:
+    if isinstance(table, pd.DataFrame):
+        path, frame = None, with_our_spelling(table.reset_index(drop=True))
+        digest = hashlib.sha256(pd.util.hash_pandas_object(frame).to_numpy().tobytes()).hexdigest()
+        inputs, settings = {"DataFrame": digest}, table.attrs.get("settings", {})
+    else:
+        path, frame = Path(table), tables.read_table(table)
+        inputs, settings = {path.name: sha256_of(path)}, _settings_beside(path)
+    if row_per_speaker and "speaker" not in frame:
+        frame = frame.assign(speaker=frame.index)
+    tables.require_column(
+        frame,
+        "speaker",
+        "Give that name to the column that identifies people or, "
+        "if each row is another person, use --row-per-speaker.",
+    )
+    task = tables.categories(frame, "task") if "task" in frame else ""
+    return Source(
+        table=frame.assign(speaker=tables.texts(frame, "speaker"), task=task),
+        path=path,
+        inputs=inputs,
+        measurement={key: settings[key] for key in MEASUREMENT_SETTINGS if key in settings},
+    )
+
+
+def is_simulated(table: pd.DataFrame) -> bool:
+    return "simulated" in table and bool(tables.booleans(table, "simulated").any())
+
+
+def _settings_beside(table: Path) -> dict[str, Any]:
+    path = provenance_path(table)
+    try:
+        return json.loads(path.read_text(encoding="utf-8"))["settings"] if path.exists() else {}
+    except (ValueError, KeyError, TypeError):
+        raise TableError(f"{path} is damaged. Run `measure` again, or remove it.") from None
