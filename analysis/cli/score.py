@@ -1,0 +1,62 @@
+"""`speechnorms score`"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from speechnorms.analysis.cli._options import names, norms_folder, row_per_speaker, task
+
+
+@click.command("score")
+@click.argument("takes", metavar="TABLE_OR_AUDIO", type=click.Path(exists=True, path_type=Path))
+@norms_folder
+@click.option(
+    "-o",
+    "--output",
+    "out",
+    metavar="OUT",
+    required=True,
+    type=click.Path(path_type=Path),
+    help="A folder, or NAME.csv to have NAME.html beside it.",
+)
+@task
+@click.option("--sex", help="The speaker's, as for one recording.")
+@click.option("--age", metavar="YEARS", type=click.FloatRange(0, 125), help="Likewise.")
+@click.option(
+    "--by",
+    metavar="COLUMNS",
+    callback=names,
+    help='Partition by these, or "" for none.  [default: as recommended for each feature]',
+)
+@click.option(
+    "--local-controls",
+    metavar="TABLE",
+    type=click.Path(exists=True, path_type=Path),
+    help="Other healthy speakers of the same site, to normalise by within each partition.",
+)
+@row_per_speaker
+def command(takes: Path, norms: Path, out: Path, **options: Any) -> None:
+    """Score new speakers against norms.
+
+    TABLE_OR_AUDIO is a feature table, a corpus or one recording.
+    """
+    from speechnorms.analysis.norms import score, write_scores
+
+    scores = score(takes, norms, progress=True, **options)
+    paths = write_scores(scores, out)
+    if scores.provenance.simulated:
+        click.echo("Simulated data is among the norms or the takes.")
+    totals = scores.takes[["n_scored", "n_outside", "expected_outside"]].sum()
+    click.echo(
+        f"Takes: {len(scores.takes)}. Values outside their limits: {totals['n_outside']:.0f} of "
+        f"{totals['n_scored']:.0f}, where healthy speakers would have about "
+        f"{totals['expected_outside']:.1f}."
+    )
+    remarks = scores.features["note"][scores.features["note"] != ""].value_counts()
+    for note in [
+        *scores.notes,
+        *(f"Values with “{text}”: {n}." for text, n in remarks[:5].items()),
+    ]:
+        click.echo(note)
+    click.echo(f"Wrote {', '.join(map(str, paths))}")

@@ -1,0 +1,1 @@
+"""New speakers against a folder of norms."""

@@ -1,0 +1,78 @@
+"""CLSI EP28's check of norms at a new site, on 20 of its own healthy speakers."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from speechnorms.analysis.errors import SpeechnormsError
+from speechnorms.analysis.norms.population import reference_rows
+from speechnorms.analysis.norms.reference import Reference
+from speechnorms.analysis.norms.scoring.score import Takes, score_source
+from speechnorms.analysis.norms.scoring.takes import read_takes
+from speechnorms.analysis.outputs import check_table_destination, write_with_provenance
+
+BATCH = 20
+COLUMNS = ["task", "feature", "partition", "n_speakers", "n_outside", "decision", "more_speakers"]
+
+
+def check_adoption(
+    takes: Takes,
+    norms: Path | str,
+    out: Path | str | None = None,
+    *,
+    task: str | None = None,
+    row_per_speaker: bool = False,
+    progress: bool = False,
+) -> pd.DataFrame:
+    """Whether a site may adopt each limit: `accept`, `reject` or `measure more`.
+
+    `takes` is a feature table or corpus of healthy speakers, in the order measured. Each speaker's
+    first take counts. The check cannot show that an interval is too wide. `attrs["notes"]` says
+    what was left out.
+    """
+    if out is not None:
+        check_table_destination(Path(out), what="decisions", columns=COLUMNS)
+    reference = Reference.read(Path(norms))
+    facts = {"task": task} if task else {}
+    source = read_takes(takes, reference, facts, row_per_speaker=row_per_speaker, progress=progress)
+    healthy, exclusions = reference_rows(source.table, ["stimulus"])
+    firsts = healthy.drop_duplicates(["task", "speaker"])
+    scores = score_source(replace(source, table=firsts), reference, Path(norms))
+    judged = scores.features[scores.features["position"] != ""]
+    if judged.empty:
+        raise SpeechnormsError("None of these speakers has a value with limits to check.")
+    cells = (judged["position"] != "within").groupby(
+        [judged[name] for name in COLUMNS[:3]], sort=False
+    )
+    rows = [(*key, *decide(outside.tolist())) for key, outside in cells]
+    table = pd.DataFrame(rows, columns=COLUMNS)
+    if scores.provenance.simulated:
+        table["simulated"] = True
+    table.attrs["notes"] = [*map(str, exclusions), *scores.notes]
+    if out is not None:
+        write_with_provenance(table, Path(out), replace(scores.provenance, command="adopt"))
+    return table
+
+
+def decide(outside: Sequence[bool]) -> tuple[int, int, str, int]:
+    """The speakers used, how many of them are outside, the decision, and the speakers still due.
+
+    Of the first 20, up to 2 outside accepts and 5 rejects. With 3 or 4, a second 20 may have 2.
+    """
+    first, second = outside[:BATCH], outside[BATCH : 2 * BATCH]
+    if sum(first) >= 5:
+        return len(first), sum(first), "reject", 0
+    if len(first) < BATCH:
+        return len(first), sum(first), "measure more", BATCH - len(first)
+    if sum(first) <= 2:
+        return BATCH, sum(first), "accept", 0
+    used = (BATCH + len(second), sum(first) + sum(second))
+    if sum(second) > 2:
+        return *used, "reject", 0
+    return (
+        (*used, "accept", 0)
+        if len(second) == BATCH
+        else (*used, "measure more", BATCH - len(second))
+    )

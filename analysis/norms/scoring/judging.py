@@ -1,0 +1,119 @@
+"""The takes of one task against its norms: a row for each feature, and a summary of each take."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+
+import numpy as np
+import pandas as pd
+
+from speechnorms.analysis import tables
+from speechnorms.analysis.norms.joint import mahalanobis
+from speechnorms.analysis.norms.partitions import ages_of
+from speechnorms.analysis.norms.reference import ReferenceFeature, ReferenceTask
+from speechnorms.analysis.norms.scoring import matching
+from speechnorms.analysis.norms.scoring.chance import HealthyCrowd
+from speechnorms.analysis.norms.scoring.deviations import deviations
+from speechnorms.analysis.norms.scoring.local import MIN_CONTROLS, Controls
+
+_ADULT_YEARS = 18
+_NUMBERS = (
+    *("value", "normalised", "n_speakers", "median", "lower", "upper", "percentile"),
+    *("ds_mstd", "ds_mstd_no_cap", "ds_q123", "ds_ri", "z"),
+)
+_TEXTS = ("partition", "position", "note", "norms_status")
+Columns = dict[str, np.ndarray]
+
+
+def judge(
+    task: ReferenceTask,
+    rows: pd.DataFrame,
+    labels: pd.DataFrame,
+    by: Sequence[str] | None,
+    controls: Controls | None,
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Both tables are indexed as `rows` is. Features that `rows` has no column for are left out."""
+    present = [bool(tables.find_column(rows, feature.name)) for feature in task.features]
+    features = [feature for feature, has in zip(task.features, present, strict=True) if has]
+    if not features:
+        names = ", ".join(feature.name for feature in task.features[:5])
+        raise matching.WrongNorms(
+            f"{tables.source_of(rows)} has none of the norms' features, such as {names}."
+        )
+    age_notes, is_child = _age_notes(task, ages_of(rows).to_numpy())
+    kinds_of_speaker = labels.assign(_=0).reset_index(drop=True).groupby([*labels, "_"]).indices
+    groups = [(labels.iloc[at[0]].to_dict(), np.asarray(at)) for at in kinds_of_speaker.values()]
+    judged = [_judge_feature(feature, rows, groups, is_child, by, controls) for feature in features]
+
+    z = np.full((len(rows), len(task.features)), np.nan)
+    z[:, present] = np.transpose([columns.pop("z") for columns in judged])
+    positions = np.full(z.shape, "", object)
+    positions[:, present] = np.transpose([columns["position"] for columns in judged])
+    summary = pd.DataFrame(_summaries(task, positions), rows.index)
+    summary = summary.assign(ds_mahalanobis=mahalanobis(z, np.array(task.pearson)), note=age_notes)
+    scores = pd.concat(
+        pd.DataFrame({"feature": feature.name, "unit": feature.unit, **columns}, rows.index)
+        for feature, columns in zip(features, judged, strict=True)
+    )
+    return scores.join(summary["ds_mahalanobis"]), summary
+
+
+def _judge_feature(
+    feature: ReferenceFeature,
+    rows: pd.DataFrame,
+    groups: list[tuple[dict, np.ndarray]],
+    is_child: np.ndarray,
+    by: Sequence[str] | None,
+    controls: Controls | None,
+) -> Columns:
+    columns: Columns = {name: np.full(len(rows), np.nan) for name in _NUMBERS}
+    columns |= {name: np.full(len(rows), "", object) for name in _TEXTS}
+    columns["value"] = tables.numbers(rows, tables.require_column(rows, feature.name)).to_numpy()
+
+    def put(at: np.ndarray, **found: object) -> None:
+        for name, values in found.items():
+            columns[name][at] = values
+
+    for speaker, members in groups:
+        cell, note = matching.pick_cell(feature, speaker, by)
+        put(members, partition=cell.name, n_speakers=cell.n_speakers, norms_status=cell.status)
+        put(members, note=note)
+        if (reference := cell.distribution) is None:
+            continue
+        median = reference.quantile(0.5)
+        put(members, median=median, lower=reference.lower, upper=reference.upper)
+        at = members[~np.isnan(columns["value"][members]) & ~is_child[members]]
+        values: np.ndarray | None = columns["value"][at]
+        if controls:
+            values = controls.normalised(
+                columns["value"][at], feature.name, cell.partition, reference
+            )
+        if values is None:
+            put(at, note=f"under {MIN_CONTROLS} local controls with a spread in {cell.name}")
+            continue
+        put(at, normalised=values, z=(values - median) / (reference.sd or np.nan))
+        put(at, **deviations(values, reference))
+    undefined = np.isnan(columns["ds_q123"] + columns["ds_ri"] + columns["ds_mstd"])
+    undefined &= columns["position"] != ""
+    notes = [f"{note}; " if note else "" for note in columns["note"][undefined]]
+    put(undefined, note=[f"{note}some scores divide by a spread of zero" for note in notes])
+    put(is_child, note="the norms are of adults")
+    put(np.isnan(columns["value"]), note="no value")
+    return columns
+
+
+def _age_notes(task: ReferenceTask, ages: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A note for each take, and which are of children whom these norms cannot judge at all."""
+    youngest, oldest = task.ages or (np.nan, np.nan)
+    note = f"The speaker's age lies outside the reference's {youngest:g} to {oldest:g} years."
+    outside = (ages < youngest) | (ages > oldest)
+    return np.where(outside, note, ""), (ages < _ADULT_YEARS) & (youngest >= _ADULT_YEARS)
+
+
+def _summaries(task: ReferenceTask, positions: np.ndarray) -> Iterator[dict[str, object]]:
+    crowd = HealthyCrowd(task)
+    for take in positions:
+        scored = take != ""
+        n_outside = int(np.sum(scored & (take != "within")))
+        counts = {"n_scored": int(scored.sum()), "n_outside": n_outside}
+        chance = asdict(crowd.chance(scored, n_outside))
+        yield counts | (chance if scored.any() else dict.fromkeys(chance, np.nan))

@@ -1,0 +1,128 @@
+"""Which norms are fit for a take: those of its task, stimulus, settings and partition."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from speechnorms.analysis import tables
+from speechnorms.analysis.errors import SpeechnormsError
+from speechnorms.analysis.norms import partitions
+from speechnorms.analysis.norms.comparisons import MIN_COMPARED
+from speechnorms.analysis.norms.reference import (
+    Reference,
+    ReferenceCell,
+    ReferenceFeature,
+    ReferenceTask,
+)
+
+
+class WrongNorms(SpeechnormsError):
+    """Norms that were made for something else than these takes."""
+
+
+def find_task(reference: Reference, name: str) -> ReferenceTask | None:
+    """If either side names no task, there must be only one that it could be."""
+    if len(reference.tasks) == 1 and not (name and reference.tasks[0].name):
+        return reference.tasks[0]
+    return next((task for task in reference.tasks if task.name.lower() == name.lower()), None)
+
+
+def no_such_task(reference: Reference, names: Sequence[str]) -> WrongNorms:
+    theirs = ", ".join(task.name or "one unnamed task" for task in reference.tasks)
+    if not any(names):
+        return WrongNorms(f"The norms are for several tasks: {theirs}. Say which with --task.")
+    return WrongNorms(
+        f"The norms are for {theirs}, and these takes are of {', '.join(names)}. Use norms for "
+        "that task or, if it is the same task under another name, give that name with --task."
+    )
+
+
+def tasks_of(
+    reference: Reference, table: pd.DataFrame
+) -> tuple[list[tuple[ReferenceTask, pd.DataFrame]], list[str]]:
+    """Each task that has norms with its rows, and the names of those that have none."""
+    names = table["task"].unique().tolist()
+    ambiguous = len(names) > 1 and not reference.tasks[0].name
+    found = {name: None if ambiguous else find_task(reference, name) for name in names}
+    matched = [(task, table[table["task"] == name]) for name, task in found.items() if task]
+    if not matched:
+        raise no_such_task(reference, names)
+    for task, rows in matched:
+        _check_asked(task, rows)
+    return matched, [name for name, task in found.items() if not task]
+
+
+def check_measurement(reference: Reference, settings: Mapping[str, Any]) -> Iterator[str]:
+    """Refuses other settings, and yields a note if they cannot be compared."""
+    for name, theirs in reference.measurement.items():
+        if settings.get(name, theirs) != theirs:
+            raise WrongNorms(
+                f"The norms were measured with {name} {theirs}, and these takes with {name} "
+                f"{settings[name]}. Measure both alike, with one version of speechnorms."
+            )
+    if not (settings and reference.measurement):
+        yield "No record shows that these values and the norms were measured in the same way."
+
+
+def _check_asked(task: ReferenceTask, rows: pd.DataFrame) -> None:
+    for name, theirs in task.asked.items():
+        stated = tables.labels(rows, name) if name in rows else pd.Series(dtype=str)
+        for row, ours in stated[stated != ""].drop_duplicates().items():
+            if _essence(name, ours) != _essence(name, theirs):
+                raise WrongNorms(
+                    f"{tables.where(rows, row)}: the norms for {task.name or 'this task'} were "
+                    f"made with {name} {theirs[:60]!r}, and this take has {ours[:60]!r}. "
+                    "Norms hold only for the prompt that they were made with."
+                )
+
+
+def _essence(name: str, value: str) -> str:
+    """Without what does not change the prompt: punctuation, a region, a spreadsheet's `.0`."""
+    if name in ("language", "repeats"):
+        return re.split(r"[-_.]", value)[0]
+    return re.sub(r"\W", "", value)
+
+
+def labels_of(reference: Reference, table: pd.DataFrame) -> pd.DataFrame:
+    """Each row's value in each of the norms' partition columns, in lower case; empty if unknown."""
+    labels = pd.DataFrame("", table.index, reference.by)
+    for column in reference.by:
+        names = [column, *partitions.SEX_COLUMNS] if column in partitions.SEX_COLUMNS else [column]
+        present = [ours for name in names if (ours := tables.find_column(table, name))]
+        if ours := next((name for name in present if any(tables.labels(table, name))), None):
+            found = partitions.partition_labels(table, [ours], reference.age_bands)[ours]
+            labels[column] = found.str.lower()
+    return labels
+
+
+def pick_cell(
+    feature: ReferenceFeature, speaker: Mapping[str, str], by: Sequence[str] | None
+) -> tuple[ReferenceCell, str]:
+    """The speaker's recommended cell, or the nearest that will do, and a note if it is not that.
+
+    Groups are pooled where the speaker's is unknown, and across a lesser split that lacks limits.
+    They are not across the strongest split: men's pitch is not judged by mostly women's.
+    """
+    cells = {
+        frozenset((column, value.lower()) for column, value in cell.partition.items()): cell
+        for cell in feature.cells
+    }
+
+    def cell_by(columns: Sequence[str]) -> ReferenceCell | None:
+        return cells.get(frozenset((column, speaker[column]) for column in columns))
+
+    wanted = feature.splits if by is None else list(by)
+    known = [c for c in wanted if (cell := cell_by([c])) and cell.n_speakers >= MIN_COMPARED]
+    fewest = 1 if known and known[0] == wanted[0] else 0
+    choices = [cell for n in range(len(known), fewest - 1, -1) if (cell := cell_by(known[:n]))]
+    chosen = next((cell for cell in choices if cell.distribution), choices[-1])
+    if not chosen.distribution:
+        return chosen, f"no limits for {chosen.name}: {chosen.status}"
+    notes = [
+        f"pooled over {column}: " + ("too few speakers" if speaker[column] else "not given")
+        for column in feature.splits
+        if column not in chosen.partition and column in wanted
+    ]
+    return chosen, "; ".join(notes)

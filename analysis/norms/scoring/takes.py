@@ -1,0 +1,111 @@
+"""What is to be scored, as features: a table as it is, or a corpus or one recording measured."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from speechnorms.analysis import tables
+from speechnorms.analysis.corpus import Corpus, Entry, read_corpus
+from speechnorms.analysis.errors import AudioError, SpeechnormsError
+from speechnorms.analysis.features.catalogue import CATALOGUE, REVISION
+from speechnorms.analysis.files import sha256_of
+from speechnorms.analysis.norms.reference import Reference, ReferenceTask
+from speechnorms.analysis.norms.scoring import matching
+from speechnorms.analysis.norms.source import Source, read_source
+from speechnorms.analysis.prompts import BUILT_IN, KINDS, Prompt
+
+_TABLES = {".csv", ".tsv", ".txt", ".data", ".xlsx", ".xlsm", ".xls", ".ods"}
+
+
+def read_takes(
+    given: Path | str | pd.DataFrame,
+    reference: Reference,
+    facts: dict[str, str],
+    *,
+    row_per_speaker: bool = False,
+    progress: bool = False,
+) -> Source:
+    """`facts`, such as the task or the sex, are set on every row."""
+    if isinstance(given, pd.DataFrame) or _holds_features(Path(given), reference):
+        source = read_source(given, row_per_speaker=row_per_speaker)
+    else:
+        path = Path(given)
+        is_corpus = path.is_dir() or path.suffix.lower() in _TABLES
+        corpus = read_corpus(path) if is_corpus else _recording(path, reference, facts)
+        source = _measured(corpus, reference, facts, progress)
+    if "task" in facts and source.table["task"].nunique() > 1:
+        raise SpeechnormsError("--task renames the takes' one task, but these are of several.")
+    table = source.table.drop(columns="gender" if "sex" in facts else [], errors="ignore")
+    return replace(source, table=table.assign(**facts))
+
+
+def _holds_features(path: Path, reference: Reference) -> bool:
+    if path.is_dir() or path.suffix.lower() not in _TABLES:
+        return False
+    table = tables.read_table(path)
+    names = {feature.name for task in reference.tasks for feature in task.features}
+    measured = "analysed_start_s" in table or any(tables.find_column(table, n) for n in names)
+    return measured or "path" not in table
+
+
+def _measured(
+    corpus: Corpus, reference: Reference, facts: dict[str, str], progress: bool
+) -> Source:
+    from speechnorms.analysis.features import measure_corpus
+
+    # Any refusal comes before the measuring, which may be long.
+    list(matching.check_measurement(reference, {"revision": REVISION}))
+    matched, _ = matching.tasks_of(reference, corpus.rows.assign(**facts))
+    names = {feature.name for task, _ in matched for feature in task.features} & CATALOGUE.keys()
+    if not names:
+        raise matching.WrongNorms(
+            "None of the norms' features is one that speechnorms measures. Give a table of them."
+        )
+    if "sex" in facts:  # which sets the formant ceiling
+        corpus = replace(corpus, entries=[replace(e, sex=facts["sex"]) for e in corpus.entries])
+    table = measure_corpus(
+        corpus,
+        groups=sorted({CATALOGUE[name].group for name in names}),
+        segmenter=reference.measurement.get("segmenter", "adaptive"),
+        progress=progress,
+    )
+    inputs = {corpus.manifest.name: sha256_of(corpus.manifest)}
+    return replace(read_source(table, row_per_speaker=False), path=corpus.manifest, inputs=inputs)
+
+
+def _recording(path: Path, reference: Reference, facts: dict[str, str]) -> Corpus:
+    from speechnorms.analysis.audio import read_audio
+    from speechnorms.analysis.checks import check_take
+
+    task = matching.find_task(reference, facts.get("task", ""))
+    if task is None:
+        raise matching.no_such_task(reference, [facts.get("task", "")])
+    prompt = _prompt_of(task)
+    try:
+        audio = read_audio(path)
+    except AudioError as error:
+        raise AudioError(f"{path}: {error}.") from None
+    # Nothing but its sound says which task a lone recording is of.
+    if "task" not in facts:
+        verdict = check_take(audio.samples, audio.rate_hz, prompt, None)
+        if not verdict.accepted:
+            raise matching.WrongNorms(
+                f"The norms are for {task.name}, a {prompt.kind} task, and {path} does not sound "
+                f"like one ({verdict.reason}). If it is, say so with --task {task.name}."
+            )
+    row = {"path": path.name, "speaker": path.stem, "task": task.name, "kind": prompt.kind}
+    entry = Entry(path=path.resolve(), prompt=prompt)
+    return Corpus(manifest=path, simulated=False, rows=pd.DataFrame([row]), entries=[entry])
+
+
+def _prompt_of(task: ReferenceTask) -> Prompt:
+    for kind in KINDS:
+        if task.asked.get("kind") == kind:
+            return Prompt(kind=kind, text=task.asked.get("text", ""))
+    if task.name not in BUILT_IN:
+        raise matching.WrongNorms(
+            "The norms do not say what kind of task they are for, so a recording cannot be "
+            "measured for them. List it in a manifest with its kind, and score that."
+        )
+    return BUILT_IN[task.name]
