@@ -57,7 +57,9 @@ def check_again(session: Session, storage: Storage, recogniser: Recogniser, take
         return False
     if not verdict.pending:
         columns = verdict_columns(verdict, len(samples) / take.rate_hz, take.clock_s or 0)
-        session.execute(update(Take).where(Take.id == take.id).values(**columns))
+        session.execute(
+            update(Take).where(Take.id == take.id, Take.overruled_at.is_(None)).values(**columns)
+        )
         session.commit()
     return not verdict.pending
 

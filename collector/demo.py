@@ -10,10 +10,10 @@ from speechnorms.analysis.norms import build_norms
 from speechnorms.analysis.norms.folder import REPORT, write_norms
 from speechnorms.collector.database import db
 from speechnorms.collector.export import export_corpus
-from speechnorms.collector.overview import overview
 from speechnorms.collector.rehearsal.crowd import rehearse
 from speechnorms.collector.server import Server
 from speechnorms.collector.study import create_study
+from speechnorms.collector.visits import count_simulated
 
 _MARK = "made-by-demo"
 
@@ -33,7 +33,7 @@ def demo(
         tell("1. Loading the recogniser. The first time, this downloads 150 MB.")
         server.recogniser_ready.wait()
         with server.app.app_context():
-            n_done = overview(db.session(), server.site.study).n_simulated
+            n_done = count_simulated(db.session())
         tell(f"2. Sending {max(0, speakers - n_done)} simulated speakers through {server.url}")
         if speakers > n_done:
             n_more = speakers - n_done

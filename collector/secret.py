@@ -1,5 +1,6 @@
 """The study's secret, which opens the dashboard and signs its sessions."""
 
+import hmac
 import secrets
 from pathlib import Path
 
@@ -17,3 +18,8 @@ def study_secret(data_folder: Path) -> str:
             scratch.touch(mode=0o600)
             scratch.write_text(secrets.token_urlsafe(32) + "\n", encoding="utf-8")
     return path.read_text(encoding="utf-8").strip()
+
+
+def derived_key(secret: str, purpose: str) -> str:
+    """A key that only the holder of the secret can make, and that opens one thing."""
+    return hmac.new(secret.encode(), purpose.encode(), "sha256").hexdigest()[:32]

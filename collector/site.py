@@ -1,6 +1,6 @@
 """One study in operation: its settings, its storage and its checks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from flask import current_app
 
@@ -12,6 +12,7 @@ from speechnorms.collector.study import Study
 @dataclass(frozen=True, kw_only=True)
 class Site:
     study: Study
+    secret: str = field(repr=False)
     storage: Storage
     checks: LiveChecks
 

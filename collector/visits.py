@@ -6,12 +6,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from http import HTTPStatus
 
-from sqlalchemy import select, update
-from sqlalchemy.exc import IntegrityError
+from sqlalchemy import func, select, update
 from sqlalchemy.orm import Session
 
 from speechnorms.collector.limits import MAX_ANSWER_CHARACTERS
-from speechnorms.collector.models import Consent, Speaker, Stimulus, Take, Visit, now
+from speechnorms.collector.models import Consent, Speaker, Stimulus, Take, Token, Visit, now
 from speechnorms.collector.refusal import Refusal
 from speechnorms.collector.study import Study
 from speechnorms.collector.study.settings import Question
@@ -34,29 +33,17 @@ def register(session: Session, study: Study) -> None:
 
 
 def find(session: Session, token: str) -> Visit | None:
-    return session.scalar(select(Visit).where(Visit.token_sha256 == _hashed(token)))
+    return session.scalar(select(Visit).join(Token).where(Token.sha256 == hashed(token)))
 
 
-def start(session: Session, token: str, *, consent: str, browser: str, simulated: bool) -> Visit:
-    """Begin a visit at the moment of consent; nothing is stored before it.
+def count_simulated(session: Session) -> int:
+    return session.scalars(select(func.count()).where(Speaker.simulated)).one()
 
-    The browser makes the token, so that asking twice gives one visit.
-    """
-    if session.get(Consent, consent) is None:
-        raise _other_study("consent text")
-    session.add(
-        Visit(
-            token_sha256=_hashed(token),
-            speaker=Speaker(simulated=simulated),
-            browser=browser,
-            consent_digest=consent,
-        )
-    )
-    try:
-        session.commit()
-    except IntegrityError:
-        session.rollback()
-    return session.scalars(select(Visit).where(Visit.token_sha256 == _hashed(token))).one()
+
+def find_consent(session: Session, digest: str) -> Consent:
+    if consent := session.get(Consent, digest):
+        return consent
+    raise _other_study("consent text")
 
 
 def find_stimulus(session: Session, digest: str) -> Stimulus:
@@ -147,5 +134,5 @@ def _other_study(what: str) -> Refusal:
     return Refusal(HTTPStatus.UNPROCESSABLE_ENTITY, "other_study", message)
 
 
-def _hashed(token: str) -> str:
+def hashed(token: str) -> str:
     return hashlib.sha256(token.encode()).hexdigest()

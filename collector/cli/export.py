@@ -4,9 +4,11 @@ from pathlib import Path
 
 import click
 
+from speechnorms.collector.cli._options import study_folder
+
 
 @click.command("export")
-@click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
+@study_folder
 @click.option(
     "-o",
     "--output",

@@ -6,9 +6,11 @@ from pathlib import Path
 
 import click
 
+from speechnorms.collector.cli._options import study_folder
+
 
 @click.command("rehearse")
-@click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
+@study_folder
 @click.option("--url", default="http://127.0.0.1:8000", show_default=True, help="The study's link.")
 @click.option(
     "--speakers", type=click.IntRange(1, 100_000), default=1, metavar="N", help="How many."

@@ -4,11 +4,12 @@ from pathlib import Path
 
 import click
 
+from speechnorms.collector.cli._options import study_folder
 from speechnorms.collector.cli._serving import announce_and_wait, log_to_terminal, port_option
 
 
 @click.command("serve")
-@click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
+@study_folder
 @port_option
 @click.option(
     "--host",

@@ -13,13 +13,12 @@ from speechnorms.analysis.files import replacing, sha256_of
 from speechnorms.analysis.provenance import Provenance
 from speechnorms.analysis.tables import read_table, write_table
 from speechnorms.collector import archive, catch_up
-from speechnorms.collector.database import db
 from speechnorms.collector.export.manifest import choose, manifest_rows
 from speechnorms.collector.models import Speaker, Take, Visit
-from speechnorms.collector.overview import overview
-from speechnorms.collector.site import Site, current_site
+from speechnorms.collector.site import Site
 from speechnorms.collector.study.settings import MANIFEST_COLUMNS
-from speechnorms.collector.web import create_app
+from speechnorms.collector.visits import count_simulated
+from speechnorms.collector.web import opened
 
 _CHECKSUMS = "SHA256SUMS"
 
@@ -49,8 +48,7 @@ def export_corpus(
     manifest has been edited.
     """
     corpus = Path(corpus)
-    with create_app(study).app_context():
-        site, session = current_site(), db.session()
+    with opened(study) as (session, site):
         earlier = _earlier_files(corpus, set(session.scalars(select(Visit.id))))
         takes = _checked_takes(session, site, include_rehearsal)
         chosen, n_without = (takes, 0) if all_takes else choose(takes)
@@ -61,9 +59,7 @@ def export_corpus(
                 rows.append(row | {"sha256": _copy(session, site, take, corpus / row["path"])})
             except archive.DamagedTake as error:
                 problems.append(str(error))
-        n_simulated = overview(session, site.study).n_simulated
-        session.close()
-        db.engine.dispose()
+        n_simulated = count_simulated(session)
 
     manifest = corpus / "manifest.csv"
     write_table(pd.DataFrame(rows, columns=None if rows else MANIFEST_COLUMNS), manifest)

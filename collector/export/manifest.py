@@ -24,7 +24,7 @@ def choose(takes: Sequence[Take]) -> tuple[list[Take], int]:
     usable: dict[tuple[str, str], list[Take]] = defaultdict(list)
     for take in takes:
         candidates = usable[take.visit_id, take.stimulus.task]
-        if take.accepted and "clock" not in take.flags:
+        if take.is_usable:
             candidates.append(take)
     chosen = [min(each, key=_doubts) for each in usable.values() if each]
     return chosen, len(usable) - len(chosen)

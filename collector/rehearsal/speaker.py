@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from speechnorms.collector.limits import CHUNK_S
+from speechnorms.collector.recruiters.link import rehearsal_query
 from speechnorms.collector.rehearsal.client import Client, Reply, Upload
 from speechnorms.collector.rehearsal.voices import Voice
 from speechnorms.collector.study import Study, Task
@@ -34,7 +35,7 @@ def visit(client: Client, study: Study, voice: Voice, log: VisitLog, *, fast: bo
     rng = np.random.default_rng(voice.seed)
     rate_hz = int(rng.choice(_RATES_HZ))
     client.fetch("GET", "")
-    client.put("visit", {"consent": study.consent_digest, "simulated": True})
+    client.put("visit", {"consent": study.consent_digest, "arrival": rehearsal_query(study)})
     answers = {each.name: _answer(each, voice, rng) for each in study.settings.questions}
     client.put("visit/answers", {"answers": answers})
     state = client.put("visit/microphone")

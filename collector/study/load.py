@@ -11,7 +11,10 @@ from pydantic import BaseModel, ValidationError
 
 from speechnorms.analysis.prompts import Prompt
 from speechnorms.collector.study.settings import (
+    Link,
+    Paid,
     Question,
+    Quota,
     RecogniserSettings,
     Settings,
     TaskSettings,
@@ -24,6 +27,9 @@ _SECTIONS: dict[str, type[BaseModel]] = {
     "questions": Question,
     "recogniser": RecogniserSettings,
     "tasks": TaskSettings,
+    "link": Link,
+    "paid": Paid,
+    "quotas": Quota,
 }
 # Formats that every browser shows or plays.
 _MEDIA_TYPES = {
@@ -94,6 +100,12 @@ class Study:
     @property
     def data_folder(self) -> Path:
         return self.folder / "data"
+
+    @property
+    def version(self) -> str:
+        """Changes with any edit to the settings, the consent text or a task's files."""
+        parts = [self.settings.model_dump_json(exclude={"paid", "quotas"}), self.consent]
+        return _digest("".join([*parts, *(task.stimulus for task in self.tasks)]).encode())
 
     @property
     def consent_digest(self) -> str:

@@ -1,6 +1,7 @@
 """The keys of `study.toml`. A field's description is what an error shows when it is missing."""
 
 import re
+from itertools import combinations
 from typing import Annotated, Literal, Self
 
 from pydantic import (
@@ -87,11 +88,78 @@ class RecogniserSettings(_Section):
     timeout_s: int = Field(default=10, ge=1, le=120)
 
 
+class Quota(_Section):
+    speakers: int = Field(ge=1, description="how many with usable takes, as in speakers = 120")
+    sex: Literal["female", "male"] | None = None
+    ages: list[int] = []  # youngest and oldest
+
+    @model_validator(mode="after")
+    def _age_range(self) -> Self:
+        if self.ages and (len(self.ages) != 2 or not 18 <= self.ages[0] <= self.ages[1]):
+            raise ValueError(f"ages is {self.ages}. Write the youngest, then the oldest: [18, 49].")
+        return self
+
+    @property
+    def name(self) -> str:
+        return " ".join(filter(None, [self.sex, "-".join(map(str, self.ages))])) or "anyone"
+
+    def holds(self, sex: str, age: float | None) -> bool:
+        fits_age = not self.ages or (age is not None and self.ages[0] <= age <= self.ages[1])
+        return self.sex in (None, sex) and fits_age
+
+    def overlaps(self, other: "Quota") -> bool:
+        (first, last), (other_first, other_last) = (q.ages or [0, 200] for q in (self, other))
+        sexes_meet = None in (self.sex, other.sex) or self.sex == other.sex
+        return sexes_meet and first <= other_last and other_first <= last
+
+
+class Paid(_Section):
+    """What a platform's participants are offered."""
+
+    reward: Annotated[float, Field(gt=0, le=500)] | None = None  # in dollars or pounds
+    minutes: int = Field(default=10, ge=1, le=240)
+    description: Text = "Answer a few questions and make short recordings of your voice."
+    filters: dict[Text, list[Text] | list[int]] = {}  # the platform's names
+    exclude_studies: list[Text] = []
+    project: str = ""
+
+    @field_validator("reward")
+    @classmethod
+    def _whole_cents(cls, value: float | None) -> float | None:
+        if value is not None and round(value, 2) != value:
+            raise ValueError(f"is {value}. Write dollars or pounds, with two decimals at most.")
+        return value
+
+    @property
+    def reward_cents(self) -> int:
+        return round(100 * (self.reward or 0))
+
+
+class Link(_Section):
+    places: int | None = Field(default=None, ge=0)
+    return_url: str = ""
+
+    @field_validator("return_url")
+    @classmethod
+    def _web_address(cls, value: str) -> str:
+        if value and not re.fullmatch(
+            r"https?://[^\s/{}]+(?:[/?](?:[^\s{}]|\{code\}|\{id\})*)?", value
+        ):
+            raise ValueError(
+                f"is {value!r}. Write an address that starts with https://. "
+                "After the host, it may hold {code} and {id}."
+            )
+        return value
+
+
 class Settings(_Section):
     title: Text = Field(description='the name that speakers see, as in title = "Speech study"')
     language: str = "en"
     retakes: int = Field(default=3, ge=0, le=10)
     recogniser: RecogniserSettings = RecogniserSettings()
+    link: Link = Link()
+    paid: Paid = Paid()
+    quotas: list[Quota] = []
     questions: list[Question] = []
     tasks: list[TaskSettings] = Field(description="at least one [[tasks]] section")
 
@@ -107,6 +175,11 @@ class Settings(_Section):
     def _distinct_names(self) -> Self:
         if not self.tasks:
             raise ValueError("tasks is empty. Add at least one [[tasks]] section.")
+        for first, second in combinations(self.quotas, 2):
+            if first.overlaps(second):
+                raise ValueError(
+                    f"the [[quotas]] {first.name} and {second.name} overlap. Part them."
+                )
         sections = {
             "questions": [question.name for question in self.questions],
             "tasks": [task.name for task in self.tasks],

@@ -15,6 +15,7 @@ _EXPECTED = {
     "string_type": "text in quotes",
     "string_too_short": "some text",
     "int_type": "a whole number without quotes",
+    "float_type": "a number without quotes or a currency sign, such as 2.50",
     "bool_type": "true or false, without quotes",
     "dict_type": 'a table such as { yes = "Yes", no = "No" }',
     "list_type": "a list such as [18, 110], or for a section, double brackets as in [[tasks]]",

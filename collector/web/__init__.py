@@ -1,25 +1,25 @@
 """The Flask application: the speaker's page, the calls that it makes, and the dashboard."""
 
 import mimetypes
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from flask import Flask, Response
+from sqlalchemy.orm import Session
 
 from speechnorms.analysis.transcribe import Recogniser
 from speechnorms.collector import database, visits
 from speechnorms.collector.checking import LiveChecks, recogniser_for
 from speechnorms.collector.limits import MAX_REQUEST_BYTES
 from speechnorms.collector.secret import study_secret
-from speechnorms.collector.site import Site
+from speechnorms.collector.site import Site, current_site
 from speechnorms.collector.storage import DiskStorage
 from speechnorms.collector.study import load_study
 from speechnorms.collector.web import api, dashboard, speaker
 
 _HEADERS = {
-    "Content-Security-Policy": (
-        "default-src 'self'; media-src 'self' blob:; object-src 'none'; base-uri 'none'; "
-        "form-action 'self'; frame-ancestors 'none'"
-    ),
+    "Content-Security-Policy": speaker.content_policy(),
     "Referrer-Policy": "no-referrer",
     "X-Content-Type-Options": "nosniff",
 }
@@ -39,6 +39,7 @@ def create_app(folder: Path | str, *, recogniser: Recogniser | None = None) -> F
     )
     app.extensions["speechnorms"] = Site(
         study=study,
+        secret=app.config["SECRET_KEY"],
         storage=DiskStorage(study.data_folder / "audio"),
         checks=LiveChecks(recogniser or recogniser_for(study)),
     )
@@ -49,6 +50,17 @@ def create_app(folder: Path | str, *, recogniser: Recogniser | None = None) -> F
         app.register_blueprint(module.blueprint)
     app.after_request(_add_headers)
     return app
+
+
+@contextmanager
+def opened(folder: Path | str) -> Iterator[tuple[Session, Site]]:
+    """A study's database and site, for a command. The study may be running."""
+    with create_app(folder).app_context():
+        try:
+            yield database.db.session(), current_site()
+        finally:
+            database.db.session.close()
+            database.db.engine.dispose()
 
 
 def _add_headers(response: Response) -> Response:

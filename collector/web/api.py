@@ -10,10 +10,11 @@ from flask import Blueprint, request
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from werkzeug.exceptions import HTTPException
 
-from speechnorms.collector import limits, takes, visits
+from speechnorms.collector import admission, limits, recruiters, takes, visits
 from speechnorms.collector.database import db
 from speechnorms.collector.models import Take, Visit
 from speechnorms.collector.refusal import Refusal
+from speechnorms.collector.secret import derived_key
 from speechnorms.collector.site import current_site
 from speechnorms.collector.web.browsers import identify
 
@@ -28,8 +29,8 @@ class _Body(BaseModel):
 
 
 class _Start(_Body):
-    consent: str
-    simulated: bool = False
+    consent: str | None = None  # without it, only an earlier visit is opened
+    arrival: dict[str, str] = {}  # the link's query
 
 
 class _Answers(_Body):
@@ -64,11 +65,20 @@ class _Finish(_Body):
 Body = TypeVar("Body", bound=_Body)
 
 
+@blueprint.get("/study")
+def identify_study() -> Reply:
+    """For `launch` to see that an address leads here."""
+    site = current_site()
+    return {"id": derived_key(site.secret, "id"), "version": site.study.version}
+
+
 @blueprint.put("/visit")
 def start_visit() -> Reply:
     body = _body(_Start)
     browser = identify(request.user_agent.string).name
-    return _state(visits.start(db.session(), _token(), browser=browser, **body.model_dump()))
+    return _state(
+        admission.admit(db.session(), current_site(), _token(), body.arrival, body.consent, browser)
+    )
 
 
 @blueprint.get("/visit")
@@ -158,11 +168,13 @@ def _visit() -> Visit:
 def _state(visit: Visit) -> Reply:
     study = current_site().study
     tasks = visits.progress(db.session(), study, visit)
+    ending = recruiters.ending(db.session(), study, visit)
     return {
         "needs_answers": visits.needs_answers(study, visit),
         "microphone_tested": visit.microphone_tested_at is not None,
         "tasks": {name: asdict(state) for name, state in tasks.items()},
-        "completion_code": visit.completion_code,
+        "completion_code": ending and ending.code,
+        "return": ending and ending.url and {"url": ending.url, "fields": ending.fields},
     }
 
 

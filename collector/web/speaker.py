@@ -1,12 +1,16 @@
 """The speaker's page, with every screen of the visit in it, and the study's pictures and sounds."""
 
+from collections.abc import Sequence
+
 from flask import Blueprint, Response, render_template, request
 from markdown_it import MarkdownIt
 from markupsafe import Markup
 from werkzeug.exceptions import NotFound
 from werkzeug.wrappers import Response as AnyResponse
 
-from speechnorms.collector import limits
+from speechnorms.collector import limits, recruiters
+from speechnorms.collector.recruiters.mturk import arrivals as mturk_arrivals
+from speechnorms.collector.refusal import Refusal
 from speechnorms.collector.site import current_site
 from speechnorms.collector.web.browsers import identify
 
@@ -14,17 +18,34 @@ blueprint = Blueprint("speaker", __name__)
 _MARKDOWN = MarkdownIt("commonmark", {"html": False})
 
 
+def content_policy(partners: Sequence[str] = ()) -> str:
+    """`partners` are the only origins that may frame the page, or be sent a form by it."""
+    forms, frames = " ".join(["'self'", *partners]), " ".join(partners) or "'none'"
+    return (
+        "default-src 'self'; media-src 'self' blob:; object-src 'none'; base-uri 'none'; "
+        f"form-action {forms}; frame-ancestors {frames}"
+    )
+
+
 @blueprint.get("/")
-def page() -> str:
+def page() -> Response:
     study = current_site().study
-    return render_template(
+    try:
+        arrival, closed = recruiters.arrival_of(request.args), None
+    except Refusal as refusal:
+        arrival, closed = None, refusal.code
+    html = render_template(
         "visit.html",
         study=study,
         words=study.wording["page"],
         consent=Markup(_MARKDOWN.render(study.consent)),
         browser=identify(request.user_agent.string),
         limits=limits,
+        arrival=arrival,
+        closed=closed,
     )
+    partners = mturk_arrivals.HOSTS if mturk_arrivals.is_ours(request.args) else ()
+    return Response(html, headers={"Content-Security-Policy": content_policy(partners)})
 
 
 @blueprint.get("/media/<digest>")

@@ -15,9 +15,28 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("digest", name=op.f("pk_consents")),
     )
     op.create_table(
+        "postings",
+        sa.Column("key", sa.String(), nullable=False),
+        sa.Column("platform", sa.String(), nullable=False),
+        sa.Column("wave", sa.Integer(), nullable=False),
+        sa.Column("quota", sa.String(), nullable=False),
+        sa.Column("url", sa.String(), nullable=False),
+        sa.Column("places", sa.Integer(), nullable=False),
+        sa.Column("reward_cents", sa.Integer(), nullable=False),
+        sa.Column("minutes", sa.Integer(), nullable=False),
+        sa.Column("currency", sa.String(), nullable=False),
+        sa.Column("completion_code", sa.String(), nullable=False),
+        sa.Column("remote_id", sa.String(), nullable=True),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("published_at", sa.DateTime(), nullable=True),
+        sa.PrimaryKeyConstraint("key", name=op.f("pk_postings")),
+        sa.UniqueConstraint("remote_id", name=op.f("uq_postings_remote_id")),
+    )
+    op.create_table(
         "speakers",
         sa.Column("pseudonym", sa.String(length=16), nullable=False),
         sa.Column("simulated", sa.Boolean(), nullable=False),
+        sa.Column("withdrawn_at", sa.DateTime(), nullable=True),
         sa.PrimaryKeyConstraint("pseudonym", name=op.f("pk_speakers")),
     )
     op.create_table(
@@ -28,9 +47,41 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("digest", name=op.f("pk_stimuli")),
     )
     op.create_table(
+        "invitations",
+        sa.Column("code", sa.String(), nullable=False),
+        sa.Column("label", sa.String(), nullable=False),
+        sa.Column("speaker_pseudonym", sa.String(length=16), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["speaker_pseudonym"],
+            ["speakers.pseudonym"],
+            name=op.f("fk_invitations_speaker_pseudonym"),
+        ),
+        sa.PrimaryKeyConstraint("code", name=op.f("pk_invitations")),
+    )
+    op.create_index(op.f("ix_invitations_label"), "invitations", ["label"], unique=False)
+    op.create_index(
+        op.f("ix_invitations_speaker_pseudonym"), "invitations", ["speaker_pseudonym"], unique=False
+    )
+    op.create_table(
+        "submissions",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("posting_key", sa.String(), nullable=False),
+        sa.Column("participant_id", sa.String(), nullable=False),
+        sa.Column("status", sa.String(), nullable=False),
+        sa.Column("seconds_taken", sa.Double(), nullable=True),
+        sa.Column("return_requested", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["posting_key"], ["postings.key"], name=op.f("fk_submissions_posting_key")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_submissions")),
+    )
+    op.create_index(
+        op.f("ix_submissions_posting_key"), "submissions", ["posting_key"], unique=False
+    )
+    op.create_table(
         "visits",
         sa.Column("id", sa.String(length=16), nullable=False),
-        sa.Column("token_sha256", sa.String(length=64), nullable=False),
         sa.Column("speaker_pseudonym", sa.String(length=16), nullable=False),
         sa.Column("browser", sa.String(), nullable=False),
         sa.Column("consent_digest", sa.String(length=16), nullable=False),
@@ -39,6 +90,13 @@ def upgrade() -> None:
         sa.Column("microphone_tested_at", sa.DateTime(), nullable=True),
         sa.Column("completed_at", sa.DateTime(), nullable=True),
         sa.Column("completion_code", sa.String(), nullable=True),
+        sa.Column("approved_at", sa.DateTime(), nullable=True),
+        sa.Column("recruiter", sa.String(), nullable=False),
+        sa.Column("participant_id", sa.String(), nullable=True),
+        sa.Column("submission_id", sa.String(), nullable=True),
+        sa.Column("remote_study_id", sa.String(), nullable=True),
+        sa.Column("return_to", sa.String(), nullable=True),
+        sa.Column("verified", sa.Boolean(), nullable=False),
         sa.ForeignKeyConstraint(
             ["consent_digest"], ["consents.digest"], name=op.f("fk_visits_consent_digest")
         ),
@@ -46,10 +104,29 @@ def upgrade() -> None:
             ["speaker_pseudonym"], ["speakers.pseudonym"], name=op.f("fk_visits_speaker_pseudonym")
         ),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_visits")),
-        sa.UniqueConstraint("token_sha256", name=op.f("uq_visits_token_sha256")),
+        sa.UniqueConstraint(
+            "submission_id", "participant_id", "recruiter", name=op.f("uq_visits_submission_id")
+        ),
     )
+    op.create_index(op.f("ix_visits_participant_id"), "visits", ["participant_id"], unique=False)
     op.create_index(
         op.f("ix_visits_speaker_pseudonym"), "visits", ["speaker_pseudonym"], unique=False
+    )
+    op.create_table(
+        "payments",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("key", sa.String(), nullable=False),
+        sa.Column("submission_id", sa.String(), nullable=False),
+        sa.Column("label", sa.String(), nullable=False),
+        sa.Column("amount_cents", sa.Integer(), nullable=False),
+        sa.Column("n_alike_before", sa.Integer(), nullable=False),
+        sa.Column("state", sa.String(), nullable=False),
+        sa.Column("tried_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["submission_id"], ["submissions.id"], name=op.f("fk_payments_submission_id")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_payments")),
+        sa.UniqueConstraint("submission_id", "label", name=op.f("uq_payments_submission_id")),
     )
     op.create_table(
         "takes",
@@ -72,6 +149,8 @@ def upgrade() -> None:
         sa.Column("flags", sa.JSON(), nullable=False),
         sa.Column("heard", sa.String(), nullable=False),
         sa.Column("check_due_at", sa.DateTime(), nullable=True),
+        sa.Column("overruled_at", sa.DateTime(), nullable=True),
+        sa.Column("transcript", sa.String(), nullable=True),
         sa.ForeignKeyConstraint(
             ["stimulus_digest"], ["stimuli.digest"], name=op.f("fk_takes_stimulus_digest")
         ),
@@ -82,6 +161,16 @@ def upgrade() -> None:
     op.create_index("ix_takes_unfiled", "takes", ["file_sha256", "finished_at"], unique=False)
     op.create_index(op.f("ix_takes_visit_id"), "takes", ["visit_id"], unique=False)
     op.create_table(
+        "tokens",
+        sa.Column("sha256", sa.String(length=64), nullable=False),
+        sa.Column("visit_id", sa.String(length=16), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["visit_id"], ["visits.id"], name=op.f("fk_tokens_visit_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("sha256", name=op.f("pk_tokens")),
+    )
+    op.create_index(op.f("ix_tokens_visit_id"), "tokens", ["visit_id"], unique=False)
+    op.create_table(
         "chunks",
         sa.Column("take_id", sa.String(length=36), nullable=False),
         sa.Column("number", sa.Integer(), nullable=False),
@@ -90,4 +179,23 @@ def upgrade() -> None:
             ["take_id"], ["takes.id"], name=op.f("fk_chunks_take_id"), ondelete="CASCADE"
         ),
         sa.PrimaryKeyConstraint("take_id", "number", name=op.f("pk_chunks")),
+    )
+    op.create_table(
+        "duplicates",
+        sa.Column("take_id", sa.String(length=36), nullable=False),
+        sa.Column("earlier_take_id", sa.String(length=36), nullable=False),
+        sa.Column("likeness", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["earlier_take_id"],
+            ["takes.id"],
+            name=op.f("fk_duplicates_earlier_take_id"),
+            ondelete="CASCADE",
+        ),
+        sa.ForeignKeyConstraint(
+            ["take_id"], ["takes.id"], name=op.f("fk_duplicates_take_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("take_id", "earlier_take_id", name=op.f("pk_duplicates")),
+    )
+    op.create_index(
+        op.f("ix_duplicates_earlier_take_id"), "duplicates", ["earlier_take_id"], unique=False
     )

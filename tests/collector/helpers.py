@@ -16,6 +16,7 @@ from scipy import stats
 from speechnorms.analysis.audio import RATE_HZ, resample
 from speechnorms.analysis.tables import read_table
 from speechnorms.collector.export import export_corpus
+from speechnorms.collector.recruiters.link import rehearsal_query
 from speechnorms.collector.rehearsal.client import Client
 from speechnorms.collector.rehearsal.speaker import chunked, record
 from speechnorms.collector.rehearsal.voices import Voice
@@ -33,9 +34,10 @@ def silence(seconds=2):
     return np.zeros(seconds * RATE_HZ, np.float32)
 
 
-def begin_visit(url, study, *, simulated=False, answers=ANSWERS):
+def begin_visit(url, study, *, simulated=False, answers=ANSWERS, arrival=None):
     client = Client(url)
-    client.put("visit", {"consent": study.consent_digest, "simulated": simulated})
+    arrival = rehearsal_query(study) if simulated else arrival or {}
+    client.put("visit", {"consent": study.consent_digest, "arrival": arrival})
     client.put("visit/answers", {"answers": answers})
     return client
 

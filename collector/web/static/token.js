@@ -2,7 +2,10 @@
 // or the plain link resumes the visit without cookies. It stays out of the address, which people
 // copy and pass on.
 
-const KEY = "speechnorms-visit";
+import { settings } from "./settings.js";
+
+// Each submission or personal link has its own, so one browser can hold several visits.
+const KEY = `speechnorms-visit:${settings.arrivalKey}`;
 
 export const hex = (bytes) => Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
 export const randomHex = (nBytes) => hex(crypto.getRandomValues(new Uint8Array(nBytes)));

@@ -10,6 +10,8 @@ import { deliver, runTask } from "./task-screen.js";
 import { newToken, remember, rememberedToken } from "./token.js";
 import { Upload } from "./upload.js";
 
+const arrival = Object.fromEntries(new URLSearchParams(location.search));
+
 class Visit {
   constructor(token) {
     this.token = token;
@@ -23,12 +25,13 @@ class Visit {
 }
 
 async function main() {
+  if (settings.closed) return showClosed(settings.closed);
   microphone.checkSupport(); // before anyone spends time on a study that they cannot finish
   const token = rememberedToken();
   const uploads = (await outbox.leftovers()).map(({ take, chunks }) => new Upload(take, chunks));
   const verdicts = await sendLeftovers(uploads, token);
-  let visit = await find(token);
-  let confirmed = false;
+  let visit = (await find(token)) ?? (await rejoin());
+  let confirmed = settings.isPersonal;
   for (;;) {
     if (visit) await takePart(visit, confirmed, visit.token === token ? verdicts : {});
     // The earlier visit is given up only once someone else has consented.
@@ -48,7 +51,7 @@ async function takePart(visit, confirmed, verdicts) {
     await work(visit, verdicts);
     microphone.close();
   }
-  await showCode(visit.state.completion_code);
+  await showCode(visit.state);
 }
 
 /** Resolves to the verdicts on this visit's leftover takes, by task. */
@@ -74,6 +77,20 @@ async function find(token) {
   return visit;
 }
 
+/** A submission or personal link opens its visit in any browser. */
+async function rejoin() {
+  if (!settings.isPersonal) return null;
+  const visit = new Visit(newToken());
+  try {
+    await visit.ask("PUT", "", { arrival });
+  } catch (error) {
+    if (error.code === "no_visit") return null;
+    throw error;
+  }
+  remember(visit.token);
+  return visit;
+}
+
 /** Resolves to the new visit, or to null if the person goes back to the earlier one. */
 async function begin(hasEarlier) {
   element("not-anew").hidden = !hasEarlier;
@@ -87,7 +104,7 @@ async function begin(hasEarlier) {
   }
   const visit = new Visit(newToken());
   remember(visit.token);
-  await visit.ask("PUT", "", { consent: settings.consent });
+  await visit.ask("PUT", "", { consent: settings.consent, arrival });
   return visit;
 }
 
@@ -107,7 +124,25 @@ async function work(visit, verdicts) {
   await visit.ask("PUT", "/completion");
 }
 
-function showCode(code) {
+function showClosed(reason) {
+  element("closed-reason").textContent = settings.closedWords[reason];
+  show(element("closed"));
+}
+
+function showCode({ completion_code: code, return: back }) {
+  const form = element("return");
+  form.hidden = !back;
+  if (back?.fields) {
+    form.action = back.url;
+    for (const [name, value] of Object.entries(back.fields)) {
+      form.append(Object.assign(document.createElement("input"), { type: "hidden", name, value }));
+    }
+  } else {
+    form.onsubmit = (event) => {
+      event.preventDefault();
+      location.assign(back.url);
+    };
+  }
   element("copy").textContent = words.copy;
   element("code").textContent = code;
   element("copy").onclick = async () => {
@@ -120,7 +155,7 @@ function showCode(code) {
 }
 
 main()
-  .catch(explain)
+  .catch((error) => (error.code in settings.closedWords ? showClosed(error.code) : explain(error)))
   .catch((error) => {
     console.error(error);
     microphone.close();

@@ -1,31 +1,15 @@
-"""The database: the record of who agreed to what, and of every take."""
+"""The record of who agreed to what, and of every take."""
 
 import secrets
-from datetime import UTC, datetime
-from typing import Any, ClassVar
+from datetime import datetime
+from typing import Any
 
-from sqlalchemy import JSON, ForeignKey, Index, MetaData, String
-from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
+from sqlalchemy import JSON, ColumnElement, ForeignKey, Index, String, UniqueConstraint, cast
+from sqlalchemy.ext.hybrid import hybrid_property
+from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from speechnorms.analysis.prompts import Prompt
-
-
-def now() -> datetime:
-    """UTC without a zone, which SQLite and PostgreSQL both hand back unchanged."""
-    return datetime.now(UTC).replace(tzinfo=None)
-
-
-class Base(DeclarativeBase):
-    # Named constraints let a migration alter them on SQLite.
-    metadata = MetaData(
-        naming_convention={
-            "ix": "ix_%(column_0_label)s",
-            "uq": "uq_%(table_name)s_%(column_0_name)s",
-            "fk": "fk_%(table_name)s_%(column_0_name)s",
-            "pk": "pk_%(table_name)s",
-        }
-    )
-    type_annotation_map: ClassVar = {dict[str, Any]: JSON, list[str]: JSON}
+from speechnorms.collector.models.base import Base, now
 
 
 class Consent(Base):
@@ -60,15 +44,16 @@ class Speaker(Base):
         String(16), primary_key=True, default=lambda: f"s{secrets.token_hex(6)}"
     )
     simulated: Mapped[bool]
+    withdrawn_at: Mapped[datetime | None]
 
 
 class Visit(Base):
     __tablename__ = "visits"
+    __table_args__ = (UniqueConstraint("submission_id", "participant_id", "recruiter"),)
 
     id: Mapped[str] = mapped_column(
         String(16), primary_key=True, default=lambda: f"v{secrets.token_hex(6)}"
     )
-    token_sha256: Mapped[str] = mapped_column(String(64), unique=True)
     speaker_pseudonym: Mapped[str] = mapped_column(ForeignKey("speakers.pseudonym"), index=True)
     browser: Mapped[str]
     consent_digest: Mapped[str] = mapped_column(ForeignKey("consents.digest"))
@@ -77,8 +62,37 @@ class Visit(Base):
     microphone_tested_at: Mapped[datetime | None]
     completed_at: Mapped[datetime | None]
     completion_code: Mapped[str | None]
+    approved_at: Mapped[datetime | None]  # by the researcher, whatever the checks said
+
+    # How the speaker came. None of this ever enters a corpus.
+    recruiter: Mapped[str]  # "link", "prolific", "mturk" or "rehearsal"
+    participant_id: Mapped[str | None] = mapped_column(index=True)
+    submission_id: Mapped[str | None]  # or a personal link's code
+    remote_study_id: Mapped[str | None]
+    return_to: Mapped[str | None]
+    verified: Mapped[bool] = mapped_column(default=False)  # the platform has confirmed the IDs
 
     speaker: Mapped[Speaker] = relationship()
+
+
+class Token(Base):
+    """Opens a visit. A speaker who comes back in another browser gets a second one."""
+
+    __tablename__ = "tokens"
+
+    sha256: Mapped[str] = mapped_column(String(64), primary_key=True)
+    visit_id: Mapped[str] = mapped_column(ForeignKey("visits.id", ondelete="CASCADE"), index=True)
+
+
+class Invitation(Base):
+    """A personal link, good for one visit."""
+
+    __tablename__ = "invitations"
+
+    code: Mapped[str] = mapped_column(primary_key=True, default=lambda: f"i{secrets.token_hex(12)}")
+    label: Mapped[str] = mapped_column(index=True)  # the researcher's own name for the person
+    speaker_pseudonym: Mapped[str] = mapped_column(ForeignKey("speakers.pseudonym"), index=True)
+    created_at: Mapped[datetime] = mapped_column(default=now)
 
 
 class Take(Base):
@@ -108,13 +122,39 @@ class Take(Base):
     flags: Mapped[list[str]] = mapped_column(default=list)
     heard: Mapped[str] = mapped_column(default="")
     check_due_at: Mapped[datetime | None] = mapped_column(index=True)  # set while words are owed
+    overruled_at: Mapped[datetime | None]  # `accepted` is then the researcher's, and final
+    transcript: Mapped[str | None]  # the researcher's correction
 
     visit: Mapped[Visit] = relationship()
     stimulus: Mapped[Stimulus] = relationship(lazy="joined", innerjoin=True)
 
+    @hybrid_property
+    def is_usable(self) -> bool:
+        """Samples that disagree with the clock would give a wrong pitch or pace."""
+        return bool(self.accepted) and "clock" not in self.flags
+
+    @is_usable.inplace.expression
+    @classmethod
+    def _is_usable(cls) -> ColumnElement[bool]:
+        return cls.accepted.is_(True) & ~cast(cls.flags, String).contains('"clock"')
+
     @property
     def storage_key(self) -> str:
         return f"{self.visit_id}/{self.id}.flac"
+
+
+class Duplicate(Base):
+    """Two speakers' takes that hold the same sound, for a person to look at."""
+
+    __tablename__ = "duplicates"
+
+    take_id: Mapped[str] = mapped_column(
+        ForeignKey("takes.id", ondelete="CASCADE"), primary_key=True
+    )
+    earlier_take_id: Mapped[str] = mapped_column(
+        ForeignKey("takes.id", ondelete="CASCADE"), primary_key=True, index=True
+    )
+    likeness: Mapped[float]  # from 0 to 1
 
 
 class Chunk(Base):

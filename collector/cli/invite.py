@@ -1,0 +1,54 @@
+"""`speechnorms invite`"""
+
+from pathlib import Path
+
+import click
+
+from speechnorms.collector.cli._options import study_folder
+
+
+@click.command("invite")
+@study_folder
+@click.argument("labels", nargs=-1)
+@click.option("--url", required=True, help="The study's public address.")
+@click.option(
+    "--from",
+    "table",
+    metavar="TABLE",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="A table with a column named label.",
+)
+@click.option("--again", is_flag=True, help="A new visit for those who have used their link.")
+@click.option("-o", "--output", "out", metavar="CSV", type=click.Path(path_type=Path))
+def command(
+    folder: Path,
+    labels: tuple[str, ...],
+    url: str,
+    table: Path | None,
+    again: bool,
+    out: Path | None,
+) -> None:
+    """Make personal links.
+
+    LABELS are your own codes for people, or pseudonyms of earlier speakers. They stay out of the
+    corpus. Keep the list private: it ties each label to a pseudonym.
+    """
+    from speechnorms.analysis import tables
+    from speechnorms.analysis.outputs import check_table_destination
+    from speechnorms.collector.invitations import COLUMNS, invite
+
+    wanted = [label.strip() for label in labels]
+    if table:
+        people = tables.read_table(table)
+        wanted += people[tables.require_column(people, "label")].tolist()
+    if not any(wanted):
+        raise click.UsageError("Name at least one person, or give --from TABLE.")
+    if out:
+        check_table_destination(out, what="links", columns=COLUMNS)
+    links = invite(folder, url, [label for label in wanted if label], again=again)
+    if out:
+        tables.write_table(links, out)
+        click.echo(f"Wrote {len(links)} links to {out}.")
+    else:
+        for row in links.itertuples(index=False):
+            click.echo("  ".join(map(str, row)))

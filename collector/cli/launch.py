@@ -1,0 +1,68 @@
+"""`speechnorms launch`"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from speechnorms.collector.cli._options import study_folder, yes
+
+if TYPE_CHECKING:
+    from speechnorms.collector.paying.launch import Launch
+
+
+@click.command("launch")
+@study_folder
+@click.option("--on", required=True, type=click.Choice(["prolific", "mturk"], case_sensitive=False))
+@click.option("--places", required=True, type=click.IntRange(1, 100_000), metavar="N")
+@click.option("--url", required=True, help="The study's public HTTPS address.")
+@click.option("--again", is_flag=True, help="A further wave, without the earlier participants.")
+@yes
+def command(folder: Path, on: str, **options: Any) -> None:
+    """Show a paid study and its price, and with --yes publish it.
+
+    Prolific needs PROLIFIC_API_TOKEN. Run again, this publishes nothing twice.
+    """
+    from speechnorms.collector.paying.launch import launch
+
+    done = launch(folder, on, **options)
+    if done.notice:
+        click.echo(done.notice)
+    if not done.offers:
+        click.echo(f"Already launched, as {', '.join(done.published)}. Nothing was changed.")
+        click.echo("`speechnorms recruit` adds places; --again starts another wave.")
+        return
+    _show(done)
+    for problem in done.problems:
+        click.echo(f"Cannot launch: {problem}")
+    if not options["yes"]:
+        click.echo("Nothing was changed." + ("" if done.problems else " Add --yes to publish."))
+    elif done.problems:
+        raise click.ClickException("Nothing was published.")
+    else:
+        click.echo(f"Published as {', '.join(done.published)}.")
+
+
+def _show(done: "Launch") -> None:
+    from speechnorms.collector.paying.money import shown
+
+    first, quote = done.offers[0], done.quote
+    currency = quote.currency if quote else ""
+    hourly = shown(first.reward_cents * 60 / first.minutes, currency)
+    places = [f"{o.places} {o.quota.name if o.quota else ''}".strip() for o in done.offers]
+    lines = {
+        "Study": first.title,
+        "Description": first.description,
+        "Address": first.url,
+        "Places": ", ".join(places),
+        "Reward": f"{shown(first.reward_cents, currency)} for {first.minutes} min: {hourly} an hour",
+        "Filters": "; ".join(f"{name} {values}" for name, values in first.filters.items()),
+        "Not from": ", ".join(first.excluded_studies),
+        "Price": f"{shown(quote.total_cents, currency)}, with fees and tax" if quote else "unknown",
+        "Balance": quote
+        and quote.balance_cents is not None
+        and shown(quote.balance_cents, currency),
+    }
+    for name, text in lines.items():
+        if text:
+            click.echo(f"{name + ':':<13}{text}")

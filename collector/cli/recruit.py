@@ -1,0 +1,44 @@
+"""`speechnorms recruit`"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from speechnorms.collector.cli._options import study_folder, yes
+
+_ACTIONS = ["status", "pause", "resume", "stop", "places", "fill"]
+
+
+@click.command("recruit")
+@study_folder
+@click.argument("action", type=click.Choice(_ACTIONS), default="status")
+@click.argument("total", type=click.IntRange(1, 100_000), required=False)
+@yes
+def command(folder: Path, action: Any, total: int | None, yes: bool) -> None:
+    """See, pause, resume or stop a launched study, or add places.
+
+    `places TOTAL` raises the places to that total, and `fill` to what the quotas still need.
+    Both show the price, and need --yes.
+    """
+    from speechnorms.collector.paying.money import shown
+    from speechnorms.collector.paying.steering import set_places, steer
+
+    if (action == "places") != (total is not None):
+        raise click.UsageError("Give a total with `places`, and only with it.")
+    adding = action in ("places", "fill")
+    if adding:
+        rows = set_places(folder, total, yes=yes)
+    else:
+        rows = steer(folder, None if action == "status" else action)
+    for row in rows:
+        parts = [f"{row.state}, {row.places} places, {row.n_to_come} still to come"]
+        if row.n_wanted is not None:
+            parts.append(f"{row.n_usable} usable speakers of {row.n_wanted}")
+        if row.more_places:
+            parts.append(f"{row.more_places} more places for {shown(row.more_cents, row.currency)}")
+        click.echo(f"{row.remote_id} {row.quota}".strip() + f": {'; '.join(parts)}")
+    if adding and not any(row.more_places for row in rows):
+        click.echo("No more places are needed.")
+    elif adding:
+        click.echo("The places were added." if yes else "Nothing was changed. Add --yes to do it.")

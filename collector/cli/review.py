@@ -1,0 +1,65 @@
+"""`speechnorms review`"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from speechnorms.analysis.cli._options import names
+from speechnorms.collector.cli._options import study_folder, yes
+
+# What each finding is called, and whether its cases are listed.
+_FINDINGS = {
+    "ready": ("Finished, and ready to approve", False),
+    "working": ("Still working", False),
+    "settled": ("Settled", False),
+    "needs_a_look": ("Finished, with poor or repeated audio; listen on the dashboard", True),
+    "unfinished": ("Submitted without finishing; consider --request-return, then `pay`", True),
+    "no_data": ("Submitted, with no visit here; consider --request-return", True),
+    "paid_by_bonus": ("Submitted, but paid already by a bonus", True),
+    "left_with_work": ("Returned or timed out after some work; `pay` pays for it", True),
+    "no_submission": ("A visit here, with no submission on the platform", True),
+}
+
+
+@click.command("review")
+@study_folder
+@click.option("--approve", metavar="IDS", default="", callback=names, help="Only these.")
+@click.option("--request-return", metavar="IDS", default="", callback=names)
+@click.option("--reject", metavar="IDS", default="", callback=names, help="Never for poor audio.")
+@click.option("--message", default="", help="For those rejected or asked to return.")
+@yes
+def command(folder: Path, **options: Any) -> None:
+    """Reconcile the platform's submissions with the visits, and approve.
+
+    With --yes, every finished visit with nothing doubtful in it is approved. IDS are submissions,
+    participants or speakers, separated by commas. Nothing is rejected unless named.
+    """
+    from speechnorms.collector.paying.money import shown
+    from speechnorms.collector.paying.review import review
+
+    done = review(folder, **options)
+    for finding, (heading, listed) in _FINDINGS.items():
+        if cases := [case for case in done.cases if case.finding == finding]:
+            click.echo(f"{heading}: {len(cases)}")
+        for case in cases if listed else ():
+            submission, visit = case.submission, case.visit
+            facts: list[object] = [submission.id if submission else visit and visit.submission_id]
+            if visit:
+                facts += [visit.speaker, f"tried {visit.n_tasks_tried} tasks"]
+                facts += [visit.poor_tasks and f"poor: {' '.join(visit.poor_tasks)}"]
+                facts += [visit.repeats_audio and "repeated audio"]
+            facts.append(submission and submission.return_requested and "asked to return")
+            click.echo("  " + ", ".join(str(fact) for fact in facts if fact))
+    for currency in {each.posting.currency for each in done.approved}:
+        rewards = [s.posting.reward_cents for s in done.approved if s.posting.currency == currency]
+        verb = "Approved" if options["yes"] else "To approve"
+        click.echo(f"{verb}: {len(rewards)}, for {shown(sum(rewards), currency)} before fees.")
+    for what, some in {
+        "Return requests": done.asked_to_return,
+        "Rejections": done.rejected,
+    }.items():
+        if some:
+            click.echo(f"{what}: {len(some)}.")
+    if not options["yes"] and (done.approved or done.asked_to_return or done.rejected):
+        click.echo("Nothing was changed. Add --yes to do it.")

@@ -1,0 +1,32 @@
+"""The database's tables, in a module for each concern."""
+
+from speechnorms.collector.models.base import Base, now
+from speechnorms.collector.models.collecting import (
+    Chunk,
+    Consent,
+    Duplicate,
+    Invitation,
+    Speaker,
+    Stimulus,
+    Take,
+    Token,
+    Visit,
+)
+from speechnorms.collector.models.paying import Payment, Posting, Submission
+
+__all__ = [
+    "Base",
+    "Chunk",
+    "Consent",
+    "Duplicate",
+    "Invitation",
+    "Payment",
+    "Posting",
+    "Speaker",
+    "Stimulus",
+    "Submission",
+    "Take",
+    "Token",
+    "Visit",
+    "now",
+]

@@ -1,0 +1,69 @@
+"""What was offered on a platform, what came of it there, and the ledger of bonuses."""
+
+import secrets
+from datetime import datetime
+from typing import Self
+
+from sqlalchemy import ForeignKey, UniqueConstraint
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from speechnorms.collector.models.base import Base, now
+
+
+class Posting(Base):
+    """A Prolific study or an MTurk HIT. It is written here before the platform hears of it."""
+
+    __tablename__ = "postings"
+
+    key: Mapped[str] = mapped_column(primary_key=True)
+    platform: Mapped[str]
+    wave: Mapped[int]  # 1 for a study's first launch on this platform
+    quota: Mapped[str]  # empty without quotas
+    url: Mapped[str]
+    places: Mapped[int]
+    reward_cents: Mapped[int]
+    minutes: Mapped[int]
+    currency: Mapped[str]
+    completion_code: Mapped[str]
+    remote_id: Mapped[str | None] = mapped_column(unique=True)
+    created_at: Mapped[datetime] = mapped_column(default=now)
+    published_at: Mapped[datetime | None]
+
+    @classmethod
+    def planned(cls, **columns: object) -> Self:
+        """With its key and code, which a preview shows before anything is stored."""
+        code = f"C{secrets.token_hex(4).upper()}"
+        return cls(key=f"p{secrets.token_hex(8)}", completion_code=code, **columns)
+
+
+class Submission(Base):
+    """The platform's word on one participant's work, as last read. Ours is in the Visit."""
+
+    __tablename__ = "submissions"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    posting_key: Mapped[str] = mapped_column(ForeignKey("postings.key"), index=True)
+    participant_id: Mapped[str]
+    status: Mapped[str]  # a recruiters.platform.Status
+    seconds_taken: Mapped[float | None]
+    return_requested: Mapped[bool]
+
+    posting: Mapped[Posting] = relationship(lazy="joined", innerjoin=True)
+
+
+class Payment(Base):
+    """One bonus. Its row is committed as `sending` before the call that moves the money."""
+
+    __tablename__ = "payments"
+    __table_args__ = (UniqueConstraint("submission_id", "label"),)
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    key: Mapped[str]  # of the latest try, for a platform that can tell a repeated call
+    submission_id: Mapped[str] = mapped_column(ForeignKey("submissions.id"))
+    label: Mapped[str]  # what it is for; a submission gets each label once
+    amount_cents: Mapped[int]
+    n_alike_before: Mapped[int]  # bonuses of this amount that the platform showed before the call
+    state: Mapped[str]  # "sending" while the outcome is unknown, then "sent" or "declined"
+    tried_at: Mapped[datetime] = mapped_column(default=now)
+
+    submission: Mapped[Submission] = relationship(lazy="joined", innerjoin=True)

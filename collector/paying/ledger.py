@@ -1,0 +1,159 @@
+"""Paying bonuses at most once.
+
+A platform pays again whenever it is asked again, and a reply can be lost. So each bonus is written
+down as `sending` before the call, and one whose outcome is unknown is never sent again unasked.
+"""
+
+import secrets
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+from tqdm import tqdm
+
+from speechnorms.analysis.errors import SpeechnormsError
+from speechnorms.collector import recruiters
+from speechnorms.collector.models import Payment, Posting, now
+from speechnorms.collector.paying import owed
+from speechnorms.collector.paying.money import spending
+from speechnorms.collector.paying.owed import Due
+from speechnorms.collector.paying.reconcile import cases, refresh
+from speechnorms.collector.recruiters.platform import Bonus, Declined, Platform
+from speechnorms.collector.web import opened
+
+SETTLED_AFTER = timedelta(hours=1)  # by when a platform shows a bonus that it has taken
+
+
+@dataclass(frozen=True, kw_only=True)
+class Payout:
+    due: list[Due]  # paid by this call if `yes`
+    n_paid_before: int
+    unsure: list[Payment]  # of unknown outcome, and held back
+
+
+def pay(
+    folder: Path | str,
+    *,
+    bonus_cents: int | None = None,
+    label: str = "bonus",
+    to: Sequence[str] = (),
+    top_up: bool = False,
+    resend: bool = False,
+    yes: bool = False,
+) -> Payout:
+    """List the bonuses due and, with `yes`, pay them.
+
+    By default these are for work that the platform left unpaid. With `bonus_cents` they are that
+    amount for everyone approved, or those named in `to`, once for each `label`. With `top_up` they
+    make up the least hourly pay. `resend` also sends those of unknown outcome that the platform
+    still does not show after an hour.
+    """
+    if (bonus_cents is None and to) or (bonus_cents is not None and top_up):
+        raise SpeechnormsError("--to goes with --bonus, and --top-up goes alone.")
+    with opened(folder) as (session, site), spending(site.study):
+        refresh(session)
+        unsure = _settle(session, resend and yes)
+        found = cases(session)
+        if bonus_cents is not None:
+            wanted = owed.bonuses(found, bonus_cents, label, to)
+        else:
+            wanted = owed.top_ups(found) if top_up else owed.for_unpaid_work(site.study, found)
+        ledger = {(row.submission_id, row.label): row for row in session.scalars(select(Payment))}
+        states = {key: row.state for key, row in ledger.items()}
+        due = [
+            d for d in wanted if states.get((d.submission.id, d.label), "declined") == "declined"
+        ]
+        n_paid = sum(states.get((d.submission.id, d.label)) == "sent" for d in wanted)
+        # A second bonus in the air would hide what became of the first.
+        in_doubt = {payment.submission_id for payment in unsure}
+        due = [each for each in due if each.submission.id not in in_doubt]
+        if yes:
+            _send_all(session, due, ledger)
+        return Payout(due=due, n_paid_before=n_paid, unsure=unsure)
+
+
+def _settle(session: Session, resend: bool) -> list[Payment]:
+    """Look on the platform for bonuses of unknown outcome, and return those that stay so."""
+    unsure = []
+    for payment in session.scalars(select(Payment).filter_by(state="sending")).all():
+        platform = recruiters.connect(payment.submission.posting.platform)
+        shown = platform.bonuses_paid(payment.submission_id).count(payment.amount_cents)
+        if shown > payment.n_alike_before:
+            payment.state = "sent"
+        elif resend and now() - payment.tried_at > SETTLED_AFTER:
+            payment.state = "declined"
+        else:
+            unsure.append(payment)
+    session.commit()
+    return unsure
+
+
+def _send_all(session: Session, due: list[Due], ledger: dict[tuple[str, str], Payment]) -> None:
+    by_posting: dict[Posting, list[Due]] = defaultdict(list)
+    for each in due:
+        by_posting[each.submission.posting].append(each)
+    with tqdm(desc="Paying", total=len(due), unit="bonus", delay=1, disable=None) as bar:
+        for posting, theirs in by_posting.items():
+            platform = recruiters.connect(posting.platform)
+            for start in range(0, len(theirs), platform.bonus_batch):
+                batch = theirs[start : start + platform.bonus_batch]
+                _send(session, platform, posting.remote_id or "", batch, ledger)
+                bar.update(len(batch))
+
+
+def _send(
+    session: Session,
+    platform: Platform,
+    remote_id: str,
+    batch: list[Due],
+    ledger: dict[tuple[str, str], Payment],
+) -> None:
+    alike = [_n_alike(platform, each, ledger) for each in batch]
+    keys = [secrets.token_hex(16) for _ in batch]
+    send = platform.prepare_bonuses(
+        remote_id,
+        [
+            Bonus(
+                key=key,
+                submission_id=each.submission.id,
+                participant_id=each.submission.participant_id,
+                amount_cents=each.amount_cents,
+                reason=each.reason,
+            )
+            for each, key in zip(batch, keys, strict=True)
+        ],
+    )
+    payments = []
+    for each, key, n_alike in zip(batch, keys, alike, strict=True):
+        payment = ledger.get((each.submission.id, each.label)) or Payment(
+            submission=each.submission, label=each.label
+        )
+        payment.key, payment.amount_cents, payment.n_alike_before = key, each.amount_cents, n_alike
+        payment.state, payment.tried_at = "sending", now()
+        payments.append(payment)
+    session.add_all(payments)
+    session.commit()
+    try:
+        send()
+    except Declined:
+        _mark(session, payments, "declined")
+        raise
+    _mark(session, payments, "sent")
+
+
+def _n_alike(platform: Platform, due: Due, ledger: dict[tuple[str, str], Payment]) -> int:
+    """Bonuses of this amount so far: by the platform, or by us if it has yet to show one."""
+    ours = [row for (submission, _), row in ledger.items() if submission == due.submission.id]
+    sent = [row for row in ours if (row.state, row.amount_cents) == ("sent", due.amount_cents)]
+    shown = platform.bonuses_paid(due.submission.id).count(due.amount_cents)
+    return max([shown, *(row.n_alike_before + 1 for row in sent)])
+
+
+def _mark(session: Session, payments: list[Payment], state: str) -> None:
+    for payment in payments:
+        payment.state = state
+    session.commit()

@@ -1,0 +1,35 @@
+"""Amounts, which are whole cents or pence everywhere but on the screen, and the lock on spending."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from filelock import FileLock, Timeout
+
+from speechnorms.analysis.errors import SpeechnormsError
+from speechnorms.collector.study import Study
+
+
+def shown(cents: float, currency: str) -> str:
+    return f"{cents / 100:,.2f} {currency}".strip()
+
+
+def cents_of(typed: str) -> int:
+    """`0.5` and `0,50` are 50 cents."""
+    found = re.fullmatch(r"(\d{0,6})(?:[.,](\d{1,2}))?", typed.strip())
+    cents = int(found[1] or 0) * 100 + int((found[2] or "").ljust(2, "0")) if found else 0
+    if not cents:
+        raise SpeechnormsError(f"The amount is {typed!r}. Write dollars or pounds, such as 0.50.")
+    return cents
+
+
+@contextmanager
+def spending(study: Study) -> Iterator[None]:
+    """Held by whatever moves money, so that two terminals cannot. A crash releases it."""
+    try:
+        with FileLock(study.data_folder / "spending.lock", timeout=0):
+            yield
+    except Timeout:
+        raise SpeechnormsError(
+            "Another command is launching or paying for this study. Wait until it ends."
+        ) from None

@@ -1,0 +1,39 @@
+"""Whether speakers sent to an address would reach this study, and could record there."""
+
+import ipaddress
+from urllib.parse import urlsplit
+
+import urllib3
+
+from speechnorms.collector.secret import derived_key
+from speechnorms.collector.site import Site
+
+
+def is_loopback(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def url_problem(site: Site, url: str, *, local_will_do: bool) -> str | None:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.query or parts.fragment:
+        return f"{url} is not a plain web address. Give one such as https://speech.example.org/."
+    if is_loopback(url) and not local_will_do:
+        return f"{url} works on this machine only. Give the study's public HTTPS address."
+    if parts.scheme != "https" and not is_loopback(url):
+        return f"{url} is not HTTPS, so browsers would refuse the microphone."
+    try:
+        reply = urllib3.request("GET", f"{url.rstrip('/')}/api/study", timeout=10, retries=False)
+        found = reply.json() if reply.status == 200 else None
+    except urllib3.exceptions.HTTPError as error:
+        return f"{url} does not answer ({error.__cause__ or error}). Start `serve` behind it."
+    except ValueError:
+        found = None
+    if not isinstance(found, dict) or found.get("id") != derived_key(site.secret, "id"):
+        return f"{url} answers, but not with this study. Serve this folder there."
+    if found.get("version") != site.study.version:
+        return f"{url} serves this study as it was before an edit. Restart `serve`."
+    return None

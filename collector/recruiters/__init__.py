@@ -1,0 +1,52 @@
+"""Where speakers come from: a link, Prolific or MTurk."""
+
+from collections.abc import Mapping
+from importlib import import_module
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from speechnorms.collector.models import Posting, Visit
+from speechnorms.collector.recruiters import link
+from speechnorms.collector.recruiters.arrival import Arrival, Ending
+from speechnorms.collector.recruiters.mturk import arrivals as mturk_arrivals
+from speechnorms.collector.recruiters.platform import Platform
+from speechnorms.collector.recruiters.prolific import arrivals as prolific_arrivals
+from speechnorms.collector.study import Study
+
+PLATFORMS = ("prolific", "mturk")
+_MTURK_NOTICE = (
+    "AWS announced that Mechanical Turk closes on 30 September 2026, so this will probably fail. "
+    "Prolific is the main route."
+)
+
+
+def connect(name: str) -> Platform:
+    """With the credentials in the environment. Raises PlatformError if there are none."""
+    return import_module(f"{__name__}.{name}.platform").connect()
+
+
+def notice(name: str) -> str:
+    """What a researcher must know before launching there."""
+    return _MTURK_NOTICE if name == "mturk" else ""
+
+
+def arrival_of(query: Mapping[str, str]) -> Arrival:
+    """Raises Refusal for a link that is broken, or is only a preview."""
+    for platform in (prolific_arrivals, mturk_arrivals):
+        if platform.is_ours(query):
+            return platform.arrival_of(query)
+    return link.arrival_of(query)
+
+
+def ending(session: Session, study: Study, visit: Visit) -> Ending | None:
+    """None until the visit is complete, so that no code is known before it is earned."""
+    if visit.completion_code is None:
+        return None
+    if visit.recruiter == "mturk":
+        return mturk_arrivals.ending(visit, visit.completion_code)
+    if visit.recruiter == "prolific":
+        codes = select(Posting.completion_code).where(Posting.remote_id == visit.remote_study_id)
+        if code := session.scalar(codes):
+            return prolific_arrivals.ending(code)
+    return link.ending(study, visit, visit.completion_code)

@@ -1,0 +1,49 @@
+"""How a speaker comes to the study, and how they are sent back."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from http import HTTPStatus
+
+from speechnorms.collector.refusal import Refusal
+
+
+@dataclass(frozen=True, kw_only=True)
+class Arrival:
+    """What a link's query claims. Nothing in it is signed."""
+
+    recruiter: str
+    participant_id: str | None = None
+    submission_id: str | None = None
+    remote_study_id: str | None = None
+    return_to: str | None = None
+
+    @property
+    def is_personal(self) -> bool:
+        """Whether the link stands for one person's one visit."""
+        return self.submission_id is not None
+
+    @property
+    def key(self) -> str:
+        claim = (self.recruiter, self.participant_id, self.submission_id)
+        return hashlib.sha256(repr(claim).encode()).hexdigest()[:16]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ending:
+    code: str
+    url: str | None = None  # where the last screen's button leads
+    fields: dict[str, str] | None = None  # posted to `url` as a form; None to just go there
+
+
+def bad_link(why: str) -> Refusal:
+    return Refusal(HTTPStatus.FORBIDDEN, "bad_link", why)
+
+
+def identifier(query: Mapping[str, str], name: str) -> str:
+    """An ID from the query. These go into platforms' addresses, so nothing else may pass."""
+    value = query.get(name, "").strip()
+    if not re.fullmatch(r"[A-Za-z0-9]{1,64}", value):
+        raise bad_link(f"The link's {name} is missing or is not an ID.")
+    return value

@@ -1,0 +1,38 @@
+"""Speakers who come by the open link or a personal one, and rehearsals."""
+
+import hmac
+from collections.abc import Mapping
+from urllib.parse import quote
+
+from speechnorms.collector.models import Visit
+from speechnorms.collector.recruiters.arrival import Arrival, Ending, identifier
+from speechnorms.collector.secret import derived_key, study_secret
+from speechnorms.collector.study import Study
+
+_MAX_ID_CHARACTERS = 200
+
+
+def arrival_of(query: Mapping[str, str]) -> Arrival:
+    if "rehearsal" in query:
+        return Arrival(recruiter="rehearsal")
+    if "invite" in query:
+        return Arrival(recruiter="link", submission_id=identifier(query, "invite"))
+    panel_id = "".join(filter(str.isprintable, query.get("id", "")))[:_MAX_ID_CHARACTERS]
+    return Arrival(recruiter="link", participant_id=panel_id or None)
+
+
+def ending(study: Study, visit: Visit, code: str) -> Ending:
+    address = study.settings.link.return_url if visit.recruiter == "link" else ""
+    url = address.format(code=code, id=quote(visit.participant_id or "", safe=""))
+    return Ending(code=code, url=url or None)
+
+
+def rehearsal_query(study: Study) -> dict[str, str]:
+    """Opens a visit that is marked simulated, takes no place, and works when the link is full."""
+    return {"rehearsal": derived_key(study_secret(study.data_folder), "rehearsal")}
+
+
+def is_rehearsal_key(secret: str, query: Mapping[str, str]) -> bool:
+    return hmac.compare_digest(
+        query["rehearsal"].encode(), derived_key(secret, "rehearsal").encode()
+    )

@@ -1,0 +1,1 @@
+"""Amazon Mechanical Turk, whose closure AWS announced for 30 September 2026."""

@@ -1,0 +1,123 @@
+"""What launching, reviewing and paying need of a crowd platform. Money is in cents or pence."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from speechnorms.analysis.errors import SpeechnormsError
+from speechnorms.collector.recruiters.arrival import Arrival
+from speechnorms.collector.study.settings import Quota
+
+# `submitted` awaits review. `left` is returned, timed out or screened out, and is unpaid.
+Status = Literal["working", "submitted", "approved", "rejected", "left"]
+State = Literal["draft", "active", "paused", "finished"]
+Action = Literal["pause", "resume", "stop"]
+
+
+class PlatformError(SpeechnormsError):
+    """The platform could not be reached or understood. A change that was asked may have been made."""
+
+
+class Declined(PlatformError):
+    """The platform answered, and certainly did not do what was asked."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Offer:
+    key: str  # ours, by which a draft is found again after a lost reply
+    title: str
+    description: str  # plain text
+    url: str  # the study's link, without a query
+    places: int
+    reward_cents: int
+    minutes: int
+    completion_code: str
+    quota: Quota | None
+    filters: dict[str, list[str] | list[int]]
+    excluded_studies: list[str]  # the platform's IDs, whose participants may not take part
+    project: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Quote:
+    currency: str  # "USD"
+    total_cents: int  # with fees and tax
+    balance_cents: int | None  # None if the platform does not say
+    problems: list[str]  # anything of the platform's own that would stop these offers
+
+
+@dataclass(frozen=True, kw_only=True)
+class RemoteStudy:
+    state: State
+    places: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class RemoteSubmission:
+    id: str
+    participant_id: str
+    status: Status
+    seconds_taken: float | None = None
+    return_requested: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bonus:
+    key: str  # the ledger's
+    submission_id: str
+    participant_id: str
+    amount_cents: int
+    reason: str
+
+
+class Platform(Protocol):
+    """Every method but the call that `prepare_bonuses` returns is safe to repeat."""
+
+    is_local: bool  # its API is a stand-in on this machine, so a study on this machine will do
+    bonus_batch: int  # the most bonuses in one call
+
+    def least_hourly_cents(self, currency: str) -> int:
+        """The lowest pay that the platform allows; 0 if it has none."""
+
+    def quote(self, offers: Sequence[Offer]) -> Quote:
+        """Changes nothing."""
+
+    def draft(self, offer: Offer) -> str:
+        """The platform's ID for the offer, made unless one with its key exists.
+
+        Where the platform has no drafts, this publishes.
+        """
+
+    def publish(self, remote_id: str) -> None:
+        """Does nothing unless the study is a draft."""
+
+    def study(self, remote_id: str) -> RemoteStudy: ...
+
+    def act(self, remote_id: str, action: Action) -> None: ...
+
+    def set_places(self, remote_id: str, total: int) -> None:
+        """Raise the places to `total`, which reopens a finished study."""
+
+    def verify(self, arrival: Arrival) -> bool:
+        """Whether the submission is this participant's, in this study.
+
+        A speaker is waiting, so this gives up within seconds, with a PlatformError if unsure.
+        """
+
+    def submissions(self, remote_id: str) -> list[RemoteSubmission]: ...
+
+    def approve(self, submission_ids: Sequence[str]) -> None:
+        """May take effect only later."""
+
+    def request_return(self, submission_id: str, reason: str) -> None: ...
+
+    def reject(self, submission_id: str, message: str) -> None: ...
+
+    def bonuses_paid(self, submission_id: str) -> list[int]:
+        """The amounts that the platform shows so far."""
+
+    def prepare_bonuses(self, remote_id: str, bonuses: Sequence[Bonus]) -> Callable[[], None]:
+        """Pays nothing, and refuses if the platform reads the amounts otherwise than we do.
+
+        The returned call pays, and never retries. Only Declined from it shows that nothing was paid.
+        """

@@ -1,0 +1,1 @@
+"""Prolific: its links, and its API."""
