@@ -12,6 +12,7 @@ from speechnorms.collector.models.collecting import (
     Token,
     Visit,
 )
+from speechnorms.collector.models.fingerprints import Fingerprint, Mark
 from speechnorms.collector.models.paying import Payment, Posting, Submission
 
 __all__ = [
@@ -19,7 +20,9 @@ __all__ = [
     "Chunk",
     "Consent",
     "Duplicate",
+    "Fingerprint",
     "Invitation",
+    "Mark",
     "Payment",
     "Posting",
     "Speaker",

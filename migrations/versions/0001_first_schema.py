@@ -199,3 +199,29 @@ def upgrade() -> None:
     op.create_index(
         op.f("ix_duplicates_earlier_take_id"), "duplicates", ["earlier_take_id"], unique=False
     )
+    op.create_table(
+        "fingerprints",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("take_id", sa.String(length=36), nullable=False),
+        sa.Column("compared", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["take_id"], ["takes.id"], name=op.f("fk_fingerprints_take_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_fingerprints")),
+        sa.UniqueConstraint("take_id", name=op.f("uq_fingerprints_take_id")),
+    )
+    op.create_table(
+        "marks",
+        sa.Column("key", sa.Integer(), nullable=False),
+        sa.Column("fingerprint_id", sa.Integer(), nullable=False),
+        sa.Column("step", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["fingerprint_id"],
+            ["fingerprints.id"],
+            name=op.f("fk_marks_fingerprint_id"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("key", "fingerprint_id", name=op.f("pk_marks")),
+        sqlite_with_rowid=False,
+    )
+    op.create_index(op.f("ix_marks_fingerprint_id"), "marks", ["fingerprint_id"], unique=False)
