@@ -70,12 +70,12 @@ class Cell:
 
     @cached_property
     def with_outliers(self) -> Estimate:
-        return self._estimate(self.takes)
+        return self._estimate(self.takes, cis=not self.options.drop_outliers)
 
     @cached_property
     def without_outliers(self) -> Estimate:
         flagged = self.flagged(self.options.outliers)
-        return self._estimate(self.takes.without(flagged)) if flagged.any() else self.with_outliers
+        return self._estimate(self.takes.without(flagged), cis=self.options.drop_outliers)
 
     @property
     def n_outliers(self) -> int:
@@ -93,12 +93,13 @@ class Cell:
             return self.outlying_rows()[self.takes.rows]
         return _RULES[rule](self.takes)
 
-    def _estimate(self, sample: Sample) -> Estimate:
+    def _estimate(self, sample: Sample, *, cis: bool) -> Estimate:
+        """Only the limits that norms.csv gives need confidence intervals, which may be dear."""
         try:
-            interval = reference_interval(sample, self.options, self.sides)
+            interval = reference_interval(sample, self.options, self.sides, cis=cis)
         except Unsuitable as reason:
             return Estimate(sample=sample, interval=None, cautions=(str(reason),))
-        cautions = tuple(statuses.cautions(sample, interval))
+        cautions = tuple(statuses.cautions(sample, interval)) if cis else ()
         return Estimate(sample=sample, interval=interval, cautions=cautions)
 
 

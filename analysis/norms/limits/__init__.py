@@ -33,9 +33,9 @@ class _Fit:
 
 
 def reference_interval(
-    sample: Sample, options: Options | None = None, sides: Sides = "both"
+    sample: Sample, options: Options | None = None, sides: Sides = "both", *, cis: bool = True
 ) -> Interval:
-    """The limits that hold 95% of takes, each with its 90% confidence interval.
+    """The limits that hold 95% of takes, each with its 90% confidence interval if `cis`.
 
     Raises Unsuitable under 39 speakers, or if the method cannot be used on these values.
     """
@@ -44,7 +44,9 @@ def reference_interval(
         raise Unsuitable(f"too few speakers for limits ({n} of the {MIN_SPEAKERS} needed)")
     tail = 0.025 if sides == "both" else 0.05
     fit = _FITS[options.method](sample, tail)
-    if fit.ci_name and not options.bootstrap:
+    if not cis:
+        ci_name, below, above = "no", [], []
+    elif fit.ci_name and not options.bootstrap:
         ci_name, (below, above) = fit.ci_name, fit.cis()
     else:
         ci_name = "speaker bootstrap"

@@ -35,7 +35,8 @@ class Draws:
 
     def below(self, positions: np.ndarray) -> np.ndarray:
         """In each draw, the weight of the takes before that draw's position."""
-        return self._cumulative[positions, np.arange(len(self.kish_sizes))]
+        n_draws = len(self.kish_sizes)
+        return self._cumulative.take(positions * n_draws + np.arange(n_draws))
 
     def first(self, holds: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         """In each draw, the first take's position from which a condition holds; else the last."""

@@ -64,17 +64,17 @@ def robust_limits(sample: Sample, draws: Draws, tail: float) -> np.ndarray:
 def _radius(values: np.ndarray, draws: Draws, centres: np.ndarray, weight: float) -> np.ndarray:
     """In each draw, the least distance from its centre within which `weight` lies."""
 
-    def holds(radius: np.ndarray) -> np.ndarray:
-        radius = radius + 1e-12
-        start, stop = values.searchsorted(centres - radius), values.searchsorted(centres + radius)
-        return draws.below(stop) - draws.below(start) >= weight
-
     # That distance reaches exactly to a value, on one side or the other.
     def towards(side: int) -> np.ndarray:
         outwards = values[::side]
-        at = draws.first(lambda at: holds(side * (outwards[at] - centres)))
-        radius = side * (outwards[at] - centres)
-        return np.where(holds(radius), radius, np.inf)
+        own_ends = values.searchsorted(outwards, "right" if side > 0 else "left")
+
+        def holds(at: np.ndarray) -> np.ndarray:
+            mirror_ends = values.searchsorted(2 * centres - outwards[at] - side * 1e-12)
+            return side * (draws.below(own_ends[at]) - draws.below(mirror_ends)) >= weight
+
+        at = draws.first(holds)
+        return np.where(holds(at), side * (outwards[at] - centres), np.inf)
 
     return np.minimum(towards(1), towards(-1))
 
@@ -91,9 +91,11 @@ class _Windows:
         """Weighted sums of each polynomial in u = (value - centre) / reach, where |u| < 1."""
         degree = max(polynomial.degree() for polynomial in polynomials)
         sums = self._power_sums(centres - reach, centres + reach, degree)
-        for done in range(degree):  # from powers of the value to powers of its distance
+        shrink = 1 / reach
+        for done in range(degree):  # from powers of the value to powers of u
             sums[done + 1 :] -= centres * sums[done:-1]
-        sums[1:] /= np.cumprod(np.broadcast_to(reach, sums[1:].shape), axis=0)
+        for power in range(1, degree + 1):
+            sums[power:] *= shrink
         return [each.coef @ sums[: len(each.coef)] for each in polynomials]
 
     def _power_sums(self, lows: np.ndarray, highs: np.ndarray, degree: int) -> np.ndarray:
