@@ -48,20 +48,20 @@ def _show(done: "Launch") -> None:
 
     first, quote = done.offers[0], done.quote
     currency = quote.currency if quote else ""
+    reward = shown(first.reward_cents, currency)
     hourly = shown(first.reward_cents * 60 / first.minutes, currency)
     places = [f"{o.places} {o.quota.name if o.quota else ''}".strip() for o in done.offers]
+    balance = quote and quote.balance_cents is not None and shown(quote.balance_cents, currency)
     lines = {
         "Study": first.title,
         "Description": first.description,
         "Address": first.url,
         "Places": ", ".join(places),
-        "Reward": f"{shown(first.reward_cents, currency)} for {first.minutes} min: {hourly} an hour",
+        "Reward": f"{reward} for {first.minutes} min: {hourly} an hour",
         "Filters": "; ".join(f"{name} {values}" for name, values in first.filters.items()),
         "Not from": ", ".join(first.excluded_studies),
         "Price": f"{shown(quote.total_cents, currency)}, with fees and tax" if quote else "unknown",
-        "Balance": quote
-        and quote.balance_cents is not None
-        and shown(quote.balance_cents, currency),
+        "Balance": balance,
     }
     for name, text in lines.items():
         if text:

@@ -21,7 +21,7 @@ from speechnorms.collector.models import Payment, Posting, now
 from speechnorms.collector.paying import owed
 from speechnorms.collector.paying.money import spending
 from speechnorms.collector.paying.owed import Due
-from speechnorms.collector.paying.reconcile import cases, refresh
+from speechnorms.collector.paying.reconcile import reconciled
 from speechnorms.collector.recruiters.platform import Bonus, Declined, Platform
 from speechnorms.collector.web import opened
 
@@ -55,9 +55,8 @@ def pay(
     if (bonus_cents is None and to) or (bonus_cents is not None and top_up):
         raise SpeechnormsError("--to goes with --bonus, and --top-up goes alone.")
     with opened(folder) as (session, site), spending(site.study):
-        refresh(session)
         unsure = _settle(session, resend and yes)
-        found = cases(session)
+        found = reconciled(session, site.storage)
         if bonus_cents is not None:
             wanted = owed.bonuses(found, bonus_cents, label, to)
         else:

@@ -1,4 +1,4 @@
-"""Amounts, which are whole cents or pence everywhere but on the screen, and the lock on spending."""
+"""Amounts, in whole cents or pence everywhere but on the screen, and the lock on spending."""
 
 import re
 from collections.abc import Iterator

@@ -74,8 +74,9 @@ def bonuses(cases: list[Case], amount_cents: int, label: str, to: Sequence[str])
         most = max(_LEAST_CAP_CENTS, _MAX_REWARDS * posting.reward_cents)
         if amount_cents > most:
             raise SpeechnormsError(
-                f"A bonus of {shown(amount_cents, posting.currency)} each is over this study's limit "
-                f"of {shown(most, posting.currency)}. Amounts are in dollars or pounds, such as 0.50."
+                f"A bonus of {shown(amount_cents, posting.currency)} each is over this study's "
+                f"limit of {shown(most, posting.currency)}. "
+                "Amounts are in dollars or pounds, such as 0.50."
             )
     reason = "A bonus for taking part. Thank you."
     return [

@@ -6,11 +6,12 @@ from typing import Literal
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
-from speechnorms.collector import recruiters
+from speechnorms.collector import duplicates, recruiters
 from speechnorms.collector.admission import verified_speaker
 from speechnorms.collector.models import Payment, Speaker, Submission, Visit
 from speechnorms.collector.paying.postings import launched
 from speechnorms.collector.standing import Standing, standings
+from speechnorms.collector.storage import Storage
 
 Finding = Literal[
     "ready",
@@ -53,6 +54,13 @@ def refresh(session: Session) -> None:
             visit.speaker = speaker
         session.execute(update(Visit).filter_by(id=visit.id).values(verified=True))
     session.commit()
+
+
+def reconciled(session: Session, storage: Storage) -> list[Case]:
+    """The cases as they are now, with every take checked for repeated audio."""
+    refresh(session)
+    duplicates.check_pending(session, storage)
+    return cases(session)
 
 
 def cases(session: Session) -> list[Case]:

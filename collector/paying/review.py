@@ -10,7 +10,7 @@ from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.collector import recruiters
 from speechnorms.collector.models import Submission
 from speechnorms.collector.paying.money import spending
-from speechnorms.collector.paying.reconcile import Case, cases, refresh
+from speechnorms.collector.paying.reconcile import Case, reconciled, refresh
 from speechnorms.collector.web import opened
 
 RETURN_REASON = (
@@ -44,8 +44,7 @@ def review(
     if reject and not message:
         raise SpeechnormsError("A rejection needs --message, which the participant will read.")
     with opened(folder) as (session, site), spending(site.study):
-        refresh(session)
-        found = cases(session)
+        found = reconciled(session, site.storage)
         approved, asked, rejected = (
             _named(found, ids) for ids in (approve, request_return, reject)
         )

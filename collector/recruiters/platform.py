@@ -15,7 +15,7 @@ Action = Literal["pause", "resume", "stop"]
 
 
 class PlatformError(SpeechnormsError):
-    """The platform could not be reached or understood. A change that was asked may have been made."""
+    """The platform was not reached or understood. What was asked may have been done."""
 
 
 class Declined(PlatformError):
@@ -119,5 +119,5 @@ class Platform(Protocol):
     def prepare_bonuses(self, remote_id: str, bonuses: Sequence[Bonus]) -> Callable[[], None]:
         """Pays nothing, and refuses if the platform reads the amounts otherwise than we do.
 
-        The returned call pays, and never retries. Only Declined from it shows that nothing was paid.
+        The returned call pays, and never retries. Only Declined shows that it paid nothing.
         """
