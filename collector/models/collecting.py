@@ -99,10 +99,13 @@ class Take(Base):
     """A take is opened, then finished and acknowledged, then moved from chunks to a file."""
 
     __tablename__ = "takes"
-    __table_args__ = (Index("ix_takes_unfiled", "file_sha256", "finished_at"),)
+    __table_args__ = (
+        Index("ix_takes_unfiled", "file_sha256", "finished_at"),
+        Index("ix_takes_tried", "visit_id", "stimulus_digest", "finished_at"),
+    )
 
     id: Mapped[str] = mapped_column(String(36), primary_key=True)  # a UUID from the browser
-    visit_id: Mapped[str] = mapped_column(ForeignKey("visits.id"), index=True)
+    visit_id: Mapped[str] = mapped_column(ForeignKey("visits.id"))
     stimulus_digest: Mapped[str] = mapped_column(ForeignKey("stimuli.digest"))
     rate_hz: Mapped[int]
     capture: Mapped[dict[str, Any]]  # the settings that the browser says it applied

@@ -158,8 +158,10 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_takes")),
     )
     op.create_index(op.f("ix_takes_check_due_at"), "takes", ["check_due_at"], unique=False)
+    op.create_index(
+        "ix_takes_tried", "takes", ["visit_id", "stimulus_digest", "finished_at"], unique=False
+    )
     op.create_index("ix_takes_unfiled", "takes", ["file_sha256", "finished_at"], unique=False)
-    op.create_index(op.f("ix_takes_visit_id"), "takes", ["visit_id"], unique=False)
     op.create_table(
         "tokens",
         sa.Column("sha256", sa.String(length=64), nullable=False),
