@@ -1,0 +1,206 @@
+"""Calls to Prolific's API: the token, errors, retries and pages."""
+
+import itertools
+import json
+import os
+import re
+import time
+from collections.abc import Callable, Iterator, Mapping
+from http import HTTPStatus
+from typing import TypeVar
+from urllib.parse import parse_qsl, urlsplit
+
+import urllib3
+from pydantic import BaseModel, ValidationError
+
+from speechnorms.collector.paying.public_url import is_loopback
+from speechnorms.collector.recruiters.platform import Declined, PlatformError
+from speechnorms.collector.recruiters.prolific.replies import Listed, Page
+
+BACK_OFF_S: tuple[float, ...] = (0.5, 1, 2, 4, 8)  # before each retry
+TIMEOUT_S = 30.0
+_DEFAULT_URL = "https://api.prolific.com/api/v1"
+_DEFAULT_PAGE_SIZE = 20
+_LONGEST_WAIT_S = 60
+# Refusals that come before any work. That a 429 does is not documented.
+_REFUSALS = {400, 401, 402, 403, 404, 405, 422}
+
+Reply = TypeVar("Reply", bound=BaseModel)
+Item = TypeVar("Item", bound=Listed)
+
+
+class NotFound(Declined):
+    pass
+
+
+class Unsure(PlatformError):
+    """A failure that may pass."""
+
+    retry_after_s = 0
+
+    def wait(self, least_s: float) -> None:
+        time.sleep(max(least_s, self.retry_after_s))
+
+
+class Unreached(Unsure):
+    """No connection was made, so the request never left."""
+
+
+def parsed(shape: type[Reply], body: bytes) -> Reply:
+    try:
+        return shape.model_validate_json(body)
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(map(str, first["loc"])) or "the reply"
+        raise PlatformError(
+            f"Prolific's answer cannot be read ({where}: {first['msg']}). "
+            "Check PROLIFIC_API_URL if you set it, or try again later."
+        ) from None
+
+
+class Client:
+    def __init__(self) -> None:
+        self._token = _token()
+        self.url = _api_url()
+        self._pool = urllib3.PoolManager()
+
+    def once(
+        self,
+        method: str,
+        path: str,
+        body: Mapping[str, object] | None = None,
+        *,
+        query: Mapping[str, str] | None = None,
+        timeout_s: float | None = None,
+    ) -> bytes:
+        """One request, never repeated, and never redirected to where the token would follow."""
+        try:
+            reply = self._pool.request(
+                method,
+                self.url + path,
+                fields=query,
+                json=body,
+                headers={"Authorization": f"Token {self._token}", "Accept": "application/json"},
+                timeout=urllib3.Timeout(total=timeout_s or TIMEOUT_S),
+                retries=False,
+                redirect=False,
+            )
+        except urllib3.exceptions.NewConnectionError:
+            raise Unreached(
+                f"Prolific cannot be reached at {self.url}. Check the network, and try again."
+            ) from None
+        except urllib3.exceptions.HTTPError as error:
+            raise Unsure(
+                f"Prolific gave no answer to {method} {path} ({type(error).__name__}). "
+                "Try again later."
+            ) from None
+        if reply.status // 100 != 2:
+            raise self._error(f"{method} {path}", reply)
+        return reply.data
+
+    def repeating(
+        self,
+        method: str,
+        path: str,
+        body: Mapping[str, object] | None = None,
+        *,
+        query: Mapping[str, str] | None = None,
+    ) -> bytes:
+        """For requests that do no harm if they arrive twice."""
+        for wait_s in BACK_OFF_S:
+            try:
+                return self.once(method, path, body, query=query)
+            except Unsure as error:
+                error.wait(wait_s)
+        return self.once(method, path, body, query=query)
+
+    def get(self, shape: type[Reply], path: str) -> Reply:
+        return parsed(shape, self.repeating("GET", path))
+
+    def change(
+        self, method: str, path: str, body: Mapping[str, object], *, is_done: Callable[[], bool]
+    ) -> bytes | None:
+        """Looks before every try, as the last may have worked unheard. None if it is found done."""
+        waits_s = list(BACK_OFF_S)
+        while not is_done():
+            try:
+                return self.once(method, path, body)
+            except Declined:
+                if not is_done():
+                    raise
+                break
+            except Unsure as error:
+                if not waits_s:
+                    raise
+                error.wait(waits_s.pop(0))
+        return None
+
+    def listed(self, page_shape: type[Page[Item]], path: str, **query: str) -> Iterator[Item]:
+        """Every item of a list, once. Its pages may or may not link to the next."""
+        seen: set[str] = set()
+        for number in itertools.count(1):
+            try:
+                page = parsed(page_shape, self.repeating("GET", path, query=query))
+            except NotFound:
+                if number == 1:
+                    raise
+                return  # past the end
+            new = [item for item in page.results if item.id not in seen]
+            seen.update(item.id for item in new)
+            yield from new
+            if not new or page.is_last:
+                return
+            if page.next_url:  # only its query, so that the token goes to no other host
+                query |= parse_qsl(urlsplit(page.next_url).query)
+            elif "page" in query or len(page.results) >= _DEFAULT_PAGE_SIZE:
+                query["page"] = str(number + 1)
+            else:
+                return
+
+    def _error(self, call: str, reply: urllib3.BaseHTTPResponse) -> PlatformError:
+        why = " ".join(_detail(reply.data).replace(self._token, "[token]").split())[:400]
+        said = f"Prolific answered {reply.status} to {call}" + (f": {why}" if why else ".")
+        if reply.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+            return Declined(f"{said} Check that PROLIFIC_API_TOKEN is this study's account's.")
+        if reply.status in _REFUSALS:
+            return (NotFound if reply.status == HTTPStatus.NOT_FOUND else Declined)(said)
+        if reply.status // 100 == 3:
+            return PlatformError(f"{said} Redirects are not followed. Check PROLIFIC_API_URL.")
+        error = Unsure(f"{said} Try again later.")
+        if (asked := reply.headers.get("Retry-After", "")).isdecimal():
+            error.retry_after_s = min(int(asked), _LONGEST_WAIT_S)
+        return error
+
+
+def _detail(body: bytes) -> str:
+    try:
+        said = json.loads(body)
+    except ValueError:
+        return ""  # a gateway's page
+    while isinstance(said, dict) and (
+        inner := next(filter(None, map(said.get, ("error", "detail", "message", "title"))), None)
+    ):
+        said = inner
+    return said if isinstance(said, str) else json.dumps(said, ensure_ascii=False)
+
+
+def _token() -> str:
+    token = os.environ.get("PROLIFIC_API_TOKEN", "").strip()
+    if not re.fullmatch(r"[!-~]+", token):
+        found = "holds spaces or characters that no token has" if token else "is not set"
+        raise PlatformError(
+            f"PROLIFIC_API_TOKEN {found}. Create an API token in your Prolific account, and put "
+            "it alone in that environment variable."
+        )
+    return token
+
+
+def _api_url() -> str:
+    url = (os.environ.get("PROLIFIC_API_URL", "").strip() or _DEFAULT_URL).rstrip("/")
+    found = re.fullmatch(r"(https?)://([\w.-]+|\[::1\])(:\d+)?(/[\w./-]*)?", url)
+    if not found or (found[1] == "http" and not is_loopback(url)):
+        raise PlatformError(
+            "PROLIFIC_API_URL must be a plain HTTPS address, or HTTP on this machine. "
+            f"Unset it to use {_DEFAULT_URL}."
+        )
+    return url.removesuffix("/api/v1") + "/api/v1"

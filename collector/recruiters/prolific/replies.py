@@ -1,0 +1,88 @@
+"""The parts of Prolific's replies that we read. What its specification leaves optional is so here."""
+
+from datetime import datetime
+from typing import Any, Generic, TypeVar
+
+from pydantic import BaseModel, Field
+
+
+class Listed(BaseModel):
+    id: str
+
+
+Item = TypeVar("Item", bound=Listed)
+
+
+class Page(BaseModel, Generic[Item]):
+    results: list[Item]
+    links: dict[str, Any] | None = Field(default=None, alias="_links")
+
+    @property
+    def next_url(self) -> str | None:
+        link = (self.links or {}).get("next")
+        return link.get("href") if isinstance(link, dict) else link
+
+    @property
+    def is_last(self) -> bool:
+        """False also where the page does not say."""
+        return "next" in (self.links or {}) and not self.next_url
+
+
+class User(BaseModel):
+    currency_code: str | None = None
+    current_project_id: str | None = None
+
+
+class Project(BaseModel):
+    workspace: str
+
+
+class Balance(BaseModel):
+    available_balance: int | None = None
+    currency_code: str | None = None
+
+
+class Cost(BaseModel):
+    total_cost: float
+
+
+class Filter(Listed):
+    id: str = Field(default="", alias="filter_id")
+    type: str = "select"
+    data_type: str | None = None
+    choices: dict[str, Any] | None = None  # labels by ID
+    min: float | str | None = None
+    max: float | str | None = None
+
+
+class ListedStudy(Listed):
+    internal_name: str | None = None
+    status: str | None = None
+
+
+class Study(BaseModel):
+    status: str
+    total_available_places: int
+
+
+class ListedSubmission(Listed):
+    participant_id: str
+    status: str
+    started_at: datetime | None = None
+    completed_at: datetime | None = None
+    return_requested: str | bool | None = None
+
+
+class Submission(BaseModel):
+    status: str
+    study_id: str
+    parent_study_id: str | None = None
+    participant: str | None = None
+    return_requested: str | bool | None = None
+    bonus_payments: list[float] | None = None
+
+
+class BonusBatch(BaseModel):
+    id: str
+    total_amount: float
+    amount: float | None = None
