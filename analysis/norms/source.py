@@ -10,8 +10,10 @@ import pandas as pd
 
 from speechnorms.analysis import tables
 from speechnorms.analysis.errors import TableError
+from speechnorms.analysis.features.catalogue import CATALOGUE
 from speechnorms.analysis.files import sha256_of
 from speechnorms.analysis.provenance import provenance_path
+from speechnorms.analysis.tables.columns import folded
 from speechnorms.analysis.tables.reading import with_our_spelling
 
 MEASUREMENT_SETTINGS = ("segmenter", "revision")  # those of `measure` that move values
@@ -33,6 +35,9 @@ def read_source(table: Path | str | pd.DataFrame, *, row_per_speaker: bool) -> S
     else:
         path, frame = Path(table), tables.read_table(table)
         inputs, settings = {path.name: sha256_of(path)}, _settings_beside(path)
+    absent = CATALOGUE.keys() - set(frame.columns)
+    ours = {name: folded(name) for name in frame.columns if folded(name) in absent}
+    frame = frame.rename(columns=ours)  # `F0 Mean Hz` keeps its unit and definition
     if row_per_speaker and "speaker" not in frame:
         frame = frame.assign(speaker=frame.index)
     tables.require_column(

@@ -99,6 +99,13 @@ def test_identifiers_covariates_and_bookkeeping_are_not_features(table):
     assert build_norms(table, features=["Age"]).provenance.settings["features"] == ["age"]
 
 
+def test_a_feature_is_known_however_its_header_is_spelt(table):
+    assert (
+        rows(table.rename(columns={"even": "F0 Mean (Hz)"})).loc["f0_mean_hz", "all"]["unit"]
+        == "Hz"
+    )
+
+
 def test_columns_carried_through_measure_are_not_features(table):
     table = table.assign(f0_mean_hz=table["even"], analysed_start_s=0, missing="")
     assert set(build_norms(table).to_frame()[["feature", "unit"]].itertuples(index=False)) == {
