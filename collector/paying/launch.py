@@ -50,7 +50,8 @@ def launch(
         todo = [posting for posting in wave if posting.published_at is None]
         before = [posting for posting in earlier if posting not in wave]
         offers = [offer_of(site.study, posting, before) for posting in todo]
-        notice, quote, problems = recruiters.notice(on), None, []
+        notice, quote = recruiters.notice(on), None
+        problems: list[str] = []
         if todo:
             platform, quote, problems = _vet(site, on, todo, offers, before)
             if yes and platform and quote and not problems:

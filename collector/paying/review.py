@@ -76,7 +76,7 @@ def submissions_named(found: list[Case], name: str) -> list[Submission]:
 
 
 def _named(found: list[Case], names: Sequence[str]) -> list[Submission]:
-    chosen = {}
+    chosen: dict[str, Submission] = {}
     for name in names:
         matches = submissions_named(found, name)
         waiting = [submission for submission in matches if submission.status == "submitted"]

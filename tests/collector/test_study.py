@@ -9,7 +9,10 @@ from speechnorms.analysis.checks import check_take
 from speechnorms.analysis.prompts import BUILT_IN
 from speechnorms.collector.study import StudyError, create_study, load_study
 from speechnorms.collector.study.settings import (
+    Link,
+    Paid,
     Question,
+    Quota,
     RecogniserSettings,
     Settings,
     TaskSettings,
@@ -64,6 +67,9 @@ def test_init_overwrites_nothing(study):
         ("[18, 110]", "[110, 18]", "Write the least, then the most"),
         ("campsite.svg", "camp.svg", "picture is 'pictures/camp.svg', but there is no"),
         ("campsite.svg", "campsite.tiff", "some browsers cannot open"),
+        ("reward = 0.80", 'reward = "$2"', "paid.reward is '$2'. Write a number without quotes"),
+        ("[paid]", "[[quotas]]\nspeakers = 9\n" * 2 + "[paid]", "anyone and anyone overlap"),
+        ("[paid]", '[link]\nreturn_url = "javascript:x"\n[paid]', "starts with https://"),
         ("retakes = 3", '[recogniser]\nengine = "siri"', "recogniser.engine is 'siri'. Make it"),
     ],
 )
@@ -109,6 +115,6 @@ def test_a_mistake_in_the_wording_is_named(study, wording, message):
 
 def test_the_docs_name_every_key():
     docs = (Path(__file__).parents[2] / "docs/study.md").read_text(encoding="utf-8")
-    for model in (Settings, Question, TaskSettings, RecogniserSettings):
+    for model in (Settings, Question, TaskSettings, RecogniserSettings, Link, Paid, Quota):
         for key in model.model_fields:
             assert re.search(rf"`\[*{key}\]*`", docs), key
