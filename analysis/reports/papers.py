@@ -73,7 +73,9 @@ def _latex(caption: str, rows: list[list[str]]) -> str:
 
     heading, *body = (" & ".join(map(text, row)) + r" \\" for row in [_HEADINGS, *rows])
     head = [r"\toprule", heading, r"\midrule"]
-    lines = [r"{\scriptsize\setlength{\tabcolsep}{4pt}", r"\begin{longtable}{llrrrr}"]
+    # The negative margins centre a table that is wider than the text.
+    margins = r"\setlength{\LTleft}{-20cm plus 1fill}\setlength{\LTright}{\LTleft}"
+    lines = [r"{\scriptsize\setlength{\tabcolsep}{4pt}", margins, r"\begin{longtable}{llrrrr}"]
     lines += [rf"\caption{{{text(caption)}}} \\", *head, r"\endfirsthead", *head, r"\endhead"]
     return "\n".join([*lines, *body, r"\bottomrule", r"\end{longtable}}", ""])
 
