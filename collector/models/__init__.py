@@ -13,6 +13,12 @@ from speechnorms.collector.models.collecting import (
     Visit,
 )
 from speechnorms.collector.models.fingerprints import Fingerprint, Mark
+from speechnorms.collector.models.exports import (
+    ExportedVisit,
+    ExportRecord,
+    TaskVersion,
+    Withdrawal,
+)
 from speechnorms.collector.models.paying import Payment, Posting, Submission
 
 __all__ = [
@@ -20,6 +26,8 @@ __all__ = [
     "Chunk",
     "Consent",
     "Duplicate",
+    "ExportRecord",
+    "ExportedVisit",
     "Fingerprint",
     "Invitation",
     "Mark",
@@ -29,7 +37,9 @@ __all__ = [
     "Stimulus",
     "Submission",
     "Take",
+    "TaskVersion",
     "Token",
     "Visit",
+    "Withdrawal",
     "now",
 ]

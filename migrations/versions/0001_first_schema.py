@@ -15,6 +15,14 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("digest", name=op.f("pk_consents")),
     )
     op.create_table(
+        "exports",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("place", sa.String(), nullable=False),
+        sa.Column("made_at", sa.DateTime(), nullable=False),
+        sa.Column("replaced_at", sa.DateTime(), nullable=True),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_exports")),
+    )
+    op.create_table(
         "postings",
         sa.Column("key", sa.String(), nullable=False),
         sa.Column("platform", sa.String(), nullable=False),
@@ -80,6 +88,19 @@ def upgrade() -> None:
         op.f("ix_submissions_posting_key"), "submissions", ["posting_key"], unique=False
     )
     op.create_table(
+        "task_versions",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("stimulus_digest", sa.String(length=16), nullable=False),
+        sa.Column("task", sa.String(), nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["stimulus_digest"], ["stimuli.digest"], name=op.f("fk_task_versions_stimulus_digest")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_task_versions")),
+        sa.UniqueConstraint("stimulus_digest", name=op.f("uq_task_versions_stimulus_digest")),
+        sa.UniqueConstraint("task", "number", name=op.f("uq_task_versions_task")),
+    )
+    op.create_table(
         "visits",
         sa.Column("id", sa.String(length=16), nullable=False),
         sa.Column("speaker_pseudonym", sa.String(length=16), nullable=False),
@@ -111,6 +132,34 @@ def upgrade() -> None:
     op.create_index(op.f("ix_visits_participant_id"), "visits", ["participant_id"], unique=False)
     op.create_index(
         op.f("ix_visits_speaker_pseudonym"), "visits", ["speaker_pseudonym"], unique=False
+    )
+    op.create_table(
+        "withdrawals",
+        sa.Column("speaker_pseudonym", sa.String(length=16), nullable=False),
+        sa.Column("by", sa.String(), nullable=False),
+        sa.Column("erased_at", sa.DateTime(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["speaker_pseudonym"],
+            ["speakers.pseudonym"],
+            name=op.f("fk_withdrawals_speaker_pseudonym"),
+        ),
+        sa.PrimaryKeyConstraint("speaker_pseudonym", name=op.f("pk_withdrawals")),
+    )
+    op.create_table(
+        "exported_visits",
+        sa.Column("export_id", sa.Integer(), nullable=False),
+        sa.Column("visit_id", sa.String(length=16), nullable=False),
+        sa.Column("pseudonym", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["export_id"], ["exports.id"], name=op.f("fk_exported_visits_export_id")
+        ),
+        sa.ForeignKeyConstraint(
+            ["visit_id"], ["visits.id"], name=op.f("fk_exported_visits_visit_id")
+        ),
+        sa.PrimaryKeyConstraint("export_id", "visit_id", name=op.f("pk_exported_visits")),
+    )
+    op.create_index(
+        op.f("ix_exported_visits_visit_id"), "exported_visits", ["visit_id"], unique=False
     )
     op.create_table(
         "payments",
