@@ -8,8 +8,9 @@ import pytest
 from speechnorms.analysis.transcribe import WhisperRecogniser
 from speechnorms.collector import catch_up, checking
 from speechnorms.collector.database import db
-from speechnorms.collector.overview import overview
+from speechnorms.collector.overview import tallies
 from speechnorms.collector.server import Server
+from speechnorms.collector.standing import standings
 from speechnorms.collector.study import create_study
 from tests.collector.helpers import ANSWERS, begin_visit, eventually, exported, performance, say
 
@@ -43,8 +44,8 @@ def test_the_speaker_goes_on_and_the_take_is_checked_later(tmp_path, whisper, mo
             reply = say(client, task, performance(grandfather.prompt))
             assert (reply["verdict"]["accepted"], reply["verdict"]["pending"]) == (True, True)
         recogniser.mended.set()
-        eventually(lambda: not any(row.unchecked for row in overview(db.session, study).tasks))
-        assert [row.task for row in overview(db.session, study).to_review] == ["rainbow"]
+        eventually(lambda: not any(t.n_unchecked for t in tallies(db.session, study)[0].values()))
+        assert [visit.poor_tasks for visit in standings(db.session)] == [["rainbow"]]
         assert client.put("visit/microphone")["tasks"]["rainbow"]["settled"]
     rows = exported(study, all_takes=True)
     assert [row["reason"] for row in rows] == ["wrong_text", "ok"]

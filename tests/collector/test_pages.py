@@ -1,5 +1,3 @@
-import re
-
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
@@ -8,7 +6,6 @@ from speechnorms.collector.database import db
 from speechnorms.collector.server import Server
 from speechnorms.collector.web import create_app
 from speechnorms.collector.web.browsers import identify
-from speechnorms.collector.web.dashboard import sign_in_path
 from tests.collector.helpers import begin_visit, edit, say, silence
 
 WEBKIT = "AppleWebKit/605.1.15 (KHTML, like Gecko)"
@@ -66,33 +63,3 @@ def test_advice_comes_in_the_study_s_words(study, whisper):
     with Server(study.folder, port=0, recogniser=whisper) as server:
         reply = say(begin_visit(server.url, study), study.tasks[0], silence())
     assert reply["verdict"]["advice"] == "Nichts gehört."
-
-
-def test_the_dashboard_opens_only_to_the_secret_or_the_printed_link(server, study):
-    def status(path="/dashboard/", method="GET", **options):
-        client = server.app.test_client()
-        return client.open(path, method=method, follow_redirects=True, **options).status_code
-
-    secret = (study.data_folder / "secret").read_text()
-    assert status() == 401
-    assert status("/dashboard/sign-in", "POST", data={"secret": "guess"}) == 401
-    assert status(sign_in_path(server.app).replace("=", "=x")) == 401
-    assert status("/dashboard/sign-in", "POST", data={"secret": secret}) == 200
-    assert status(sign_in_path(server.app)) == 200
-
-
-def test_the_dashboard_counts_real_speakers_and_lists_tasks_to_review(server, study):
-    say(begin_visit(server.url, study, simulated=True), study.tasks[1])
-    client = begin_visit(server.url, study)
-    for _ in range(4):
-        say(client, study.tasks[0], silence())
-    for task in study.tasks[1:]:
-        say(client, task)
-    code = client.put("visit/completion")["completion_code"]
-    page = server.app.test_client().get(sign_in_path(server.app), follow_redirects=True).text
-    text = " ".join(re.sub("<[^>]+>", " ", page).split())
-    assert "completed: 1 of 1 started" in text
-    assert "max_phonation 4 4 0" in text
-    assert "smr 1 0 0" in text
-    assert re.search(r"Speaker Task Takes s\w+ max_phonation 4 Completed", text)
-    assert code in text

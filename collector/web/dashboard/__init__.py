@@ -1,0 +1,48 @@
+"""The researcher's pages, behind the study's secret."""
+
+import gc
+from functools import cache
+from typing import Any
+
+from flask import Blueprint, render_template
+from flask_wtf.csrf import generate_csrf
+from werkzeug.exceptions import HTTPException
+
+from speechnorms.analysis.errors import SpeechnormsError
+from speechnorms.collector.paying.money import shown
+from speechnorms.collector.site import current_site
+from speechnorms.collector.web.dashboard import access, progress, results, review
+from speechnorms.collector.web.dashboard.access import sign_in_path
+
+__all__ = ["blueprint", "sign_in_path"]
+
+blueprint = Blueprint("dashboard", __name__, url_prefix="/dashboard")
+for _part in (access, progress, results, review):
+    blueprint.register_blueprint(_part.blueprint)
+
+
+@blueprint.before_request
+@cache  # once in a process
+def _spare_the_garbage_collector() -> None:
+    """A page of thousands of visits sets off full collections. Freezing what is loaded by now
+    keeps them from walking every imported library, which was a third of such a page's time."""
+    gc.collect()
+    gc.freeze()
+
+
+blueprint.before_request(access.guard)
+
+
+@blueprint.context_processor
+def _for_every_page() -> dict[str, Any]:
+    return {"study": current_site().study, "csrf_token": generate_csrf, "money": shown}
+
+
+@blueprint.errorhandler(HTTPException)
+def _fail(error: HTTPException) -> tuple[str, int]:
+    return render_template("dashboard/problem.html", message=error.description), error.code or 500
+
+
+@blueprint.errorhandler(SpeechnormsError)
+def _refuse(error: SpeechnormsError) -> tuple[str, int]:
+    return render_template("dashboard/problem.html", message=str(error)), 409

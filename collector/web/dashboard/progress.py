@@ -1,0 +1,37 @@
+"""The pages that a researcher watches while a study runs."""
+
+from collections import Counter
+
+from flask import Blueprint, render_template, url_for
+
+from speechnorms.collector.database import db
+from speechnorms.collector.overview import overview, tallies
+from speechnorms.collector.paying.reconcile import cases
+from speechnorms.collector.recruiters.link import rehearsal_query
+from speechnorms.collector.site import current_site
+
+blueprint = Blueprint("progress", __name__)
+
+
+@blueprint.get("/")
+def home() -> str:
+    found = overview(db.session(), current_site().study)
+    return render_template("dashboard/home.html", overview=found)
+
+
+@blueprint.get("/refusals")
+def refusals() -> str:
+    tasks, browsers = tallies(db.session(), current_site().study)
+    return render_template("dashboard/refusals.html", tasks=tasks, browsers=browsers)
+
+
+@blueprint.get("/submissions")
+def submissions() -> str:
+    counts = Counter(case.finding for case in cases(db.session()))
+    return render_template("dashboard/submissions.html", counts=counts)
+
+
+@blueprint.get("/study")
+def preview() -> str:
+    key = rehearsal_query(current_site().study)["rehearsal"]
+    return render_template("dashboard/study.html", link=url_for("speaker.page", rehearsal=key))

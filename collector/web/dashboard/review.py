@@ -1,0 +1,121 @@
+"""The review queue, one visit's page, and the decisions made on it."""
+
+import io
+import math
+
+from flask import Blueprint, Response, flash, redirect, render_template, request, send_file, url_for
+from flask.typing import ResponseReturnValue
+from werkzeug.exceptions import BadRequest, NotFound
+
+from speechnorms.collector import archive, reviewing
+from speechnorms.collector.database import db
+from speechnorms.collector.models import Take, Visit
+from speechnorms.collector.site import current_site
+from speechnorms.collector.standing import standing_of
+from speechnorms.collector.web.dashboard.waveform import waveform_svg
+
+blueprint = Blueprint("review", __name__)
+
+_PAGE_SIZE = 50
+
+
+@blueprint.get("/review")
+def queue() -> str:
+    search, simulated = request.args.get("search", ""), request.args.get("simulated")
+    visits = reviewing.queue(db.session(), simulated=bool(simulated), search=search)
+    n_pages = max(1, math.ceil(len(visits) / _PAGE_SIZE))
+    page = min(max(1, request.args.get("page", 1, type=int)), n_pages)
+    return render_template(
+        "dashboard/queue.html",
+        visits=visits[(page - 1) * _PAGE_SIZE : page * _PAGE_SIZE],
+        n_visits=len(visits),
+        n_to_review=sum(visit.needs_a_look for visit in visits),
+        page=page,
+        n_pages=n_pages,
+        search=search,
+        simulated=simulated,
+    )
+
+
+@blueprint.get("/visits/<visit_id>")
+def visit(visit_id: str) -> str:
+    return render_template(
+        "dashboard/visit.html",
+        visit=_visit(visit_id),
+        standing=standing_of(db.session(), visit_id),
+        takes=reviewing.takes_of(db.session(), visit_id),
+        twins=reviewing.twins_of(db.session(), visit_id),
+        max_characters=reviewing.MAX_TRANSCRIPT_CHARACTERS,
+    )
+
+
+@blueprint.get("/visits/<visit_id>/next")
+def next_visit(visit_id: str) -> ResponseReturnValue:
+    current = _visit(visit_id)
+    if found := reviewing.next_to_review(db.session(), current):
+        return redirect(url_for(".visit", visit_id=found.visit_id))
+    flash("No other visit needs a look.")
+    return redirect(url_for(".queue", simulated=1 if current.speaker.simulated else None))
+
+
+@blueprint.post("/visits/<visit_id>/approval")
+def approve(visit_id: str) -> ResponseReturnValue:
+    approved = _yes("approved")
+    reviewing.approve(db.session(), _visit(visit_id), approved=approved)
+    flash("Visit approved." if approved else "Approval undone.")
+    return redirect(url_for(".visit", visit_id=visit_id), 303)
+
+
+@blueprint.post("/takes/<take_id>/verdict")
+def overrule(take_id: str) -> ResponseReturnValue:
+    take, accepted = _take(take_id), _yes("accepted")
+    reviewing.overrule(db.session(), take.id, accepted=accepted)
+    return _back_to(take, "Take accepted." if accepted else "Take refused.")
+
+
+@blueprint.post("/takes/<take_id>/transcript")
+def correct(take_id: str) -> ResponseReturnValue:
+    take = _take(take_id)
+    reviewing.correct_transcript(db.session(), take.id, request.form["transcript"])
+    return _back_to(take, "Transcript saved.")
+
+
+@blueprint.get("/takes/<take_id>/audio.flac")
+def audio(take_id: str) -> Response:
+    response = send_file(io.BytesIO(_flac(take_id)), "audio/flac")  # answers range requests
+    response.headers["Cache-Control"] = "no-store"
+    return response
+
+
+@blueprint.get("/takes/<take_id>/waveform.svg")
+def waveform(take_id: str) -> Response:
+    samples = archive.samples_of(archive.decode(_flac(take_id)))
+    return Response(waveform_svg(samples), mimetype="image/svg+xml")
+
+
+def _visit(visit_id: str) -> Visit:
+    if found := db.session.get(Visit, visit_id):
+        return found
+    raise NotFound("This study has no such visit.")
+
+
+def _take(take_id: str) -> Take:
+    take = db.session.get(Take, take_id)
+    if take is None or take.finished_at is None:
+        raise NotFound("This study has no such take. Its speaker may have withdrawn.")
+    return take
+
+
+def _flac(take_id: str) -> bytes:
+    return archive.read_flac(db.session(), current_site().storage, _take(take_id))
+
+
+def _yes(field: str) -> bool:
+    if request.form.get(field) not in ("yes", "no"):
+        raise BadRequest(f"Nothing was changed: {field} must be yes or no.")
+    return request.form[field] == "yes"
+
+
+def _back_to(take: Take, message: str) -> ResponseReturnValue:
+    flash(message)
+    return redirect(url_for(".visit", visit_id=take.visit_id, _anchor=f"take-{take.id}"), 303)

@@ -1,0 +1,89 @@
+// Keys for the review queue and a visit's page. Each does what a control on the page does.
+
+const SEEK_S = 2;
+const items = [...document.querySelectorAll("[data-item]")];
+let current =
+  items.find((item) => item.id && location.hash === `#${item.id}`) ??
+  items.find((item) => item.hasAttribute("data-doubtful")) ??
+  items[0];
+
+function select(item) {
+  item?.focus({ preventScroll: true });
+  item?.scrollIntoView({ block: "nearest" });
+}
+
+function toggle(audio) {
+  // A failure is shown by the error event.
+  if (audio.paused) audio.play().catch(() => {});
+  else audio.pause();
+}
+
+function whileTyping(event) {
+  const field = event.target;
+  if (event.key === "Escape") {
+    field.form.reset();
+    select(current);
+  } else if (event.key === "Enter" && !event.isComposing) {
+    event.preventDefault();
+    field.form.requestSubmit();
+  }
+}
+
+// Returns whether the key was one of ours.
+function act(key, event) {
+  if (key === "j" || key === "k") {
+    select(items[items.indexOf(current) + (key === "j" ? 1 : -1)] ?? current);
+    return true;
+  }
+  // A focused button or player has its own use for these keys.
+  const audio = event.target.matches("button, audio") ? null : current?.querySelector("audio");
+  const seek_s = { arrowleft: -SEEK_S, arrowright: SEEK_S }[key];
+  if (audio && (key === " " || seek_s)) {
+    if (seek_s) audio.currentTime = Math.max(0, audio.currentTime + seek_s);
+    else toggle(audio);
+    return true;
+  }
+  const control = [...document.querySelectorAll("[data-key]")].find(
+    (each) => each.dataset.key === key && [null, current].includes(each.closest("[data-item]")),
+  );
+  if (!control || event.repeat) return false;
+  if (control.matches("textarea, input")) {
+    control.focus();
+    control.setSelectionRange(control.value.length, control.value.length);
+  } else control.click();
+  return true;
+}
+
+document.addEventListener("focusin", (event) => {
+  current = event.target.closest("[data-item]") ?? current;
+});
+
+document.addEventListener("keydown", (event) => {
+  if (event.ctrlKey || event.metaKey || event.altKey) return;
+  if (event.target.matches("textarea, input")) whileTyping(event);
+  else if (act(event.key.toLowerCase(), event)) event.preventDefault();
+});
+
+for (const player of document.querySelectorAll(".player")) {
+  const [wave, audio] = player.children;
+  const seconds = Number(audio.dataset.seconds);
+  const draw = () => {
+    wave.style.setProperty("--played", `${(100 * audio.currentTime) / seconds}%`);
+    if (!audio.paused) requestAnimationFrame(draw);
+  };
+  audio.addEventListener("seeked", () => audio.paused && draw());
+  audio.addEventListener("play", () => {
+    for (const other of document.querySelectorAll("audio")) if (other !== audio) other.pause();
+    draw();
+  });
+  audio.addEventListener("error", () => {
+    wave.setAttribute("role", "alert");
+    wave.textContent = "This take cannot be played: its file is damaged, or you are signed out.";
+  });
+  wave.addEventListener("click", (event) => {
+    audio.currentTime = (seconds * event.offsetX) / wave.clientWidth;
+    if (audio.paused) toggle(audio);
+  });
+}
+
+select(current);

@@ -1,0 +1,77 @@
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect
+from sqlalchemy import select
+
+from speechnorms.collector.database import db
+from speechnorms.collector.models import Take, Visit
+from tests.collector.helpers import begin_visit, say, silence
+
+
+def passes_axe(page):
+    results = Axe().run(page)
+    assert not results.violations_count, results.generate_report()
+
+
+def test_a_visit_is_reviewed_from_the_keyboard_on_pages_that_axe_passes(new_person, server, study):
+    client = begin_visit(server.url, study)
+    for task in study.tasks:
+        for samples in [silence()] * 4 if task is study.tasks[1] else [None]:
+            say(client, task, samples)
+    client.put("visit/completion")
+    person = new_person(viewport={"width": 1280, "height": 800})
+    page, press = person.page, person.page.keyboard.press
+    cards, complaints = page.locator("article"), []
+    page.on("console", lambda message: message.type == "error" and complaints.append(message.text))
+
+    def submit(key, notice):
+        with page.expect_navigation():
+            press(key)
+        person.sees(notice)
+
+    page.goto(server.dashboard_url)
+    page.goto(f"{server.url}/dashboard/review")
+    submit("Enter", "Approve visit")
+    expect(cards.nth(1)).to_be_focused()  # the first doubtful take
+    passes_axe(page)
+
+    press("k")
+    press("Space")
+    audio = cards.first.locator("audio")
+    expect(audio).to_have_js_property("readyState", 4)
+    expect(audio).to_have_js_property("paused", False)
+    press("Space")
+    press("ArrowRight")
+    expect(audio).to_have_js_property("paused", True)
+    assert audio.evaluate("audio => audio.currentTime") >= 2
+    assert cards.first.locator("img").evaluate("picture => picture.naturalWidth")
+
+    press("e")
+    page.keyboard.type("not wanted")
+    press("Escape")
+    expect(cards.first.locator("textarea")).to_have_value("")
+    press("j")
+    press("j")
+    press("e")
+    page.keyboard.type("a quiet join")  # each of these keys does something outside a field
+    submit("Enter", "Transcript saved.")
+    expect(cards.nth(2)).to_be_focused()
+    submit("o", "Take accepted.")
+    submit("a", "Visit approved.")
+    submit("u", "Approval undone.")
+    submit("a", "Visit approved.")
+    submit("n", "No other visit needs a look.")
+
+    with server.app.app_context():
+        takes = db.session.scalars(select(Take).order_by(Take.finished_at)).all()
+        changed = [
+            (place, take.accepted, take.reason, take.transcript)
+            for place, take in enumerate(takes)
+            if take.overruled_at or take.transcript
+        ]
+        assert changed == [(2, True, "silent", "a quiet join")]
+        assert db.session.scalar(select(Visit.approved_at))
+    for name in ("Progress", "Refusals", "Review", "Submissions", "Study", "Corpus", "Norms"):
+        with page.expect_navigation():
+            page.get_by_role("link", name=name, exact=True).press("Enter")
+        passes_axe(page)
+    assert not complaints
