@@ -137,7 +137,7 @@ class ProlificDouble:
     # What goes wrong
 
     def fail(self, method, path_regex, how, times=1):
-        """`how` is a status such as "429", which does no work, or "lose_reply", which does it all."""
+        """`how` is a status such as "429", which does no work, or "lose_reply", which does."""
         self._faults.append(_Rule(method, path_regex, how, times))
 
     def before(self, method, path_regex, callback, times=float("inf")):

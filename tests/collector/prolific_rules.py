@@ -1,4 +1,4 @@
-"""What the Prolific double accepts. It is stricter than Prolific: a field we never send is refused."""
+"""What the Prolific double accepts. Unlike on Prolific, a field we never send is refused."""
 
 import math
 
@@ -57,7 +57,7 @@ def need(holds, why, status=400):
 
 
 def check(value, shape, where="body"):
-    """A shape is a type, a set of allowed texts, [shape], or {field: shape}. "field?" is optional."""
+    """A shape is a type, a set of texts, [shape], or {field: shape}. "field?" is optional."""
     if isinstance(shape, dict):
         check(value, dict, where)
         fields = {name.rstrip("?"): inner for name, inner in shape.items()}

@@ -17,7 +17,7 @@ class _Unusable(Exception):
 
 
 def filters_of(offer: Offer, catalogue: Catalogue) -> tuple[list[dict[str, object]], list[str]]:
-    """The study's `filters`, and what is wrong with those left out. The catalogue is read lazily."""
+    """The study's `filters`, and what is wrong with those left out."""
     chosen: dict[str, Selection] = {}
     asked = list(offer.filters.items())
     if offer.quota and offer.quota.ages:

@@ -74,11 +74,11 @@ class Prolific:
         return 600 if currency == "GBP" else 800
 
     def quote(self, offers: Sequence[Offer]) -> Quote:
-        user = self._api.get(replies.User, "/users/me/")
-        balance = self._balance(offers[0].project or user.current_project_id)
+        own = self._api.get(replies.Balance, "/users/me/")
+        balance = self._balance(offers[0].project, own)
         problems = [each for offer in offers for each in filters_of(offer, self._catalogue)[1]]
         return Quote(
-            currency=balance.currency_code or user.currency_code or "",
+            currency=balance.currency_code or own.currency_code or "",
             total_cents=sum(map(self._cost_cents, offers)),
             balance_cents=balance.available_balance,
             problems=list(dict.fromkeys(problems)),
@@ -223,19 +223,26 @@ class Prolific:
         reply = self._api.repeating("POST", "/study-cost-calculator/", body)
         return math.ceil(round(parsed(replies.Cost, reply).total_cost, 3))
 
-    def _balance(self, project: str | None) -> replies.Balance:
-        """Empty where the account does not tell. Prolific checks the balance too, on publishing."""
+    def _balance(self, project: str, own: replies.Balance) -> replies.Balance:
+        """Empty where the account does not tell whose money would be spent."""
         with suppress(PlatformError):
-            if workspace := self._workspace(project):
-                return self._api.get(replies.Balance, _path("workspaces", workspace, "balance"))
+            workspaces = self._workspaces(project)
+            if not workspaces:
+                return own
+            if len(workspaces) == 1:
+                path = _path("workspaces", workspaces[0], "balance")
+                return self._api.get(replies.Balance, path)
         return replies.Balance()
 
-    def _workspace(self, project: str | None) -> str | None:
+    def _workspaces(self, project: str) -> list[str]:
+        """Those that the study might belong to."""
         if project:
             with suppress(PlatformError):
-                return self._api.get(replies.Project, _path("projects", project)).workspace
-        every = list(self._api.listed(Page[replies.Listed], "/workspaces/"))
-        return every[0].id if len(every) == 1 else None
+                return [self._api.get(replies.Project, _path("projects", project)).workspace]
+        try:
+            return [each.id for each in self._api.listed(Page[replies.Listed], "/workspaces/")]
+        except NotFound:
+            return []
 
     def _read_catalogue(self) -> dict[str, replies.Filter]:
         return {each.id: each for each in self._api.listed(Page[replies.Filter], "/filters/")}

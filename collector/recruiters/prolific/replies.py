@@ -1,4 +1,4 @@
-"""The parts of Prolific's replies that we read. What its specification leaves optional is so here."""
+"""The parts of Prolific's replies that we read, optional wherever an account may lack them."""
 
 from datetime import datetime
 from typing import Any, Generic, TypeVar
@@ -28,16 +28,13 @@ class Page(BaseModel, Generic[Item]):
         return "next" in (self.links or {}) and not self.next_url
 
 
-class User(BaseModel):
-    currency_code: str | None = None
-    current_project_id: str | None = None
-
-
 class Project(BaseModel):
     workspace: str
 
 
 class Balance(BaseModel):
+    """A workspace's, or a user's own."""
+
     available_balance: int | None = None
     currency_code: str | None = None
 
