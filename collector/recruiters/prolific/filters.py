@@ -24,7 +24,7 @@ def filters_of(offer: Offer, catalogue: Catalogue) -> tuple[list[dict[str, objec
         youngest, oldest = offer.quota.ages
         chosen["age"] = range(youngest, max(youngest, min(oldest, _OLDEST)) + 1)
     if offer.quota and offer.quota.sex:
-        asked.append(("sex", [offer.quota.sex]))
+        asked.append(("sex", [str(offer.quota.sex)]))
     problems = []
     for name, values in asked:
         try:
