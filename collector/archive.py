@@ -5,7 +5,7 @@ import io
 
 import numpy as np
 import soundfile
-from sqlalchemy import delete
+from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
 from speechnorms.analysis.errors import SpeechnormsError
@@ -22,35 +22,53 @@ class DamagedTake(SpeechnormsError):
         )
 
 
+class ErasedTake(DamagedTake):
+    """Its speaker withdrew after the take was read from the database."""
+
+
 def samples_of(pcm: bytes) -> np.ndarray:
     return np.frombuffer(pcm, "<i2").astype(np.float32) / 32768
 
 
 def file_take(session: Session, storage: Storage, take: Take) -> None:
     """Safe to run twice or at once: the chunks go only after the stored file decodes to them."""
-    storage.put(take.storage_key, read_flac(session, storage, take))
-    stored = storage.get(take.storage_key)
+    try:
+        storage.put(take.storage_key, read_flac(session, storage, take))
+        stored = storage.get(take.storage_key)
+    except (OSError, ErasedTake):
+        if not _is_erased(session, take):
+            raise
+        storage.erase(take.visit_id)
+        return
     if pcm_sha256([decode(stored)]) != take.pcm_sha256:
         raise DamagedTake(take)
-    take.file_sha256 = hashlib.sha256(stored).hexdigest()
+    sha256 = hashlib.sha256(stored).hexdigest()
+    session.execute(update(Take).filter_by(id=take.id).values(file_sha256=sha256))
     session.execute(delete(Chunk).where(Chunk.take_id == take.id))
     session.commit()
+    if _is_erased(session, take):  # the file may have come after the withdrawal swept storage
+        storage.erase(take.visit_id)
 
 
 def read_flac(session: Session, storage: Storage, take: Take) -> bytes:
     """An acknowledged take as FLAC, filed or not, checked against its checksum."""
-    if take.file_sha256 is None:
+    sha256 = take.file_sha256
+    if sha256 is None:
         chunks = read_chunks(session, take.id, 0, take.n_chunks or 0)
         if pcm_sha256(chunks) == take.pcm_sha256:
             return _encode(b"".join(chunks), take.rate_hz)
-        session.refresh(take)  # filed since it was read
+        sha256 = session.scalar(select(Take.file_sha256).filter_by(id=take.id))  # filed meanwhile
     try:
         flac = storage.get(take.storage_key)
     except FileNotFoundError:
-        raise DamagedTake(take) from None
-    if hashlib.sha256(flac).hexdigest() != take.file_sha256:
-        raise DamagedTake(take)
+        flac = b""
+    if hashlib.sha256(flac).hexdigest() != sha256:
+        raise ErasedTake(take) if _is_erased(session, take) else DamagedTake(take)
     return flac
+
+
+def _is_erased(session: Session, take: Take) -> bool:
+    return session.scalar(select(Take.id).filter_by(id=take.id)) is None
 
 
 def decode(flac: bytes) -> bytes:

@@ -1,6 +1,7 @@
 """Connecting to a study's database and bringing its schema up to date."""
 
 import sqlite3
+import time
 from importlib import resources
 
 from alembic import command
@@ -39,7 +40,20 @@ def connect(app: Flask, study: Study) -> None:
             ) from None
 
 
+def scrub() -> None:
+    """Leave no byte of a deleted row in the database's files. Other writers wait meanwhile."""
+    with db.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+        # `secure_delete` misses the copies that a row leaves behind when it moves between pages.
+        connection.exec_driver_sql("VACUUM")
+        for _ in range(3):  # it waits for readers, but not for another checkpoint
+            if not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one().busy:
+                return
+            time.sleep(0.5)
+    raise TimeoutError("another program is keeping the database busy")
+
+
 def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:
     connection.execute("PRAGMA journal_mode = WAL")
     connection.execute("PRAGMA synchronous = FULL")  # an acknowledged take survives a power cut
     connection.execute("PRAGMA foreign_keys = ON")
+    connection.execute("PRAGMA secure_delete = ON")  # deleted sound is overwritten with zeros

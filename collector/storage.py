@@ -1,6 +1,7 @@
 """Where finished takes are kept as files."""
 
 import os
+import shutil
 from pathlib import Path
 from typing import Protocol
 
@@ -13,6 +14,9 @@ class Storage(Protocol):
 
     def get(self, key: str) -> bytes:
         """Raises FileNotFoundError if nothing is stored under `key`."""
+
+    def erase(self, visit_id: str) -> None:
+        """Remove all that is stored for a visit, half-written files too."""
 
 
 class DiskStorage:
@@ -36,3 +40,9 @@ class DiskStorage:
 
     def get(self, key: str) -> bytes:
         return (self._folder / key).read_bytes()
+
+    def erase(self, visit_id: str) -> None:
+        folder = self._folder / visit_id
+        shutil.rmtree(folder, ignore_errors=True)  # another process may be writing or erasing here
+        if folder.exists():
+            shutil.rmtree(folder)

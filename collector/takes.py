@@ -16,14 +16,26 @@ from sqlalchemy.orm import Session
 from speechnorms.analysis.checks.verdict import Verdict
 from speechnorms.collector import visits
 from speechnorms.collector.limits import CHUNK_S, MAX_CHUNKS, MAX_TAKE_S, MAX_UNFINISHED_TAKES
-from speechnorms.collector.models import Chunk, Take, Visit, now
+from speechnorms.collector.models import Chunk, Speaker, Take, Visit, now
 from speechnorms.collector.refusal import Refusal
 from speechnorms.collector.study import Study
+
+
+def has_withdrawn(session: Session, visit_id: str) -> bool:
+    when = select(Speaker.withdrawn_at).join(Visit).where(Visit.id == visit_id)
+    return session.scalar(when) is not None
+
+
+def refuse_withdrawn(session: Session, visit_id: str) -> None:
+    if has_withdrawn(session, visit_id):
+        session.rollback()
+        raise Refusal(HTTPStatus.FORBIDDEN, "withdrawn", "This speaker has withdrawn.")
 
 
 def find(session: Session, visit: Visit, take_id: str) -> Take:
     take = session.get(Take, take_id, populate_existing=True)
     if take is None or take.visit_id != visit.id:
+        refuse_withdrawn(session, visit.id)
         raise Refusal(
             HTTPStatus.NOT_FOUND, "not_open", "No such take in this visit. Open it first."
         )
@@ -44,7 +56,7 @@ def open_take(
     if session.get(Take, take_id) is None:
         _check_room(session, study, visit, visits.find_stimulus(session, stimulus).task)
         settings = {"stimulus_digest": stimulus, "rate_hz": rate_hz, "capture": capture}
-        _insert(session, Take(id=take_id, visit_id=visit.id, **settings))
+        _insert(session, visit.id, Take(id=take_id, visit_id=visit.id, **settings))
     take = find(session, visit, take_id)
     if (take.stimulus_digest, take.rate_hz) != (stimulus, rate_hz):
         raise _conflict("This take was opened for another task or sample rate.")
@@ -63,7 +75,7 @@ def add_chunk(session: Session, take: Take, number: int, pcm: bytes) -> None:
         raise Refusal(HTTPStatus.UNPROCESSABLE_ENTITY, "bad_chunk", message)
     if take.finished_at is not None:
         return  # a late copy of a chunk that is safe already
-    if not _insert(session, Chunk(take_id=take.id, number=number, pcm=pcm)):
+    if not _insert(session, take.visit_id, Chunk(take_id=take.id, number=number, pcm=pcm)):
         stored = session.get(Chunk, (take.id, number))
         if stored is not None and stored.pcm != pcm:
             raise _conflict(f"Chunk {number} is here already, with other sound.")
@@ -161,14 +173,17 @@ def _check_room(session: Session, study: Study, visit: Visit, task: str) -> None
         raise Refusal(HTTPStatus.FORBIDDEN, "too_many_takes", message)
 
 
-def _insert(session: Session, row: Take | Chunk) -> bool:
+def _insert(session: Session, visit_id: str, row: Take | Chunk) -> bool:
     """False if the row is there already, as when a request and its repeat both arrive."""
     session.add(row)
     try:
-        session.commit()
+        session.flush()
     except IntegrityError:
         session.rollback()
+        refuse_withdrawn(session, visit_id)
         return False
+    refuse_withdrawn(session, visit_id)  # between write and commit, no withdrawal can slip in
+    session.commit()
     return True
 
 

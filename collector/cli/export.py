@@ -1,6 +1,7 @@
 """`speechnorms export`"""
 
 from pathlib import Path
+from typing import Literal
 
 import click
 
@@ -18,16 +19,30 @@ from speechnorms.collector.cli._options import study_folder
     type=click.Path(file_okay=False, path_type=Path),
     help="Folder for the audio and manifest.csv.",
 )
-@click.option("--all-takes", is_flag=True, help="Refused takes and retakes too.")
+@click.option("--all-takes", is_flag=True, help="Refused takes, duplicates and retakes too.")
 @click.option("--include-rehearsal", is_flag=True, help="Simulated speakers too, marked as such.")
-def command(folder: Path, corpus: Path, all_takes: bool, include_rehearsal: bool) -> None:
+@click.option(
+    "--layout",
+    type=click.Choice(["tasks", "bids"], case_sensitive=False),
+    default="tasks",
+    help="A folder for each task (the default), or for each speaker in the style of BIDS.",
+)
+def command(
+    folder: Path,
+    corpus: Path,
+    all_takes: bool,
+    include_rehearsal: bool,
+    layout: Literal["tasks", "bids"],
+) -> None:
     """Write a study's takes as a corpus.
 
     It holds each speaker's first accepted take of each task. The study may be running.
     """
     from speechnorms.collector.export import export_corpus
 
-    done = export_corpus(folder, corpus, all_takes=all_takes, include_rehearsal=include_rehearsal)
+    done = export_corpus(
+        folder, corpus, all_takes=all_takes, include_rehearsal=include_rehearsal, layout=layout
+    )
     click.echo(f"Wrote {done.manifest}. Speakers: {done.n_speakers}. Takes: {done.n_takes}.")
     notes = {
         "Simulated speakers left out (see --include-rehearsal)": done.n_simulated_left_out,

@@ -1,7 +1,8 @@
-"""Writing a corpus: audio files, their manifest and their checksums."""
+"""Writing a corpus: audio files, their manifest, its documents and their checksums."""
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import pandas as pd
 from sqlalchemy import select
@@ -11,16 +12,19 @@ from tqdm import tqdm
 from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.analysis.files import replacing, sha256_of
 from speechnorms.analysis.provenance import Provenance
-from speechnorms.analysis.tables import read_table, write_table
+from speechnorms.analysis.tables import write_table
 from speechnorms.collector import archive, catch_up
-from speechnorms.collector.export.manifest import choose, manifest_rows
-from speechnorms.collector.models import Speaker, Take, Visit
+from speechnorms.collector.export import bids, folder, records
+from speechnorms.collector.export.datasheet import datasheet
+from speechnorms.collector.export.dictionary import dictionary
+from speechnorms.collector.export.manifest import Row, choose, manifest_rows
+from speechnorms.collector.models import Duplicate, ExportedVisit, Speaker, Take, Visit
 from speechnorms.collector.site import Site
 from speechnorms.collector.study.settings import MANIFEST_COLUMNS
 from speechnorms.collector.visits import count_simulated
 from speechnorms.collector.web import opened
 
-_CHECKSUMS = "SHA256SUMS"
+_DICTIONARY, _DATASHEET = "dictionary.csv", "DATASHEET.md"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,37 +45,64 @@ def export_corpus(
     *,
     all_takes: bool = False,
     include_rehearsal: bool = False,
+    layout: Literal["tasks", "bids"] = "tasks",
+    recorded_as: str | None = None,
 ) -> Export:
     """Write each speaker's first accepted take of each task, or `all_takes`, to folder `corpus`.
 
     The study may be running. An earlier export in `corpus` is brought up to date, unless its
-    manifest has been edited.
+    files have been edited. The study records whom the export held, for `withdraw` to name it:
+    by its folder, or by `recorded_as` where the folder is only a stop on the way.
     """
+    if layout not in ("tasks", "bids"):
+        raise SpeechnormsError(f'layout is {layout!r}. Choose "tasks" or "bids".')
     corpus = Path(corpus)
+    place, manifest = recorded_as or str(corpus.resolve()), corpus / folder.MANIFEST
+    documents = [folder.MANIFEST, _DICTIONARY, _DATASHEET]
     with opened(study) as (session, site):
-        earlier = _earlier_files(corpus, set(session.scalars(select(Visit.id))))
+        speakers = set(
+            session.scalars(select(Speaker.pseudonym).union(select(ExportedVisit.pseudonym)))
+        )
+        earlier = folder.earlier_files(
+            corpus, speakers, [*documents, *(bids.TOP_FILES if layout == "bids" else ())]
+        )
         takes = _checked_takes(session, site, include_rehearsal)
-        chosen, n_without = (takes, 0) if all_takes else choose(takes)
-        planned = list(zip(chosen, manifest_rows(chosen, takes), strict=True))
-        rows, problems = [], []
-        for take, row in tqdm(planned, "Copying", unit="take", delay=1, disable=None):
-            try:
-                rows.append(row | {"sha256": _copy(session, site, take, corpus / row["path"])})
-            except archive.DamagedTake as error:
-                problems.append(str(error))
+        pairs = session.execute(select(Duplicate.take_id, Duplicate.earlier_take_id))
+        duplicates = {take_id for pair in pairs for take_id in pair}
+        chosen, n_without = (takes, 0) if all_takes else choose(takes, duplicates)
+        export_id, names = records.record(session, place, chosen)
+        rows = manifest_rows(chosen, takes, names, duplicates)
+        if layout == "bids":
+            rows = bids.with_paths(session, rows, names)
+        copied, problems = _copy_all(session, site, list(zip(chosen, rows, strict=True)), corpus)
+
+        # Asked after the copying, during which someone may have withdrawn.
+        gone = select(Speaker.pseudonym).where(Speaker.withdrawn_at.is_not(None))
+        withdrawn = set(session.scalars(gone))
+        copied = [(take, row) for take, row in copied if row["speaker"] not in withdrawn]
+        rows = [row for _, row in copied]
+        table = pd.DataFrame(rows, columns=None if rows else MANIFEST_COLUMNS)
+        columns = dictionary(site.study, list(table.columns))
+        texts = bids.documents(site.study, copied, columns) if layout == "bids" else {}
+        texts[_DATASHEET] = datasheet(
+            session, site.study, copied, takes, duplicates, all_takes=all_takes
+        )
+        checksums = {row["path"]: row["sha256"] for row in rows}
+        stale = earlier | folder.files_of(corpus, withdrawn)
+        folder.remove(corpus, stale - {*checksums, *texts, *documents})
+        for name, text in texts.items():
+            folder.write_text(corpus / name, text)
+        write_table(columns, corpus / _DICTIONARY)
+        write_table(table, manifest)
+        described = {name: sha256_of(corpus / name) for name in [*documents, *texts]}
+        folder.write_checksums(corpus, described | checksums)
+        if recorded_as is None:
+            records.mark_replaced(session, place, export_id)
         n_simulated = count_simulated(session)
 
-    manifest = corpus / "manifest.csv"
-    write_table(pd.DataFrame(rows, columns=None if rows else MANIFEST_COLUMNS), manifest)
-    checksums = {manifest.name: sha256_of(manifest)} | {row["path"]: row["sha256"] for row in rows}
-    for name in earlier - checksums.keys():
-        (corpus / name).unlink(missing_ok=True)
-    with replacing(corpus / _CHECKSUMS) as scratch:
-        lines = [f"{digest}  {name}\n" for name, digest in checksums.items()]
-        scratch.write_text("".join(lines), encoding="utf-8", newline="\n")
     Provenance(
         command="export",
-        settings={"all_takes": all_takes, "include_rehearsal": include_rehearsal},
+        settings={"all_takes": all_takes, "include_rehearsal": include_rehearsal, "layout": layout},
         inputs={"study.toml": sha256_of(site.study.folder / "study.toml")},
         simulated=any(row["simulated"] for row in rows),
     ).write_beside(manifest)
@@ -98,38 +129,35 @@ def _checked_takes(session: Session, site: Site, include_rehearsal: bool) -> lis
         .order_by(Take.finished_at)
         .execution_options(populate_existing=True)
     )
-    owed = session.scalars(query.where(Take.check_due_at.is_not(None))).all()
+    owed = session.scalars(
+        query.where(Take.check_due_at.is_not(None), Take.overruled_at.is_(None))
+    ).all()
     for take in tqdm(owed, "Checking words", unit="take", delay=1, disable=None):
         catch_up.check_again(session, site.storage, site.checks.recogniser, take)
     return list(session.scalars(query))
+
+
+def _copy_all(
+    session: Session, site: Site, planned: list[tuple[Take, Row]], corpus: Path
+) -> tuple[list[tuple[Take, Row]], list[str]]:
+    """The takes that were copied, their rows now with checksums, and why the others were not."""
+    copied, problems = [], []
+    for take, row in tqdm(planned, "Copying", unit="take", delay=1, disable=None):
+        try:
+            sha256 = _copy(session, site, take, corpus / row["path"])
+            copied.append((take, row | {"sha256": sha256}))
+        except archive.ErasedTake:
+            continue
+        except archive.DamagedTake as error:
+            problems.append(str(error))
+    return copied, problems
 
 
 def _copy(session: Session, site: Site, take: Take, path: Path) -> str:
     """Returns the copy's SHA-256."""
     if take.file_sha256 and path.exists() and sha256_of(path) == take.file_sha256:
         return take.file_sha256
+    flac = archive.read_flac(session, site.storage, take)
     with replacing(path) as scratch:
-        scratch.write_bytes(archive.read_flac(session, site.storage, take))
+        scratch.write_bytes(flac)
     return sha256_of(path)
-
-
-def _earlier_files(corpus: Path, visits: set[str]) -> set[str]:
-    """The audio of an earlier export into this folder. Refuses a folder with anyone else's work."""
-    manifest, checksums = corpus / "manifest.csv", corpus / _CHECKSUMS
-    if corpus.is_file():
-        raise SpeechnormsError(f"{corpus} is a file. Name a folder for the corpus.")
-    if not manifest.exists():
-        return set()
-    lines = checksums.read_text(encoding="utf-8").splitlines() if checksums.exists() else []
-    if f"{sha256_of(manifest)}  {manifest.name}" not in lines:
-        raise SpeechnormsError(
-            f"{manifest} was edited, or is not from an export, and would be overwritten. "
-            "Name another folder."
-        )
-    if len(lines) > 1 and not visits.issuperset(read_table(manifest)["visit"]):
-        raise SpeechnormsError(
-            f"{corpus} holds takes that this study does not have, and they would be deleted. "
-            "Name another folder."
-        )
-    listed = {line.partition("  ")[2] for line in lines}
-    return listed & {path.relative_to(corpus).as_posix() for path in corpus.glob("audio/*/*.flac")}

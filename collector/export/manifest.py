@@ -1,10 +1,11 @@
 """Which takes go into a corpus, and what its manifest says of each."""
 
+import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from speechnorms.collector.models import Take
+from speechnorms.collector.models import Take, Visit
 
 _PROCESSING = {
     "echoCancellation": "echo_cancellation",
@@ -12,53 +13,59 @@ _PROCESSING = {
     "autoGainControl": "gain_control",
     "voiceIsolation": "voice_isolation",
 }
+_SHORTEST_ID = 8  # a shorter label, such as "44", may be someone's honest answer
+
+Row = dict[str, Any]
 
 
-def choose(takes: Sequence[Take]) -> tuple[list[Take], int]:
+def choose(takes: Sequence[Take], duplicates: Collection[str]) -> tuple[list[Take], int]:
     """One take for each visit and task, and the number of those that have none fit to use.
 
     `takes` are in the order spoken. The first accepted one is chosen, since later ones gain from
     practice, unless it is unchecked or flagged and a later one is not. A take whose samples
-    disagree with the clock would give a wrong pitch or pace, and is never chosen.
+    disagree with the clock would give a wrong pitch or pace, and is never chosen. Nor is one
+    of the `duplicates`, unless the researcher has approved its visit.
     """
     usable: dict[tuple[str, str], list[Take]] = defaultdict(list)
     for take in takes:
         candidates = usable[take.visit_id, take.stimulus.task]
-        if take.is_usable:
+        if take.is_usable and (take.id not in duplicates or take.visit.approved_at):
             candidates.append(take)
     chosen = [min(each, key=_doubts) for each in usable.values() if each]
     return chosen, len(usable) - len(chosen)
 
 
 def _doubts(take: Take) -> tuple[bool, bool]:
-    return take.check_due_at is not None, bool(take.flags)
+    return _reason(take) == "unchecked", bool(take.flags)
 
 
-def manifest_rows(chosen: Sequence[Take], takes: Sequence[Take]) -> list[dict[str, Any]]:
+def _reason(take: Take) -> str | None:
+    if take.overruled_at is not None:
+        return "overruled"
+    return take.reason if take.check_due_at is None else "unchecked"
+
+
+def manifest_rows(
+    chosen: Sequence[Take],
+    takes: Sequence[Take],
+    names: Mapping[str, str],
+    duplicates: Collection[str],
+) -> list[Row]:
     """A row for each `chosen` take. `takes` holds their retakes too, in the order spoken."""
-    names, numbers, counts = _task_names(takes), {}, Counter[tuple[str, str]]()
+    numbers, counts = {}, Counter[tuple[str, str]]()
     for take in takes:
         counts[take.visit_id, take.stimulus.task] += 1
         numbers[take.id] = counts[take.visit_id, take.stimulus.task]
-    return [_row(take, names[take.stimulus_digest], numbers[take.id]) for take in chosen]
+    return [
+        _row(take, names[take.stimulus_digest], numbers[take.id], take.id in duplicates)
+        for take in chosen
+    ]
 
 
-def _task_names(takes: Sequence[Take]) -> dict[str, str]:
-    """A task edited in mid-study is another stimulus, so it gets another name: `rainbow-v2`.
-
-    No task's own name has a hyphen. Real speakers' versions are numbered before rehearsals'.
-    """
-    names, versions = {}, Counter[str]()
-    for take in sorted(takes, key=lambda take: take.visit.speaker.simulated):
-        if take.stimulus_digest not in names:
-            task = take.stimulus.task
-            versions[task] += 1
-            names[take.stimulus_digest] = f"{task}-v{versions[task]}".removesuffix("-v1")
-    return names
-
-
-def _row(take: Take, task: str, number: int) -> dict[str, Any]:
+def _row(take: Take, task: str, number: int, is_duplicate: bool) -> Row:
     prompt, visit = take.stimulus.prompt, take.visit
+    corrected = {} if take.transcript is None else {"transcript": take.transcript}
+    typed = (visit.answers or {}) | corrected
     return {
         "path": f"audio/{task}/{visit.speaker_pseudonym}_{visit.id}_{number}.flac",
         "speaker": visit.speaker_pseudonym,
@@ -67,18 +74,26 @@ def _row(take: Take, task: str, number: int) -> dict[str, Any]:
         "text": prompt.text,
         "repeats": prompt.repeats if prompt.kind == "repetition" else "",
         "language": prompt.language,
-        **(visit.answers or {}),
+        **{name: _without_ids(text, visit) for name, text in typed.items()},
         "stimulus": take.stimulus_digest,
         "visit": visit.id,
         "take": number,
         "accepted": take.accepted,
-        "reason": take.reason if take.check_due_at is None else "unchecked",
-        "flags": " ".join(take.flags),
+        "reason": _reason(take),
+        "flags": " ".join([*take.flags, *(["duplicate"] if is_duplicate else [])]),
         "simulated": visit.speaker.simulated,
         "browser": visit.browser,
         "sample_rate_hz": take.rate_hz,
         "processing": _processing(take.capture),
     }
+
+
+def _without_ids(text: str, visit: Visit) -> str:
+    """Crowdworkers are used to being asked for their ID, and type it unasked."""
+    for known in (visit.participant_id, visit.submission_id, visit.completion_code):
+        if known and len(known) >= _SHORTEST_ID and known.lower() in text.lower():
+            text = re.sub(re.escape(known), "[removed]", text, flags=re.IGNORECASE)
+    return text
 
 
 def _processing(capture: dict[str, Any]) -> str:

@@ -12,13 +12,13 @@ from speechnorms.collector.models.collecting import (
     Token,
     Visit,
 )
-from speechnorms.collector.models.fingerprints import Fingerprint, Mark
 from speechnorms.collector.models.exports import (
     ExportedVisit,
     ExportRecord,
     TaskVersion,
     Withdrawal,
 )
+from speechnorms.collector.models.fingerprints import Fingerprint, Mark
 from speechnorms.collector.models.paying import Payment, Posting, Submission
 
 __all__ = [

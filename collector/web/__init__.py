@@ -16,7 +16,8 @@ from speechnorms.collector.secret import study_secret
 from speechnorms.collector.site import Site, current_site
 from speechnorms.collector.storage import DiskStorage
 from speechnorms.collector.study import load_study
-from speechnorms.collector.web import api, dashboard, speaker
+from speechnorms.collector.web import api, dashboard, speaker, withdrawal
+from speechnorms.collector.withdrawal import finish_erasures
 
 _HEADERS = {
     "Content-Security-Policy": speaker.content_policy(),
@@ -46,7 +47,8 @@ def create_app(folder: Path | str, *, recogniser: Recogniser | None = None) -> F
     database.connect(app, study)
     with app.app_context():
         visits.register(database.db.session(), study)
-    for module in (speaker, api, dashboard):
+        finish_erasures(database.db.session(), current_site().storage)
+    for module in (speaker, api, dashboard, withdrawal):
         app.register_blueprint(module.blueprint)
     app.after_request(_add_headers)
     return app

@@ -10,7 +10,7 @@ from flask import Blueprint, request
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from werkzeug.exceptions import HTTPException
 
-from speechnorms.collector import admission, limits, recruiters, takes, visits
+from speechnorms.collector import admission, limits, recruiters, takes, visits, withdrawal
 from speechnorms.collector.database import db
 from speechnorms.collector.models import Take, Visit
 from speechnorms.collector.refusal import Refusal
@@ -90,6 +90,8 @@ def show_visit() -> Reply:
 def answer() -> Reply:
     visit = _visit()
     visits.answer(db.session(), current_site().study, visit, _body(_Answers).answers)
+    if takes.has_withdrawn(db.session(), visit.id):  # while these answers were being stored
+        withdrawal.erase(db.session(), current_site().storage, [visit.speaker_pseudonym], by="link")
     return _state(visit)
 
 
@@ -161,11 +163,13 @@ def _token() -> str:
 
 def _visit() -> Visit:
     if visit := visits.find(db.session(), _token()):
+        takes.refuse_withdrawn(db.session(), visit.id)
         return visit
     raise Refusal(HTTPStatus.UNAUTHORIZED, "no_visit", "No visit has this token. Start one.")
 
 
 def _state(visit: Visit) -> Reply:
+    takes.refuse_withdrawn(db.session(), visit.id)
     study = current_site().study
     tasks = visits.progress(db.session(), study, visit)
     ending = recruiters.ending(db.session(), study, visit)
@@ -173,6 +177,7 @@ def _state(visit: Visit) -> Reply:
         "needs_answers": visits.needs_answers(study, visit),
         "microphone_tested": visit.microphone_tested_at is not None,
         "tasks": {name: asdict(state) for name, state in tasks.items()},
+        "withdrawal_key": withdrawal.link_key(current_site().secret, visit.id),
         "completion_code": ending and ending.code,
         "return": ending and ending.url and {"url": ending.url, "fields": ending.fields},
     }

@@ -9,6 +9,7 @@ import { settings, words } from "./settings.js";
 import { deliver, runTask } from "./task-screen.js";
 import { newToken, remember, rememberedToken } from "./token.js";
 import { Upload } from "./upload.js";
+import { hideWithdrawalLink, showWithdrawalLink } from "./withdrawal-link.js";
 
 const arrival = Object.fromEntries(new URLSearchParams(location.search));
 
@@ -42,6 +43,7 @@ async function main() {
 
 /** Resolves when someone else wants to take the study on this device. */
 async function takePart(visit, confirmed, verdicts) {
+  showWithdrawalLink(visit.state.withdrawal_key);
   if (!visit.state.completion_code) {
     if (!confirmed) {
       // On a shared device, going on unasked would put two voices under one speaker.
@@ -59,8 +61,9 @@ async function sendLeftovers(uploads, token) {
   const verdicts = {};
   for (const upload of uploads) {
     // A take that the server refuses stays in the outbox: it may be another study's.
-    if (upload.take.token !== token) upload.finish().catch(() => {});
-    else verdicts[upload.take.task] = (await deliver(upload).catch(() => null))?.verdict;
+    const dropIfWithdrawn = (error) => void (error.code === "withdrawn" && upload.discard());
+    if (upload.take.token !== token) upload.finish().catch(dropIfWithdrawn);
+    else verdicts[upload.take.task] = (await deliver(upload).catch(dropIfWithdrawn))?.verdict;
   }
   return verdicts;
 }
@@ -93,6 +96,7 @@ async function rejoin() {
 
 /** Resolves to the new visit, or to null if the person goes back to the earlier one. */
 async function begin(hasEarlier) {
+  hideWithdrawalLink();
   element("not-anew").hidden = !hasEarlier;
   for (;;) {
     show(element("consent"));
@@ -124,7 +128,18 @@ async function work(visit, verdicts) {
   await visit.ask("PUT", "/completion");
 }
 
-function showClosed(reason) {
+/** Drops what this device still holds of the visit, and frees it for the next person. */
+async function forgetVisit() {
+  const token = rememberedToken();
+  microphone.close();
+  showLevel(null);
+  for (const { take } of await outbox.leftovers()) if (take.token === token) await outbox.remove(take);
+  remember("");
+}
+
+async function showClosed(reason) {
+  if (reason === "withdrawn") await forgetVisit();
+  hideWithdrawalLink();
   element("closed-reason").textContent = settings.closedWords[reason];
   show(element("closed"));
 }

@@ -1,0 +1,61 @@
+"""`speechnorms withdraw`"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from speechnorms.collector.cli._options import study_folder, yes
+
+if TYPE_CHECKING:
+    from speechnorms.collector.withdrawal import Holdings
+
+_MINUTE = "%Y-%m-%d %H:%M UTC"
+
+
+@click.command("withdraw")
+@study_folder
+@click.argument("who", required=False)
+@click.option("--list", "listing", is_flag=True, help="Who has withdrawn, and their exports.")
+@yes
+def command(folder: Path, who: str | None, listing: bool, yes: bool) -> None:
+    """Erase a speaker's audio, transcripts and answers, for good.
+
+    WHO is a pseudonym, a participant or submission ID, an invitation's label or a completion code.
+    The study may be running.
+    """
+    from speechnorms.collector.web import opened
+    from speechnorms.collector.withdrawal import withdraw, withdrawals
+
+    if listing == bool(who):
+        raise click.UsageError("Give either WHO or --list.")
+    with opened(folder) as (session, site):
+        found = withdraw(session, site.storage, who, yes=yes) if who else withdrawals(session)
+    for each in found:
+        if each.withdrawn_at:
+            route = "by their link" if each.by == "link" else "through `withdraw`"
+            state = "Erased." if each.is_erased or (who and yes) else "The erasure is unfinished."
+            click.echo(f"{each.speaker} withdrew {route}, {each.withdrawn_at:{_MINUTE}}. {state}")
+        else:
+            click.echo(
+                f"{'Erased' if yes else 'Would erase'} {each.speaker}: audio, transcripts, answers "
+                f"and browser details. Visits: {each.n_visits}. Takes: {each.n_takes}."
+            )
+        _show_exports(each)
+    if not found:
+        click.echo("Nobody has withdrawn.")
+    if any(each.exports for each in found):
+        click.echo(
+            "Exporting to a folder again removes a withdrawn speaker from it. Downloads, copies "
+            "and tables made from these exports are yours to delete or make anew."
+        )
+    if who and not yes and not all(each.is_erased for each in found):
+        click.echo("Nothing was changed. Add --yes to erase; it cannot be undone.")
+
+
+def _show_exports(holdings: "Holdings") -> None:
+    for export in holdings.exports:
+        since = f", replaced {export.replaced_at:{_MINUTE}}" if export.replaced_at else ""
+        click.echo(f"  Exported {export.made_at:{_MINUTE}}{since}: {export.place}")
+    if not holdings.exports:
+        click.echo("  No export held them.")

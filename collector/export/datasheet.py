@@ -1,0 +1,166 @@
+"""The datasheet: how a corpus came about, told from the study's own records."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from importlib import metadata
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from speechnorms.collector.export.manifest import Row
+from speechnorms.collector.models import Consent, Speaker, Take, Visit
+from speechnorms.collector.study import Study
+
+_LIMITS = """\
+- Speakers chose to take part, so they are no random sample of any population.
+- Answers are the speakers' own, and nobody was examined. This is a research corpus, not a basis
+  for diagnosis.
+- Microphones and rooms were not controlled. Levels are not calibrated, and a device may process
+  sound without saying so.
+- The checks ask whether a task was done, not how well, and can be wrong.
+- Names are pseudonyms, but a voice can be recognised, and free speech or a typed answer may name
+  a person.
+- A speaker may withdraw later. Ask the researcher for the current corpus before passing it on."""
+
+
+def datasheet(
+    session: Session,
+    study: Study,
+    copied: Sequence[tuple[Take, Row]],
+    takes: Sequence[Take],
+    duplicates: Collection[str],
+    *,
+    all_takes: bool,
+) -> str:
+    """Markdown. `takes` are all that could have been exported. Days would help to name people."""
+    visits = list(dict.fromkeys(take.visit for take, _ in copied))
+    n_simulated = len({row["speaker"] for _, row in copied if row["simulated"]})
+    parts = [f"# Datasheet: {_text(study.settings.title)}"]
+    if n_simulated:
+        parts.append(f"**Simulated speakers: {n_simulated}.** Their voices are synthetic.")
+    parts += [
+        f"Written by speechnorms {metadata.version('speechnorms')}. `manifest.csv` lists the "
+        "takes, `dictionary.csv` explains its columns, and `SHA256SUMS` has the checksums.",
+        "## Contents",
+        _contents(copied, visits),
+        "## Speakers",
+        _speakers(study, visits),
+        "## Tasks",
+        *_tasks(copied),
+        "## Left out",
+        "Every take is included, refused ones and retakes too."
+        if all_takes
+        else "Each visit gives at most one take of each task: the first accepted one, unless a "
+        "later one is free of its doubts. Unfinished visits count.",
+        _left_out(session, copied, takes, duplicates),
+        "## Consent",
+        *_consents(session, visits),
+        "## Limits",
+        _LIMITS,
+    ]
+    return "\n\n".join(parts) + "\n"
+
+
+def _contents(copied: Sequence[tuple[Take, Row]], visits: Sequence[Visit]) -> str:
+    rows = [row for _, row in copied]
+    seconds = sum((take.n_samples or 0) / take.rate_hz for take, _ in copied)
+    return _table(
+        {
+            "Speakers": len({row["speaker"] for row in rows}),
+            "Visits": len(visits),
+            "Takes": len(rows),
+            "Minutes of audio": f"{seconds / 60:.1f}",
+            "Visits by month of consent": _tally(f"{v.consented_at:%Y-%m}" for v in visits),
+            "Visits by route of recruitment": _tally(visit.recruiter for visit in visits),
+            "Visits by browser": _tally(visit.browser for visit in visits),
+            "Takes by sample rate in Hz": _tally(row["sample_rate_hz"] for row in rows),
+            "Takes by voice processing": _tally(row["processing"] for row in rows),
+            "Takes by reason for the verdict": _tally(row["reason"] for row in rows),
+            "Takes by flag": _tally(flag for row in rows for flag in row["flags"].split()),
+            "Takes with a corrected transcript": sum("transcript" in row for row in rows),
+        }
+    )
+
+
+def _speakers(study: Study, visits: Sequence[Visit]) -> str:
+    first: dict[str, dict[str, str]] = {}
+    for visit in sorted(visits, key=lambda visit: visit.consented_at):
+        first.setdefault(visit.speaker_pseudonym, visit.answers or {})
+    facts = {}
+    for question in study.settings.questions:
+        given = [each[question.name] for each in first.values() if each.get(question.name)]
+        facts[question.name] = f"{len(given)} answered"
+        if question.choices:
+            known = (answer if answer in question.choices else "other" for answer in given)
+            facts[question.name] += f": {_tally(known)}"
+        elif question.range and (numbers := [int(a) for a in given if re.fullmatch(r"-?\d+", a)]):
+            facts[question.name] += f": from {min(numbers)} to {max(numbers)}"
+    return _table(facts) if facts else "The study asks no questions."
+
+
+def _tasks(copied: Sequence[tuple[Take, Row]]) -> Iterable[str]:
+    by_name = defaultdict(list)
+    for take, row in copied:
+        by_name[row["task"]].append(take)
+    for name, takes in sorted(by_name.items()):
+        stimulus = takes[0].stimulus
+        asked = {
+            key.capitalize(): value
+            for key, value in stimulus.definition.items()
+            if value
+            and key != "name"
+            and (key != "repeats" or stimulus.prompt.kind == "repetition")
+        }
+        n_speakers = len({take.visit.speaker_pseudonym for take in takes})
+        yield f"### `{name}`"
+        yield _table(
+            {"Stimulus": stimulus.digest, **asked, "Speakers": n_speakers, "Takes": len(takes)}
+        )
+
+
+def _left_out(
+    session: Session,
+    copied: Sequence[tuple[Take, Row]],
+    takes: Sequence[Take],
+    duplicates: Collection[str],
+) -> str:
+    def why(take: Take) -> str:
+        if not take.accepted:
+            return "refused"
+        if not take.is_usable:
+            return "samples disagree with the clock"
+        if take.id in duplicates and not take.visit.approved_at:
+            return "duplicate"
+        return "another take chosen" if (take.visit_id, take.stimulus.task) in held else "no file"
+
+    kept = {take.id for take, _ in copied}
+    held = {(take.visit_id, take.stimulus.task) for take, _ in copied}
+    withdrawn = select(func.count()).where(Speaker.withdrawn_at.is_not(None), ~Speaker.simulated)
+    return _table(
+        {
+            "Takes left out": _tally(why(take) for take in takes if take.id not in kept),
+            "Speakers who withdrew": session.scalar(withdrawn),
+        }
+    )
+
+
+def _consents(session: Session, visits: Sequence[Visit]) -> Iterable[str]:
+    for digest, count in Counter(visit.consent_digest for visit in visits).items():
+        yield f"Text `{digest}`. Visits that agreed to it: {count}."
+        lines = session.get_one(Consent, digest).text.strip().splitlines()
+        yield "\n".join(f"> {line}".rstrip() for line in lines)
+
+
+def _tally(values: Iterable[object]) -> str:
+    counts = sorted(Counter(map(str, values)).items())
+    return ", ".join(f"{value} ({count})" for value, count in counts) or "none"
+
+
+def _table(facts: Mapping[str, object]) -> str:
+    rows = [f"| {_text(name)} | {_text(value)} |" for name, value in facts.items()]
+    return "\n".join(["| What | Value |", "|---|---|", *rows])
+
+
+def _text(value: object) -> str:
+    return re.sub(r"([\\`*|<\[])", r"\\\1", " ".join(str(value).split()))

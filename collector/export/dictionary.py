@@ -1,0 +1,64 @@
+"""The data dictionary: what each column of a manifest holds."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from speechnorms.analysis.prompts import KINDS
+from speechnorms.collector.study import Study
+from speechnorms.collector.study.settings import Question
+
+_COLUMNS = {
+    "path": ("The audio file, relative to the manifest", "Mono 16-bit FLAC"),
+    "speaker": ("A random pseudonym, the same in all of a speaker's visits", ""),
+    "task": ("The task's name. Each later version has its own, ending in -v2, -v3", ""),
+    "kind": ("The kind of task, which decides its check and its features", "; ".join(KINDS)),
+    "text": ("What the speaker was asked to say", "Empty if nothing was set"),
+    "repeats": ("How often the text was to be said", "Empty except in repetition tasks"),
+    "language": ("The study's language", "A language tag"),
+    "transcript": ("What was said, as the researcher corrected it", "Empty if not corrected"),
+    "stimulus": ("A digest of all that the speaker was shown or played", ""),
+    "visit": ("A random name for one speaker's way through the study", ""),
+    "take": ("The take's place among this visit's takes of the task", "From 1"),
+    "accepted": ("Whether the task was done, however well", "true; false"),
+    "reason": (
+        "The reason for the verdict",
+        "ok; unchecked = words not confirmed; overruled = the researcher set the verdict; "
+        "any other = why the check refused the take",
+    ),
+    "flags": (
+        "Doubts about the sound, parted by spaces",
+        "fade = the device turned a held sound down; clock = samples and clock disagree; "
+        "duplicate = another speaker's take holds the same sound",
+    ),
+    "simulated": ("Whether the voice is synthetic, from a rehearsal", "true; false"),
+    "browser": ("The browser and operating system", ""),
+    "sample_rate_hz": ("The rate of the device's audio system, and of the file", "Hz"),
+    "processing": (
+        "Voice processing that the browser reported as still on",
+        "off; unknown; or any of echo_cancellation, noise_suppression, gain_control, "
+        "voice_isolation",
+    ),
+    "sha256": ("The audio file's SHA-256", "Hexadecimal"),
+}
+_EARLIER_QUESTION = ("The answer to a question that the study no longer asks", "")
+
+
+def dictionary(study: Study, columns: Sequence[str]) -> pd.DataFrame:
+    """A row for each of `columns`. Questions are described as the study now asks them."""
+    known = _COLUMNS | {
+        question.name: (f"The speaker's answer to: {question.label}", _values(question))
+        for question in study.settings.questions
+    }
+    rows = [(name, *known.get(name, _EARLIER_QUESTION)) for name in columns]
+    return pd.DataFrame(rows, columns=["column", "description", "values"])
+
+
+def _values(question: Question) -> str:
+    if question.choices:
+        values = "; ".join(f"{value} = {label}" for value, label in question.choices.items())
+    elif question.range:
+        values = "A whole number from {} to {}".format(*question.range)
+    else:
+        values = "Free text"
+    return f"{values}; empty if not answered" if question.optional else values
