@@ -16,17 +16,20 @@ MAX_S = 60  # only this much of a take's start is marked
 
 _MARK_HZ = 4000
 _STEP = round(STEP_S * _MARK_HZ)
-_WINDOW = 192
-_BAND_EDGES = [7, 20, 34, 56, 88]  # in bins: about 150 to 1,800 Hz
-_STRIDE = 5  # steps from one bit of a track to the next
+_WINDOW = 256
+_BAND_EDGES = [9, 27, 45, 75, 117]  # in bins: about 150 to 1,800 Hz
+# Steps from one bit of a track to the next. Only a vowel's slower changes outlast a codec, while
+# a mark of levels must fit in one word.
+_PITCH_STRIDE, _LEVEL_STRIDE = 10, 6
 _N_BITS = 30
-_N_KEPT, _N_SOUGHT = 48, 1000  # of each of the two kinds of mark
+_N_KEPT, _N_SOUGHT = 72, 1000  # of each of the two kinds of mark
 
 _COMPARE_HZ = 8000
 _COMPARE_S = 15
 _LOW_HZ, _HIGH_HZ, _BAND_HZ = 150, 3350, 200
-_MIN_LIKENESS = 0.85
-_MIN_FINE_AGREEMENT = 0.3
+# One person can say a single word twice almost alike, so a little sound must agree more closely.
+_SOUNDING_S, _MIN_LIKENESS = (0.5, 2), (0.94, 0.85)
+_MIN_FINE_AGREEMENT = 0.45
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,10 +46,11 @@ def marks_of(samples: np.ndarray, rate_hz: int) -> Marks:
     kept: dict[int, int] = {}
     sought: dict[int, int] = {}
     if sound.any():
-        for kind, tracks in enumerate(_tracks(sound / np.abs(sound).max())):
-            keys, clarity = _keys(tracks)
+        pitch, levels = _tracks(sound / np.abs(sound).max())
+        kinds = _keys(pitch, _PITCH_STRIDE), _keys(levels, _LEVEL_STRIDE)
+        for kind, (keys, clarity) in enumerate(kinds):
             keys |= kind << _N_BITS
-            peaks = clarity == ndimage.maximum_filter1d(clarity, 3)
+            peaks = clarity == ndimage.maximum_filter1d(clarity, 5)
             kept |= _clearest(keys, clarity * peaks, _N_KEPT)
             sought |= _clearest(keys, clarity, _N_SOUGHT)
     return Marks(kept=kept, sought=sought)
@@ -54,7 +58,7 @@ def marks_of(samples: np.ndarray, rate_hz: int) -> Marks:
 
 def _tracks(sound: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """How the pitch bends (one column) and how the bands' levels bend, a row for each step."""
-    padded = np.pad(sound.astype(np.float32), _N_BITS * _STRIDE * _STEP // 2 + _WINDOW)
+    padded = np.pad(sound.astype(np.float32), _N_BITS * _PITCH_STRIDE * _STEP // 2 + _WINDOW)
     frames = np.lib.stride_tricks.sliding_window_view(padded, _WINDOW)[::_STEP]
     spectra = fft.rfft(frames * np.hanning(_WINDOW).astype(np.float32))[:, : _BAND_EDGES[-1]]
     power = np.square(np.abs(spectra))
@@ -67,23 +71,25 @@ def _tracks(sound: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     # A harmonic's phase advances by its frequency, so a change in the advance is one of pitch.
     partials = spectra[:, _BAND_EDGES[0] :]
     advance = partials[1:] * partials[:-1].conj()
-    turn = np.einsum("tf,tf->t", advance[_STRIDE:], advance[:-_STRIDE].conj())
+    turn = np.einsum("tf,tf->t", advance[_PITCH_STRIDE:], advance[:-_PITCH_STRIDE].conj())
     glide = turn.imag / (np.abs(turn) + floor**2)
-    return _change(glide[:, None]), _change(_change(levels))
+    return _change(glide[:, None], _PITCH_STRIDE), _change(
+        _change(levels, _LEVEL_STRIDE), _LEVEL_STRIDE
+    )
 
 
-def _change(tracks: np.ndarray) -> np.ndarray:
-    return tracks[_STRIDE:] - tracks[:-_STRIDE]
+def _change(tracks: np.ndarray, stride: int) -> np.ndarray:
+    return tracks[stride:] - tracks[:-stride]
 
 
-def _keys(tracks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _keys(tracks: np.ndarray, stride: int) -> tuple[np.ndarray, np.ndarray]:
     """The signs that follow each step, as a number, and how far they are from turning over."""
     n_strides = _N_BITS // tracks.shape[1]
-    n_steps = len(tracks) - (n_strides - 1) * _STRIDE
+    n_steps = len(tracks) - (n_strides - 1) * stride
     keys, doubt = np.zeros(n_steps, np.int64), np.zeros(n_steps)
     for track in tracks.T:
         rising, doubtful = track > 0, 1 / (np.abs(track) + 1e-6)
-        for start in range(0, n_strides * _STRIDE, _STRIDE):
+        for start in range(0, n_strides * stride, stride):
             keys = keys << 1 | rising[start : start + n_steps]
             doubt += doubtful[start : start + n_steps]
     return keys, np.where(doubt < 1e6, 1 / doubt, 0)
@@ -114,26 +120,31 @@ def likeness(first: np.ndarray, second: np.ndarray, lag_s: float) -> float | Non
     waveforms agree where they are strong, which a shared background cannot bring about. And
     phases agree at frequencies taken all alike, which hum or a steady pitch cannot.
     """
-    strong, fine = _agreement(first, second, lag_s)
-    return min(strong, 1) if strong >= _MIN_LIKENESS and fine >= _MIN_FINE_AGREEMENT else None
-
-
-def _agreement(first: np.ndarray, second: np.ndarray, lag_s: float) -> tuple[float, float]:
-    lag = round(lag_s * _COMPARE_HZ)
-    a, b = _overlap(first, second, lag)
+    a, b = _overlap(first, second, round(lag_s * _COMPARE_HZ))
     # A few shared moments at the ends do not make a copy.
     if len(a) < 0.2 * _COMPARE_HZ or len(a) < min(len(first), len(second)) / 4:
-        return 0, 0
+        return None
+    (a, a_s), (b, b_s) = map(_limited, _aligned(a, b))
+    strong, fine = _agreement(a, b)
+    least = np.interp(min(a_s, b_s), _SOUNDING_S, _MIN_LIKENESS)
+    return min(strong, 1) if strong >= least and fine >= _MIN_FINE_AGREEMENT else None
+
+
+def _aligned(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The stretch to compare from two nearly aligned sounds, aligned to the sample."""
     start = _busiest(a)
     a, b = (sound[start : start + _COMPARE_S * _COMPARE_HZ] for sound in (a, b))
     size = fft.next_fast_len(len(a), real=True)
     cross = fft.rfft(a, size) * fft.rfft(b, size).conj()
     reach = round(5 * STEP_S * _COMPARE_HZ)
     correlation = np.roll(fft.irfft(cross / (np.abs(cross) ** 0.8 + 1e-20), size), reach)
-    a, b = _overlap(a, b, int(np.abs(correlation[: 2 * reach]).argmax()) - reach)
+    return _overlap(a, b, int(np.abs(correlation[: 2 * reach]).argmax()) - reach)
 
-    # Each band may have a gain and a phase of its own, as after a codec's filters.
-    ours, theirs = (fft.rfft(_limited(sound), size) for sound in (a, b))
+
+def _agreement(a: np.ndarray, b: np.ndarray) -> tuple[float, float]:
+    """Of waveforms and of phases. Each band may have its own gain and delay, as after a filter."""
+    size = fft.next_fast_len(len(a), real=True)
+    ours, theirs = fft.rfft(a, size), fft.rfft(b, size)
     edges = np.arange(_LOW_HZ, _HIGH_HZ + 1, _BAND_HZ) * size // _COMPARE_HZ
 
     def by_band(values: np.ndarray) -> np.ndarray:
@@ -142,6 +153,9 @@ def _agreement(first: np.ndarray, second: np.ndarray, lag_s: float) -> tuple[flo
     cross = ours * theirs.conj()
     power = np.sqrt(by_band(np.abs(ours) ** 2)) * np.sqrt(by_band(np.abs(theirs) ** 2)) + 1e-20
     strong = np.average(np.abs(by_band(cross)) / power, weights=np.sqrt(power))
+    # Without a window, a steady tone would leak its phase into every frequency.
+    window = np.hanning(len(a)).astype(np.float32)
+    cross = fft.rfft(a * window, size) * fft.rfft(b * window, size).conj()
     phases = np.abs(by_band(cross / (np.abs(cross) + 1e-20))) / np.diff(edges)
     return float(strong), float(np.average(phases, weights=np.sqrt(power)))
 
@@ -158,16 +172,10 @@ def _busiest(sound: np.ndarray) -> int:
     return int((total[length:] - total[:-length]).argmax()) if len(sound) > length else 0
 
 
-def _limited(sound: np.ndarray) -> np.ndarray:
-    """With the loudest moments turned down, lest a beep that both devices play decide it.
-
-    The ends are faded, as a cut through a steady sound is a click that both takes would share.
-    """
+def _limited(sound: np.ndarray) -> tuple[np.ndarray, float]:
+    """The sound with its peaks turned down, lest a shared beep decide, and its loud seconds."""
     power = ndimage.uniform_filter1d(np.square(sound), _COMPARE_HZ // 20)
     n_louder = min(_COMPARE_HZ // 2, len(sound) // 2)
-    ceiling = max(np.partition(power, -n_louder)[-n_louder], 1e-4 * power.max(), 1e-20)
+    ceiling = max(np.partition(power, -n_louder)[-n_louder], 0.03 * power.max(), 1e-20)
     limited = sound / np.sqrt(np.maximum(power, ceiling))
-    fade = np.hanning(_COMPARE_HZ // 10)[: _COMPARE_HZ // 20]
-    limited[: len(fade)] *= fade
-    limited[-len(fade) :] *= fade[::-1]
-    return limited
+    return limited, np.count_nonzero(power > ceiling / 10) / _COMPARE_HZ

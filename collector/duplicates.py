@@ -20,7 +20,9 @@ log = logging.getLogger(__name__)
 _MAX_TAKES_PER_KEY = 16
 _MAX_CANDIDATES = 4
 _MIN_SHARED_MARKS = 2
-_UNREADABLE = (OSError, archive.DamagedTake, LibsndfileError)
+_ONLY_BACKGROUND = ("silent", "no_voice", "noisy")
+# These pass if a take was erased meanwhile, or another process wrote the same row first.
+_FAILURES = (OSError, archive.DamagedTake, LibsndfileError, IntegrityError, InvalidRequestError)
 
 
 def check_pending(session: Session, storage: Storage, *, limit: int | None = None) -> int:
@@ -51,19 +53,20 @@ def pending(session: Session) -> list[str]:
 
 def check(session: Session, storage: Storage, take_id: str) -> bool:
     """Index one take and record its duplicates. Whether it is now done."""
-    try:
-        take = session.get(Take, take_id)
-        return take is not None and _check(session, storage, take)
-    except (IntegrityError, InvalidRequestError):
-        # A take was erased meanwhile, or another process wrote the same row first.
-        session.rollback()
-    except _UNREADABLE as error:
-        log.error("Take %s is not yet compared with others: %s", take_id, error)
+    for tries_left in (2, 1, 0):
+        try:
+            take = session.get(Take, take_id)
+            return take is not None and _check(session, storage, take)
+        except _FAILURES as error:
+            session.rollback()
+            if not tries_left:
+                log.error("Take %s is not yet compared with others: %s", take_id, error)
     return False
 
 
 def _check(session: Session, storage: Storage, take: Take) -> bool:
-    samples = np.zeros(0, "f4") if take.reason == "silent" else _samples(session, storage, take)
+    voiceless = not take.accepted and take.reason in _ONLY_BACKGROUND
+    samples = np.zeros(0, "f4") if voiceless else _samples(session, storage, take)
     marks = fingerprint.marks_of(samples, take.rate_hz)
     # Indexing before looking means that of two copies checked at once, one finds the other.
     _index(session, take, marks.kept)

@@ -15,7 +15,7 @@ from speechnorms.analysis import checks
 from speechnorms.analysis.audio import RATE_HZ
 from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.analysis.transcribe import Recogniser, RecogniserError, WhisperRecogniser
-from speechnorms.collector import catch_up
+from speechnorms.collector import catch_up, duplicates
 from speechnorms.collector.database import db
 from speechnorms.collector.limits import MAX_REQUEST_BYTES
 from speechnorms.collector.site import Site
@@ -65,6 +65,7 @@ class Server:
             threading.Thread(target=self._web.run, daemon=True),
             threading.Thread(target=self._repeat, args=[self._tidy], daemon=True),
             threading.Thread(target=self._repeat, args=[self._check_overdue], daemon=True),
+            threading.Thread(target=self._repeat, args=[self._find_duplicates, 10], daemon=True),
         ]
 
     @property
@@ -101,13 +102,13 @@ class Server:
         finally:
             self.recogniser_ready.set()
 
-    def _repeat(self, chore: Callable[[], bool]) -> None:
+    def _repeat(self, chore: Callable[[], bool], idle_s: float = 1) -> None:
         """Run `chore` until the server stops: again at once if it says there is more to do."""
         rest_s = 0.0
         while not self._stopping.wait(rest_s):
             try:
                 with self.app.app_context():
-                    rest_s = 0 if chore() else 1
+                    rest_s = 0 if chore() else idle_s
             except Exception:
                 log.exception("A background chore failed, and will be tried again.")
                 rest_s = 10
@@ -126,3 +127,12 @@ class Server:
         if take is None:
             return False
         return catch_up.check_again(session, site.storage, site.checks.recogniser, take)
+
+    def _find_duplicates(self) -> bool:
+        for take_id in duplicates.pending(db.session()):
+            while self.site.checks.busy and not self._stopping.wait(0.2):
+                pass  # a speaker is waiting for a verdict
+            if self._stopping.is_set():
+                break
+            duplicates.check(db.session(), self.site.storage, take_id)
+        return False
