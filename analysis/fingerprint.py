@@ -29,7 +29,7 @@ _COMPARE_S = 15
 _LOW_HZ, _HIGH_HZ, _BAND_HZ = 150, 3350, 200
 # One person can say a single word twice almost alike, so a little sound must agree more closely.
 _SOUNDING_S, _MIN_LIKENESS = (0.5, 2), (0.94, 0.85)
-_MIN_FINE_AGREEMENT = 0.45
+_MIN_FINE_AGREEMENT = 0.35
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,6 +13,15 @@ def _years(ctx: click.Context, param: click.Parameter, text: str) -> list[int]:
     return [click.IntRange(1, 120)(each, param, ctx) for each in names(ctx, param, text) or ()]
 
 
+def _pair(_ctx: click.Context, _param: click.Parameter, text: str | None) -> tuple[str, str] | None:
+    if text is None:
+        return None
+    column, equals, value = map(str.strip, text.partition("="))
+    if not (column and equals):
+        raise click.BadParameter("Write a column and its value, as in status=0.")
+    return column, value
+
+
 @click.command("norms", context_settings={"show_default": True})
 @click.argument("table", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option(
@@ -58,6 +67,7 @@ def _years(ctx: click.Context, param: click.Parameter, text: str) -> list[int]:
     default=Options.cluster_threshold,
     help="The least correlation within a cluster of features.",
 )
+@click.option("--controls", metavar="COLUMN=VALUE", callback=_pair, help="Use only these rows.")
 @click.option("--all-takes", is_flag=True, help="From our own corpora, use accepted retakes too.")
 @row_per_speaker
 def command(
@@ -66,6 +76,7 @@ def command(
     by: list[str] | None,
     features: list[str] | None,
     all_takes: bool,
+    controls: tuple[str, str] | None,
     row_per_speaker: bool,
     **choices: Any,
 ) -> None:
@@ -86,6 +97,7 @@ def command(
         options=Options(**choices),
         row_per_speaker=row_per_speaker,
         all_takes=all_takes,
+        controls=controls,
         progress=True,
     )
     write_norms(norms, folder, progress=True)

@@ -32,6 +32,7 @@ def build_norms(
     options: Options | None = None,
     row_per_speaker: bool = False,
     all_takes: bool = False,
+    controls: tuple[str, str] | None = None,
     progress: bool = False,
 ) -> Norms:
     """Reference intervals for each task, feature and partition of a table.
@@ -52,12 +53,14 @@ def build_norms(
         Says that each row is another person, so that no `speaker` column is needed.
     all_takes
         From a corpus of ours, use accepted retakes too.
+    controls
+        The column and the value that mark healthy speakers, if not a word such as `control`.
     progress
         Shows a bar on a terminal when the work is long.
     """
     source = read_source(table, row_per_speaker=row_per_speaker)
     columns = partitions.partition_columns(source.table, by)
-    rows, exclusions = reference_rows(source.table, columns, all_takes=all_takes)
+    rows, exclusions = reference_rows(source.table, columns, all_takes=all_takes, controls=controls)
     values, passed_over = feature_values(rows, features, columns)
     options = _with_table_names(options or Options(), values)
     labels = partitions.partition_labels(rows, columns, options.age_bands)
@@ -73,7 +76,7 @@ def build_norms(
         notes.append(f"Not taken for features, unless named: {', '.join(passed_over)}.")
 
     settings = {"by": columns, "features": list(values.columns), **asdict(options)}
-    settings |= {"row_per_speaker": row_per_speaker, "all_takes": all_takes}
+    settings |= {"row_per_speaker": row_per_speaker, "all_takes": all_takes, "controls": controls}
     norms = Norms(
         tasks=[
             _task_norms(rows.loc[at], values.loc[at], labels.loc[at], ages[at], options, simulated)
@@ -125,12 +128,16 @@ def _task_norms(
         column = values[name].to_numpy()
         samples = {part: Sample.of(column[at], speakers[at], at) for part, at in members.items()}
         comparisons, splits = recommend(samples, list(labels.columns))
+        unlike = [
+            *splits,
+            *(c for c, f in comparisons.items() if f and f.spreads_differ and not f.split),
+        ]
         cells = [
             Cell(
                 partition=partition,
                 takes=sample,
                 recommended=set(partition.columns) == set(splits),
-                pools=tuple(split for split in splits if split not in partition.columns),
+                pools=tuple(column for column in unlike if column not in partition.columns),
                 simulated=simulated,
                 sides=options.sides_of(name),
                 options=options,
@@ -158,7 +165,6 @@ def _task_norms(
     return TaskNorms(
         name=rows["task"].iloc[0],
         takes=rows,
-        ages=ages.to_numpy(),
         features=features,
         joint=joint,
         cluster_threshold=options.cluster_threshold,

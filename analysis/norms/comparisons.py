@@ -9,7 +9,7 @@ from itertools import combinations
 import numpy as np
 from scipy import special
 
-from speechnorms.analysis.norms.limits.interval import MISS
+from speechnorms.analysis.norms.limits.interval import MIN_SPEAKERS, MISS
 from speechnorms.analysis.norms.sample import Sample
 
 MIN_COMPARED = 10  # a smaller group's mean and SD are mostly chance
@@ -35,13 +35,16 @@ class Lahti:
     shares: list[tuple[float, float]]  # each group's below and above the pooled limits
     worst: float  # the largest of those
     worst_ci: tuple[float, float]
+    least_ci_high: float  # of the group with the smallest share in that same tail
 
     @property
     def verdict(self) -> str:
-        """Lahti's thresholds, on a share that is known well enough to be past them."""
+        """Lahti's thresholds, on a share that is surely past them or past another group's."""
         if self.worst <= LAHTI_COMBINE:
             return "combine"
-        certain = self.worst >= LAHTI_SPLIT and self.worst_ci[0] > LAHTI_COMBINE
+        certain = self.worst >= LAHTI_SPLIT and self.worst_ci[0] > min(
+            LAHTI_COMBINE, self.least_ci_high
+        )
         return "split" if certain else "marginal"
 
 
@@ -56,6 +59,12 @@ class Comparison:
     @property
     def split(self) -> bool:
         return self.harris_boyd.excess > 1 and self.sdr >= MAX_SDR
+
+    @property
+    def spreads_differ(self) -> bool:
+        """Ichihara's ratio sees only means, so this alone never makes a split."""
+        smallest = min(sample.n_speakers for sample in self.samples)
+        return self.harris_boyd.sd_ratio > MAX_SD_RATIO and smallest >= MIN_SPEAKERS
 
     @cached_property
     def lahti(self) -> Lahti:
@@ -127,11 +136,21 @@ def lahti(samples: Sequence[Sample]) -> Lahti:
     beyond = [(s.weights @ (s.values < lower), s.weights @ (s.values > upper)) for s in samples]
     sizes = [sample.n_speakers for sample in samples]
     shares = [(float(a / n), float(b / n)) for (a, b), n in zip(beyond, sizes, strict=True)]
-    worst, n = max(zip(map(max, shares), sizes, strict=True))
-    count = worst * n  # Clopper and Pearson's interval
+    table = np.array(shares)
+    group, tail = np.unravel_index(table.argmax(), table.shape)
+    least = table[:, tail].argmin()
+    return Lahti(
+        shares=shares,
+        worst=float(table[group, tail]),
+        worst_ci=_clopper_pearson(table[group, tail], sizes[group]),
+        least_ci_high=_clopper_pearson(table[least, tail], sizes[least])[1],
+    )
+
+
+def _clopper_pearson(share: float, n: int) -> tuple[float, float]:
+    count = share * n
     low = special.betaincinv(count, n - count + 1, MISS) if count else 0
-    high = special.betaincinv(count + 1, n - count, 1 - MISS)
-    return Lahti(shares=shares, worst=worst, worst_ci=(float(low), float(high)))
+    return float(low), float(special.betaincinv(count + 1, n - count, 1 - MISS))
 
 
 def mann_whitney_p(first: np.ndarray, second: np.ndarray) -> float:

@@ -1,5 +1,6 @@
 """The groups of speakers that get limits: everyone, each value of a column, and crossings."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -75,6 +76,24 @@ def ages_of(table: pd.DataFrame) -> pd.Series:
             "Correct it, or leave the cell empty if it is unknown."
         )
     return ages
+
+
+def age_range(label: str) -> tuple[float, float]:
+    """The youngest and oldest years of a band such as `20-29`, `50+` or `60s`; NaN if unclear."""
+    years = [float(each) for each in re.findall(r"\d+", label)]
+    if len(years) == 2:
+        return years[0], years[1]
+    if len(years) == 1 and label.endswith(("+", "0s")):
+        return years[0], _MAX_AGE if label.endswith("+") else years[0] + 9
+    return math.nan, math.nan
+
+
+def age_ranges(table: pd.DataFrame) -> np.ndarray:
+    """Each take's youngest and oldest possible age, from years or from bands."""
+    ages = ages_of(table)
+    if "age" in table and ages.isna().all():
+        return np.array([age_range(label) for label in tables.labels(table, "age")]).reshape(-1, 2)
+    return np.column_stack([ages, ages])
 
 
 def _banded(ages: pd.Series, starts: Sequence[int]) -> pd.Series:

@@ -8,7 +8,9 @@ import pandas as pd
 from speechnorms.analysis import tables
 from speechnorms.analysis.errors import TableError
 
-_CONTROL = r"controls?|ctrl|hc|healthy([ _-]?controls?)?"
+_CONTROL = r"(controls?|ctrl|hc|reference|normal|(healthy|normal)([ _-]?controls?)?)([ _-]group)?"
+_GROUP_COLUMNS = ("group", "diagnosis", "category", "cohort")
+_DOUBTFUL_COLUMNS = (*_GROUP_COLUMNS, "status", "class", "label")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,12 +24,16 @@ class Exclusion:
 
 
 def reference_rows(
-    table: pd.DataFrame, by: Sequence[str], *, all_takes: bool = False
+    table: pd.DataFrame,
+    by: Sequence[str],
+    *,
+    all_takes: bool = False,
+    controls: tuple[str, str] | None = None,
 ) -> tuple[pd.DataFrame, list[Exclusion]]:
     """The rows to use, and a count of the others, each under the first reason that applies."""
     kept = pd.Series(True, table.index)
     exclusions = []
-    for reason, rows in _rules(table, kept, by, all_takes):
+    for reason, rows in _rules(table, kept, by, all_takes, _controls(table, controls)):
         if (out := kept & rows).any():
             speakers = set(table["speaker"][out]) - {""}
             exclusions.append(
@@ -42,11 +48,12 @@ def reference_rows(
 
 def population_notes(rows: pd.DataFrame, labels: pd.DataFrame) -> Iterator[str]:
     """What a reader should know about the rows that were kept."""
-    if "group" in rows and not _controls(rows).any():
-        groups = sorted(set(tables.labels(rows, "group")) - {""})
-        if groups:
+    for name in _DOUBTFUL_COLUMNS if _controls(rows, None) is None else ():
+        found = tables.find_column(rows, name)
+        if found and len(groups := sorted(set(tables.labels(rows, found)) - {""})) > 1:
             yield (
-                f"No group is named control or healthy, so all were used: {', '.join(groups[:8])}."
+                f"No {found} is named control or healthy, so all were used: "
+                f"{', '.join(groups[:8])}. If some are patients, use --controls {found}=VALUE."
             )
     for column, values in labels.items():
         if unknown := rows["speaker"][values == ""].nunique():
@@ -57,13 +64,17 @@ def population_notes(rows: pd.DataFrame, labels: pd.DataFrame) -> Iterator[str]:
 
 
 def _rules(
-    table: pd.DataFrame, kept: pd.Series, by: Sequence[str], all_takes: bool
+    table: pd.DataFrame,
+    kept: pd.Series,
+    by: Sequence[str],
+    all_takes: bool,
+    controls: pd.Series | None,
 ) -> Iterator[tuple[str, pd.Series]]:
     """Each reason with its rows. `kept` shrinks between one rule and the next."""
     yield "No speaker given", table["speaker"] == ""
     if (table["task"] != "").any():
         yield "No task given", table["task"] == ""
-    if "group" in table and (controls := _controls(table)).any():
+    if controls is not None:
         yield "Not in the control group", ~controls
     if "symptoms" in table:
         yield "Reported symptoms", tables.booleans(table, "symptoms").fillna(False).astype(bool)
@@ -89,8 +100,14 @@ def _later_takes(table: pd.DataFrame, kept: pd.Series) -> pd.Series:
     return order.duplicated(["task", "speaker"]).reindex(table.index, fill_value=False)
 
 
-def _controls(table: pd.DataFrame) -> pd.Series:
-    return tables.labels(table, "group").str.fullmatch(_CONTROL)
+def _controls(table: pd.DataFrame, named: tuple[str, str] | None) -> pd.Series | None:
+    """Which rows are of controls, or None if the table does not say."""
+    if named:
+        return tables.labels(table, tables.require_column(table, named[0])) == named[1].lower()
+    for column in filter(None, (tables.find_column(table, name) for name in _GROUP_COLUMNS)):
+        if (found := tables.labels(table, column).str.fullmatch(_CONTROL)).any():
+            return found
+    return None
 
 
 def _other_stimuli(table: pd.DataFrame, kept: pd.Series) -> pd.Series:

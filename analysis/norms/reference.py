@@ -10,6 +10,7 @@ from speechnorms.analysis import tables
 from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.analysis.norms.joint import steadied
 from speechnorms.analysis.norms.options import Sides
+from speechnorms.analysis.norms.partitions import age_ranges
 
 if TYPE_CHECKING:
     from speechnorms.analysis.norms.results import Cell, FeatureNorms, Norms, TaskNorms
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 FILE = "reference.json"
 # What a task asked for. New takes must agree in each that both sides state.
 ASKED = ("kind", "stimulus", "text", "repeats", "language")
+_MAX_PROMPTS = 5  # with more, the task is one whose text varies by design
 # Closer together in the tails, where the judgements are made.
 SHARES = np.r_[0:50:5, 50:950:25, 950:1001:5] / 1000
 
@@ -54,7 +56,7 @@ class ReferenceFeature(BaseModel):
 class ReferenceTask(BaseModel):
     name: str
     n_speakers: int
-    asked: dict[str, str]
+    asked: dict[str, list[str]]
     ages: tuple[float, float] | None  # the youngest and the oldest
     features: list[ReferenceFeature]
     clusters: list[list[int]]  # positions in `features`, the prototype first
@@ -66,7 +68,6 @@ class Reference(BaseModel):
     format: Literal[1] = 1
     simulated: bool
     by: list[str]
-    age_bands: list[int]
     measurement: dict[str, Any]
     tasks: list[ReferenceTask]
 
@@ -75,7 +76,6 @@ class Reference(BaseModel):
         return cls(
             simulated=norms.provenance.simulated,
             by=norms.by,
-            age_bands=list(norms.options.age_bands),
             measurement=dict(norms.measurement),
             tasks=[_task(task) for task in norms.tasks if task.features],
         )
@@ -97,11 +97,16 @@ def _task(task: "TaskNorms") -> ReferenceTask:
     stated = {
         name: set(tables.labels(task.takes, name)) - {""} for name in ASKED if name in task.takes
     }
-    ages = task.ages[~np.isnan(task.ages)]
+    ages = age_ranges(task.takes)
+    ages = ages[~np.isnan(ages)]
     return ReferenceTask(
         name=task.name,
         n_speakers=task.n_speakers,
-        asked={name: values.pop() for name, values in stated.items() if len(values) == 1},
+        asked={
+            name: sorted(values)
+            for name, values in stated.items()
+            if 0 < len(values) <= _MAX_PROMPTS
+        },
         ages=(ages.min(), ages.max()) if len(ages) else None,
         features=[_feature(feature) for feature in task.features],
         clusters=task.clusters,

@@ -38,7 +38,9 @@ class Cell:
     partition: Partition
     takes: Sample  # all of them, outliers included
     recommended: bool
-    pools: tuple[str, ...]  # columns that should be split by, and are not
+    pools: tuple[
+        str, ...
+    ]  # columns whose groups differ, in level or in spread, and are pooled here
     simulated: bool
     sides: Sides
     options: Options
@@ -131,7 +133,6 @@ class FeatureNorms:
 class TaskNorms:
     name: str  # empty if the table names no tasks
     takes: pd.DataFrame  # the rows used, as given
-    ages: np.ndarray
     features: list[FeatureNorms]  # those with any value in this task
     joint: Joint
     cluster_threshold: float

@@ -21,6 +21,7 @@ _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "*": "{*}",
     "−": "$-$",
     "–": "--",
+    "†": r"\dag{}",
     "…": r"\dots{}",
 }
 
@@ -39,12 +40,15 @@ def _caption(norms: Norms, task: TaskNorms) -> str:
     methods = sorted(
         {re.sub(r" \(.*\)", "", cell.interval.method) for cell in cells if cell.interval}
     )
+    statuses = [part for cell in cells if cell.interval for part in cell.status.split("; ")]
+    doubts = sorted({re.split(r":|,| on ", status)[0] for status in statuses} - {"ok"})
     sentences = [
         "SIMULATED DATA." if norms.provenance.simulated else "",
         f"95% reference intervals{f' for {task.name}' if task.name else ''}, of n speakers",
         f"({'; '.join(methods) or 'none has limits'}; speechnorms {norms.provenance.version}).",
         f"Outliers were {'removed' if norms.options.drop_outliers else 'kept'}.",
         "A dash marks no limit, and an ellipsis an open end.",
+        f"† See the status in norms.csv: {', '.join(doubts)}." if doubts else "",
     ]
     return " ".join(filter(None, sentences))
 
@@ -57,7 +61,8 @@ def _rows(task: TaskNorms) -> Iterator[list[str]]:
             limits = (interval.lower, interval.upper) if interval else (Limit(), Limit())
             scale = width(limits[0].value, limits[1].value, median) if interval else cell.sample.sd
             partition = ", ".join(" ".join(pair) for pair in cell.partition.values) or "all"
-            counts = [str(cell.sample.n_speakers), figure(median, scale)]
+            doubted = "†" if interval and cell.status != "ok" else ""
+            counts = [f"{cell.sample.n_speakers}{doubted}", figure(median, scale)]
             yield [name, partition, *counts, *(_limit(limit, scale) for limit in limits)]
             name = ""
 

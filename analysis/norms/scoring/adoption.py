@@ -40,9 +40,16 @@ def check_adoption(
     healthy, exclusions = reference_rows(source.table, ["stimulus"])
     firsts = healthy.drop_duplicates(["task", "speaker"])
     scores = score_source(replace(source, table=firsts), reference, Path(norms))
-    judged = scores.features[scores.features["position"] != ""]
+    # Pooled limits are not the ones that the site would adopt.
+    pooled = scores.features["note"].str.startswith("pooled")
+    judged = scores.features[(scores.features["position"] != "") & ~pooled]
+    notes = (
+        [f"Values left out for want of their partition: {pooled.sum()}."] if pooled.any() else []
+    )
     if judged.empty:
-        raise SpeechnormsError("None of these speakers has a value with limits to check.")
+        raise SpeechnormsError(
+            "None of these speakers has a value with limits to check. Is their sex or age missing?"
+        )
     cells = (judged["position"] != "within").groupby(
         [judged[name] for name in COLUMNS[:3]], sort=False
     )
@@ -50,7 +57,7 @@ def check_adoption(
     table = pd.DataFrame(rows, columns=COLUMNS)
     if scores.provenance.simulated:
         table["simulated"] = True
-    table.attrs["notes"] = [*map(str, exclusions), *scores.notes]
+    table.attrs["notes"] = [*map(str, exclusions), *scores.notes, *notes]
     if out is not None:
         write_with_provenance(table, Path(out), replace(scores.provenance, command="adopt"))
     return table

@@ -8,7 +8,7 @@ import pandas as pd
 
 from speechnorms.analysis import tables
 from speechnorms.analysis.norms.joint import mahalanobis
-from speechnorms.analysis.norms.partitions import ages_of
+from speechnorms.analysis.norms.partitions import age_ranges
 from speechnorms.analysis.norms.reference import ReferenceFeature, ReferenceTask
 from speechnorms.analysis.norms.scoring import matching
 from speechnorms.analysis.norms.scoring.chance import HealthyCrowd
@@ -39,7 +39,7 @@ def judge(
         raise matching.WrongNorms(
             f"{tables.source_of(rows)} has none of the norms' features, such as {names}."
         )
-    age_notes, is_child = _age_notes(task, ages_of(rows).to_numpy())
+    age_notes, is_child = _age_notes(task, age_ranges(rows))
     kinds_of_speaker = labels.assign(_=0).reset_index(drop=True).groupby([*labels, "_"]).indices
     groups = [(labels.iloc[at[0]].to_dict(), np.asarray(at)) for at in kinds_of_speaker.values()]
     judged = [_judge_feature(feature, rows, groups, is_child, by, controls) for feature in features]
@@ -105,8 +105,8 @@ def _age_notes(task: ReferenceTask, ages: np.ndarray) -> tuple[np.ndarray, np.nd
     """A note for each take, and which are of children whom these norms cannot judge at all."""
     youngest, oldest = task.ages or (np.nan, np.nan)
     note = f"The speaker's age lies outside the reference's {youngest:g} to {oldest:g} years."
-    outside = (ages < youngest) | (ages > oldest)
-    return np.where(outside, note, ""), (ages < _ADULT_YEARS) & (youngest >= _ADULT_YEARS)
+    outside = (ages[:, 1] < youngest) | (ages[:, 0] > oldest)
+    return np.where(outside, note, ""), (ages[:, 1] < _ADULT_YEARS) & (youngest >= _ADULT_YEARS)
 
 
 def _summaries(task: ReferenceTask, positions: np.ndarray) -> Iterator[dict[str, object]]:

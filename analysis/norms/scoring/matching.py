@@ -70,10 +70,11 @@ def _check_asked(task: ReferenceTask, rows: pd.DataFrame) -> None:
     for name, theirs in task.asked.items():
         stated = tables.labels(rows, name) if name in rows else pd.Series(dtype=str)
         for row, ours in stated[stated != ""].drop_duplicates().items():
-            if _essence(name, ours) != _essence(name, theirs):
+            if _essence(name, ours) not in {_essence(name, each) for each in theirs}:
+                known = " or ".join(theirs)
                 raise WrongNorms(
                     f"{tables.where(rows, row)}: the norms for {task.name or 'this task'} were "
-                    f"made with {name} {theirs[:60]!r}, and this take has {ours[:60]!r}. "
+                    f"made with {name} {known[:60]!r}, and this take has {ours[:60]!r}. "
                     "Norms hold only for the prompt that they were made with."
                 )
 
@@ -92,9 +93,22 @@ def labels_of(reference: Reference, table: pd.DataFrame) -> pd.DataFrame:
         names = [column, *partitions.SEX_COLUMNS] if column in partitions.SEX_COLUMNS else [column]
         present = [ours for name in names if (ours := tables.find_column(table, name))]
         if ours := next((name for name in present if any(tables.labels(table, name))), None):
-            found = partitions.partition_labels(table, [ours], reference.age_bands)[ours]
-            labels[column] = found.str.lower()
+            labels[column] = tables.labels(table, ours)
+    if "age" in labels and "age" in table:
+        labels["age"] = _age_bands(reference, table).where(lambda bands: bands != "", labels["age"])
     return labels
+
+
+def _age_bands(reference: Reference, table: pd.DataFrame) -> pd.Series:
+    """The norms' band that holds each row's age, or all of its own band; empty if none does."""
+    features = [feature for task in reference.tasks for feature in task.features]
+    names = {cell.partition.get("age", "").lower() for each in features for cell in each.cells}
+    youngest, oldest = partitions.age_ranges(table).T
+    bands = pd.Series("", table.index)
+    for name in sorted(names):
+        first, last = partitions.age_range(name)
+        bands[(youngest >= first) & (oldest < last + 1)] = name
+    return bands
 
 
 def pick_cell(
@@ -114,6 +128,17 @@ def pick_cell(
         return cells.get(frozenset((column, speaker[column]) for column in columns))
 
     wanted = feature.splits if by is None else list(by)
+    # With too few of their sex in the reference, nothing shows whether sex matters.
+    for column in partitions.SEX_COLUMNS if by is None else ():
+        if speaker.get(column) in ("female", "male"):
+            own = cell_by([column])
+            if own is None or own.n_speakers < MIN_COMPARED:
+                partition, n = {column: speaker[column]}, own.n_speakers if own else 0
+                status = f"the reference has {n} such speakers"
+                lacking = ReferenceCell(
+                    partition=partition, n_speakers=n, status=status, distribution=None
+                )
+                return lacking, f"no limits for {lacking.name}: {status}"
     known = [c for c in wanted if (cell := cell_by([c])) and cell.n_speakers >= MIN_COMPARED]
     fewest = 1 if known and known[0] == wanted[0] else 0
     choices = [cell for n in range(len(known), fewest - 1, -1) if (cell := cell_by(known[:n]))]
@@ -121,7 +146,8 @@ def pick_cell(
     if not chosen.distribution:
         return chosen, f"no limits for {chosen.name}: {chosen.status}"
     notes = [
-        f"pooled over {column}: " + ("too few speakers" if speaker[column] else "not given")
+        f"pooled over {column}: "
+        + (f"too few speakers of {speaker[column]}" if speaker[column] else "not given")
         for column in feature.splits
         if column not in chosen.partition and column in wanted
     ]

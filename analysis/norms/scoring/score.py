@@ -110,6 +110,10 @@ def score_source(
     matched, unmatched = matching.tasks_of(reference, table)
     if unmatched:
         notes.append(f"Tasks that have no norms, and were not scored: {', '.join(unmatched)}.")
+    names = dict.fromkeys(feature.name for task, _ in matched for feature in task.features)
+    if absent := [name for name in names if not tables.find_column(table, name)]:
+        listed = ", ".join(absent[:8]) + (f" and {len(absent) - 8} more" if absent[8:] else "")
+        notes.append(f"Features of the norms that the table lacks: {listed}.")
     judged = [
         judge(task, rows, matching.labels_of(reference, rows), by, _of(controls, reference, task))
         for task, rows in matched

@@ -101,8 +101,8 @@ def _recording(path: Path, reference: Reference, facts: dict[str, str]) -> Corpu
 
 def _prompt_of(task: ReferenceTask) -> Prompt:
     for kind in KINDS:
-        if task.asked.get("kind") == kind:
-            return Prompt(kind=kind, text=task.asked.get("text", ""))
+        if task.asked.get("kind") == [kind]:
+            return Prompt(kind=kind, text=task.asked.get("text", [""])[0])
     if task.name not in BUILT_IN:
         raise matching.WrongNorms(
             "The norms do not say what kind of task they are for, so a recording cannot be "

@@ -89,6 +89,21 @@ def test_patients_symptoms_refused_takes_and_other_stimuli_are_left_out(table):
     assert len(build_norms(table, by=["stimulus"]).exclusions) == 3
 
 
+def test_controls_are_known_by_other_words_or_can_be_named(table):
+    ill = table.index < 98
+    assert (
+        build_norms(table.assign(Category=np.where(ill, "patient", "Reference"))).n_speakers == 300
+    )
+    coded = table.assign(status=ill.astype(int))
+    assert "--controls status=VALUE" in build_norms(coded).notes[0]
+    assert build_norms(coded, controls=("status", "0")).n_speakers == 300
+
+
+def test_groups_that_differ_only_in_spread_are_said_to_be_pooled(table):
+    table["wide"] = (table["even"] - 100) * np.where(table["sex"] == "F", 1, 3)
+    assert "pools groups that differ by sex" in rows(table).loc["wide", "all"]["status"]
+
+
 def test_identifiers_covariates_and_bookkeeping_are_not_features(table):
     others = ["ID", "subject#", "age", "education_years", "take", "repeats", "duration_s"]
     others += ["sample_rate", "channels", "Unnamed: 0", "analysed_end_s", "birth_year"]

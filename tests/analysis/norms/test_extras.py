@@ -110,7 +110,7 @@ def test_lahti_splits_a_shifted_group_but_seldom_two_that_are_alike():
     def verdict(n, shift):
         return comparisons.lahti([Sample.of(rng.normal(at, 1, n)) for at in (0, shift)]).verdict
 
-    assert verdict(600, 1.5) == "split"
+    assert verdict(600, 1.5) == verdict(200, 5) == "split"
     assert np.mean([verdict(120, 0) == "split" for _ in range(200)]) < 0.05
 
 

@@ -93,6 +93,25 @@ def test_age_picks_a_band_and_adults_norms_judge_no_child(ranks, folder_of):
     assert ["outside the reference's 30 to 70" in n for n in scores.takes["note"]] == [0, 0, 1, 1]
 
 
+def test_a_reference_with_hardly_any_men_judges_none(ranks, folder_of):
+    scores = score(
+        new(f=[100], sex=["m"], g=[1]), folder_of(ranks[:205].assign(h=1.5 * ranks["f"]))
+    )
+    assert (
+        scores.features["note"].item()
+        == "no limits for sex=male: the reference has 6 such speakers"
+    )
+    assert "Features of the norms that the table lacks: h." in scores.notes
+
+
+@pytest.mark.parametrize("theirs", [[30, 70], ["18-49", "50-79"]])
+@pytest.mark.parametrize("ours", [["25", "70", "11"], ["20-29", "70s", "10-12"]])
+def test_years_and_bands_meet(ranks, folder_of, theirs, ours):
+    folder = folder_of(ranks.drop(columns="sex").assign(age=np.repeat(theirs, 199)))
+    found = score(new(f=[600] * 3, age=ours), folder).features
+    assert list(found["position"]) == ["within", "above", ""]
+
+
 def test_one_sided_and_zero_width_limits(ranks, folder_of):
     table = ranks.assign(g=0.0, sex="m", f=np.tile(np.arange(1.0, 200), 2))
     folder = folder_of(table, features=["f", "g"], options=Options(upper_only=("F",)))
