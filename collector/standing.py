@@ -140,3 +140,7 @@ def _add_takes(session: Session, found: dict[str, Standing], *which: ColumnEleme
         for visit_id in session.scalars(select(Take.visit_id).where(Take.id.in_(select(side)))):
             if visit_id in found:
                 found[visit_id].repeats_audio = True
+    for visit_id in (visit_id for visit_id, visit in found.items() if visit.withdrawn):
+        if work := session.scalar(select(Visit.erased_work).filter_by(id=visit_id)):
+            found[visit_id].tasks_tried = tuple(work["tasks"])
+            found[visit_id].repeats_audio = work["repeats_audio"]

@@ -27,6 +27,7 @@ from speechnorms.collector.models import (
 )
 from speechnorms.collector.recruiters import PLATFORMS
 from speechnorms.collector.secret import derived_key
+from speechnorms.collector.standing import standing_of
 from speechnorms.collector.storage import Storage
 
 log = logging.getLogger(__name__)
@@ -90,6 +91,9 @@ def erase(session: Session, storage: Storage, pseudonyms: Sequence[str], *, by: 
         if session.scalar(unmarked.values(withdrawn_at=now()).returning(Speaker.pseudonym)):
             session.add(Withdrawal(speaker_pseudonym=pseudonym, by=by))
     theirs = Visit.speaker_pseudonym.in_(pseudonyms)
+    for visit in session.scalars(select(Visit).where(theirs, Visit.erased_work.is_(None))).all():
+        if work := standing_of(session, visit.id):
+            visit.erased_work = {"tasks": work.tasks_tried, "repeats_audio": work.repeats_audio}
     session.execute(delete(Take).where(Take.visit_id.in_(select(Visit.id).where(theirs))))
     filled = Visit.answers.is_not(None) | (Visit.browser != "")
     blank = update(Visit).where(theirs, filled).values(answers=None, browser="")

@@ -72,8 +72,8 @@ def ages_of(table: pd.DataFrame) -> pd.Series:
     if (impossible := (ages < 0) | (ages > _MAX_AGE)).any():
         row = impossible.idxmax()
         raise TableError(
-            f"{tables.where(table, row)}: age is '{ages[impossible].iloc[0]:g}', expected years such as 67. "
-            "Correct it, or leave the cell empty if it is unknown."
+            f"{tables.where(table, row)}: age is '{ages[impossible].iloc[0]:g}', expected years "
+            "such as 67. Correct it, or leave the cell empty if it is unknown."
         )
     return ages
 

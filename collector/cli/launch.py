@@ -61,7 +61,7 @@ def _show(done: "Launch") -> None:
         "Filters": "; ".join(f"{name} {values}" for name, values in first.filters.items()),
         "Not from": ", ".join(first.excluded_studies),
         "Price": f"{shown(quote.total_cents, currency)}, with fees and tax" if quote else "unknown",
-        "Balance": balance,
+        "Balance": balance or "not stated by the platform, so not checked",
     }
     for name, text in lines.items():
         if text:

@@ -38,14 +38,19 @@ def command(folder: Path, bonus: str | None, **options: Any) -> None:
         verb = "Paid" if options["yes"] else "To pay"
         click.echo(f"{verb}: {len(amounts)}, {shown(sum(amounts), currency)} in all before fees.")
     if done.n_paid_before:
-        click.echo(f"Paid earlier under this label: {done.n_paid_before}.")
+        click.echo(f"Sent earlier under this label: {done.n_paid_before}.")
     if not done.due:
         click.echo("Nothing is due.")
     elif not options["yes"]:
         click.echo("Nothing was paid. Add --yes to pay.")
+    if done.held_back:
+        click.echo(
+            "Held back for repeated audio, until you approve them on the dashboard: "
+            f"{', '.join(submission.id for submission in done.held_back)}."
+        )
     if done.unsure:
         click.echo(
-            f"Sent earlier with no answer, and not yet shown by the platform: "
+            f"Sent earlier, but not shown by the platform: "
             f"{', '.join(payment.submission_id for payment in done.unsure)}. Run this again later. "
             "If they are still missing there after an hour, add --resend --yes."
         )

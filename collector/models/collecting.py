@@ -63,6 +63,8 @@ class Visit(Base):
     completed_at: Mapped[datetime | None]
     completion_code: Mapped[str | None]
     approved_at: Mapped[datetime | None]  # by the researcher, whatever the checks said
+    # What pay depends on, noted when a withdrawal erases the takes that showed it.
+    erased_work: Mapped[dict[str, Any] | None] = mapped_column(JSON(none_as_null=True))
 
     # How the speaker came. None of this ever enters a corpus.
     recruiter: Mapped[str]  # "link", "prolific", "mturk" or "rehearsal"

@@ -19,6 +19,7 @@ class Posting(Base):
     platform: Mapped[str]
     wave: Mapped[int]  # 1 for a study's first launch on this platform
     quota: Mapped[str]  # empty without quotas
+    request_digest: Mapped[str]  # of all that the launch asked for
     url: Mapped[str]
     places: Mapped[int]
     reward_cents: Mapped[int]
@@ -58,12 +59,13 @@ class Payment(Base):
     __table_args__ = (UniqueConstraint("submission_id", "label"),)
 
     id: Mapped[int] = mapped_column(primary_key=True)
-    key: Mapped[str]  # of the latest try, for a platform that can tell a repeated call
+    key: Mapped[str]  # for a platform that can tell a repeated call
     submission_id: Mapped[str] = mapped_column(ForeignKey("submissions.id"))
     label: Mapped[str]  # what it is for; a submission gets each label once
     amount_cents: Mapped[int]
     n_alike_before: Mapped[int]  # bonuses of this amount that the platform showed before the call
-    state: Mapped[str]  # "sending" while the outcome is unknown, then "sent" or "declined"
+    # "sending" until the platform answers, then "declined", or "sent" and once it shows, "shown".
+    state: Mapped[str]
     tried_at: Mapped[datetime] = mapped_column(default=now)
 
     submission: Mapped[Submission] = relationship(lazy="joined", innerjoin=True)

@@ -1,10 +1,11 @@
 """Publishing a study on a platform, once."""
 
+import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
 from sqlalchemy import select
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, object_session
 
 from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.collector import recruiters
@@ -38,14 +39,23 @@ def launch(
 ) -> Launch:
     """Preview a launch or, with `yes` and no problems, publish it.
 
-    A launch that was cut short is finished as first planned, and a finished one is not repeated.
+    A launch that was cut short is finished, and a finished one is not repeated.
     `again` starts a further wave once the last has ended, and keeps its participants out.
     """
     with opened(folder) as (session, site), spending(site.study):
         earlier = list(session.scalars(select(Posting).filter_by(platform=on)))
         last = max((posting.wave for posting in earlier), default=0)
         wave = [posting for posting in earlier if posting.wave == last]
-        if not wave or (again and all(posting.published_at for posting in wave)):
+        unfinished = any(posting.published_at is None for posting in wave)
+        abandoned = (
+            wave
+            if unfinished and wave[0].request_digest != _digest(site.study, places, url)
+            else []
+        )
+        if abandoned:
+            _check_only_drafts(on, abandoned)
+            earlier = [posting for posting in earlier if posting not in abandoned]
+        if not wave or abandoned or (again and not unfinished):
             wave = _plan(session, site.study, on, last + 1, places, url)
         todo = [posting for posting in wave if posting.published_at is None]
         before = [posting for posting in earlier if posting not in wave]
@@ -55,10 +65,28 @@ def launch(
         if todo:
             platform, quote, problems = _vet(site, on, todo, offers, before)
             if yes and platform and quote and not problems:
+                for posting in abandoned:
+                    session.delete(posting)
                 _publish(session, platform, todo, offers, quote.currency)
         published = [p.remote_id for p in wave if p.published_at and p.remote_id]
         return Launch(
             offers=offers, quote=quote, problems=problems, notice=notice, published=published
+        )
+
+
+def _digest(study: Study, places: int, url: str) -> str:
+    settings = study.settings.model_dump_json(include={"title", "paid", "quotas"})
+    return hashlib.sha256(f"{places} {url} {settings}".encode()).hexdigest()[:16]
+
+
+def _check_only_drafts(on: str, wave: list[Posting]) -> None:
+    """A changed launch may replace one that was cut short only if none of that can be live."""
+    platform = recruiters.connect(on)
+    if not all(p.remote_id and platform.study(p.remote_id).state == "draft" for p in wave):
+        raise SpeechnormsError(
+            "An earlier launch was cut short, and part of it may be live. Finish it first: run "
+            f"again with --places {sum(p.places for p in wave)} --url {wave[0].url}, and "
+            "study.toml as it was then."
         )
 
 
@@ -75,6 +103,7 @@ def _plan(
             platform=on,
             wave=wave,
             quota=quota,
+            request_digest=_digest(study, places, url),
             url=url,
             places=share,
             reward_cents=paid.reward_cents,
@@ -149,7 +178,9 @@ def _vet(
             f"{shown(least, quote.currency)}. Raise reward in study.toml to "
             f"{shown(-(-least * first.minutes // 60), '')} or more."
         )
-    if quote.balance_cents is not None and quote.balance_cents < quote.total_cents:
+    # After a lost reply, the balance may be short because the places have been paid for.
+    is_new = not any(map(object_session, todo))
+    if is_new and quote.balance_cents is not None and quote.balance_cents < quote.total_cents:
         lacking = shown(quote.total_cents - quote.balance_cents, quote.currency)
         problems.append(f"The balance is {lacking} short. Add funds, or ask for fewer places.")
     if any(state != "finished" for state in states):

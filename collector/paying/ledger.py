@@ -6,7 +6,7 @@ down as `sending` before the call, and one whose outcome is unknown is never sen
 
 import secrets
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
@@ -17,7 +17,7 @@ from tqdm import tqdm
 
 from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.collector import recruiters
-from speechnorms.collector.models import Payment, Posting, now
+from speechnorms.collector.models import Payment, Posting, Submission, now
 from speechnorms.collector.paying import owed
 from speechnorms.collector.paying.money import spending
 from speechnorms.collector.paying.owed import Due
@@ -32,7 +32,8 @@ SETTLED_AFTER = timedelta(hours=1)  # by when a platform shows a bonus that it h
 class Payout:
     due: list[Due]  # paid by this call if `yes`
     n_paid_before: int
-    unsure: list[Payment]  # of unknown outcome, and held back
+    unsure: list[Payment]  # of unknown outcome, and not sent again
+    held_back: list[Submission]  # left unpaid, with audio that another account has too
 
 
 def pay(
@@ -55,40 +56,50 @@ def pay(
     if (bonus_cents is None and to) or (bonus_cents is not None and top_up):
         raise SpeechnormsError("--to goes with --bonus, and --top-up goes alone.")
     with opened(folder) as (session, site), spending(site.study):
-        unsure = _settle(session, resend and yes)
         found = reconciled(session, site.storage)
+        ledger = {(row.submission_id, row.label): row for row in session.scalars(select(Payment))}
+        unsure = _settle(session, ledger.values())
         if bonus_cents is not None:
             wanted = owed.bonuses(found, bonus_cents, label, to)
+            paid = {key for key, row in ledger.items() if row.state != "declined"}
+            due = [each for each in wanted if (each.submission.id, each.label) not in paid]
         else:
             wanted = owed.top_ups(found) if top_up else owed.for_unpaid_work(site.study, found)
-        ledger = {(row.submission_id, row.label): row for row in session.scalars(select(Payment))}
-        states = {key: row.state for key, row in ledger.items()}
-        due = [
-            d for d in wanted if states.get((d.submission.id, d.label), "declined") == "declined"
-        ]
-        n_paid = sum(states.get((d.submission.id, d.label)) == "sent" for d in wanted)
+            due = owed.remainders(wanted, ledger.values())
+        n_paid = len(wanted) - len(due)
         # A second bonus in the air would hide what became of the first.
         in_doubt = {payment.submission_id for payment in unsure}
         due = [each for each in due if each.submission.id not in in_doubt]
+        if resend:
+            lost = {row.submission_id: row for row in unsure if _is_overdue(row)}.values()
+            due += [owed.again(row) for row in lost]
+            unsure = [row for row in unsure if row not in lost]
         if yes:
             _send_all(session, due, ledger)
-        return Payout(due=due, n_paid_before=n_paid, unsure=unsure)
+        held = [] if bonus_cents is not None or top_up else owed.held_back(found)
+        return Payout(due=due, n_paid_before=n_paid, unsure=unsure, held_back=held)
 
 
-def _settle(session: Session, resend: bool) -> list[Payment]:
-    """Look on the platform for bonuses of unknown outcome, and return those that stay so."""
+def _settle(session: Session, payments: Iterable[Payment]) -> list[Payment]:
+    """Look on the platform for each bonus that it has yet to show, and return the doubtful ones.
+
+    Even one that was accepted may fail later, as the platform pays in its own time.
+    """
     unsure = []
-    for payment in session.scalars(select(Payment).filter_by(state="sending")).all():
+    unshown = [payment for payment in payments if payment.state in ("sending", "sent")]
+    for payment in tqdm(unshown, "Confirming", unit="bonus", delay=1, disable=None):
         platform = recruiters.connect(payment.submission.posting.platform)
         shown = platform.bonuses_paid(payment.submission_id).count(payment.amount_cents)
         if shown > payment.n_alike_before:
-            payment.state = "sent"
-        elif resend and now() - payment.tried_at > SETTLED_AFTER:
-            payment.state = "declined"
-        else:
+            payment.state = "shown"
+            session.commit()
+        elif payment.state == "sending" or _is_overdue(payment):
             unsure.append(payment)
-    session.commit()
     return unsure
+
+
+def _is_overdue(payment: Payment) -> bool:
+    return now() - payment.tried_at > SETTLED_AFTER
 
 
 def _send_all(session: Session, due: list[Due], ledger: dict[tuple[str, str], Payment]) -> None:
@@ -112,7 +123,9 @@ def _send(
     ledger: dict[tuple[str, str], Payment],
 ) -> None:
     alike = [_n_alike(platform, each, ledger) for each in batch]
-    keys = [secrets.token_hex(16) for _ in batch]
+    # A resent bonus keeps its key, so a platform that remembers keys cannot pay it twice.
+    earlier = [ledger.get((each.submission.id, each.label)) for each in batch]
+    keys = [payment.key if payment else secrets.token_hex(16) for payment in earlier]
     send = platform.prepare_bonuses(
         remote_id,
         [
@@ -147,7 +160,8 @@ def _send(
 def _n_alike(platform: Platform, due: Due, ledger: dict[tuple[str, str], Payment]) -> int:
     """Bonuses of this amount so far: by the platform, or by us if it has yet to show one."""
     ours = [row for (submission, _), row in ledger.items() if submission == due.submission.id]
-    sent = [row for row in ours if (row.state, row.amount_cents) == ("sent", due.amount_cents)]
+    others = [row for row in ours if row.label != due.label and row.state != "declined"]
+    sent = [row for row in others if row.amount_cents == due.amount_cents]
     shown = platform.bonuses_paid(due.submission.id).count(due.amount_cents)
     return max([shown, *(row.n_alike_before + 1 for row in sent)])
 

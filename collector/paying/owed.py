@@ -2,12 +2,13 @@
 
 import math
 import statistics
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.collector import recruiters
-from speechnorms.collector.models import Submission
+from speechnorms.collector.models import Payment, Submission
 from speechnorms.collector.paying.money import shown
 from speechnorms.collector.paying.reconcile import WORK, Case
 from speechnorms.collector.paying.review import submissions_named
@@ -35,9 +36,7 @@ def for_unpaid_work(study: Study, cases: list[Case]) -> list[Due]:
     due = []
     for case in cases:
         submission, visit = case.submission, case.visit
-        if case.finding != "left_with_work" or not (submission and visit):
-            continue
-        if visit.repeats_audio and not visit.approved:
+        if not (submission and visit) or submission.status != "left" or _is_held(case):
             continue
         share = (
             1 if visit.completed_at else min(1, (1 + visit.n_tasks_tried) / (1 + len(study.tasks)))
@@ -46,6 +45,38 @@ def for_unpaid_work(study: Study, cases: list[Case]) -> list[Due]:
         reason = "For the part of the study that you did. Thank you."
         due.append(Due(submission=submission, label=WORK, amount_cents=amount_cents, reason=reason))
     return due
+
+
+def held_back(cases: list[Case]) -> list[Submission]:
+    left = [case for case in cases if case.finding == "left_with_work" and _is_held(case)]
+    return [case.submission for case in left if case.submission]
+
+
+def _is_held(case: Case) -> bool:
+    return bool(case.visit and case.visit.repeats_audio and not case.visit.approved)
+
+
+def remainders(totals: list[Due], ledger: Iterable[Payment]) -> list[Due]:
+    """What is left of each total after earlier payments, which are labelled `work`, `work 2`..."""
+    earlier = defaultdict(list)
+    for row in (row for row in ledger if row.state != "declined"):
+        earlier[row.submission_id, row.label.split()[0]].append(row.amount_cents)
+    due = []
+    for total in totals:
+        paid = earlier[total.submission.id, total.label]
+        if (left_cents := total.amount_cents - sum(paid)) > 0:
+            label = f"{total.label} {len(paid) + 1}" if paid else total.label
+            due.append(replace(total, label=label, amount_cents=left_cents))
+    return due
+
+
+def again(payment: Payment) -> Due:
+    return Due(
+        submission=payment.submission,
+        label=payment.label,
+        amount_cents=payment.amount_cents,
+        reason="A payment for our study that did not reach you. Thank you.",
+    )
 
 
 def top_ups(cases: list[Case]) -> list[Due]:
@@ -67,8 +98,8 @@ def top_ups(cases: list[Case]) -> list[Due]:
 
 def bonuses(cases: list[Case], amount_cents: int, label: str, to: Sequence[str]) -> list[Due]:
     """For those named, each once, or else for everyone approved."""
-    if label in (WORK, TOP_UP):
-        raise SpeechnormsError(f"The label {label!r} is taken. Choose another.")
+    if (label.split() or [WORK])[0] in (WORK, TOP_UP):
+        raise SpeechnormsError(f"The label {label!r} cannot be used. Choose another.")
     chosen = [submissions_named(cases, name)[-1] for name in to] or _approved(cases)
     for posting in {submission.posting for submission in chosen}:
         most = max(_LEAST_CAP_CENTS, _MAX_REWARDS * posting.reward_cents)

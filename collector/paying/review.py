@@ -15,7 +15,7 @@ from speechnorms.collector.web import opened
 
 RETURN_REASON = (
     "We are sorry: your recordings did not reach us in a form that we can use. This is not a "
-    "rejection. Please return the study, and we will pay you for the part that you did."
+    "rejection. Please return the study. We will pay for any part of it that did reach us."
 )
 
 
@@ -51,6 +51,12 @@ def review(
         named = [submission.id for submission in [*approved, *asked, *rejected]]
         if len(set(named)) < len(named):
             raise SpeechnormsError("A submission is named for two decisions. Choose one.")
+        for case in found:
+            if case.finding == "paid_by_bonus" and case.submission in approved:
+                raise SpeechnormsError(
+                    f"{case.submission and case.submission.id} was paid by a bonus already. Use "
+                    "--request-return; `pay` then sends whatever is still owed."
+                )
         if not (approve or request_return or reject):
             approved = [
                 case.submission for case in found if case.submission and case.finding == "ready"

@@ -61,6 +61,8 @@ def set_places(
         for row, more, (posting, _, platform) in zip(rows, _more(rows, total), wave, strict=True):
             offer = replace(offer_of(site.study, posting, []), places=more)
             quote = platform.quote([offer]) if more else None
+            if quote and quote.problems:
+                raise SpeechnormsError(" ".join(quote.problems))
             planned.append(
                 replace(row, more_places=more, more_cents=quote.total_cents if quote else 0)
             )

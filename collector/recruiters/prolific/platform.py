@@ -127,6 +127,9 @@ class Prolific:
         try:
             body = self._api.once("GET", path, timeout_s=VERIFY_TIMEOUT_S)
         except NotFound:
+            # A wrong address or another account's token finds nothing at all, the study included.
+            study = _path("studies", arrival.remote_study_id or "")
+            self._api.once("GET", study, timeout_s=VERIFY_TIMEOUT_S)
             return False
         found = parsed(replies.Submission, body)
         if arrival.remote_study_id not in (found.study_id, found.parent_study_id or found.study_id):

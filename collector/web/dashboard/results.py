@@ -52,6 +52,7 @@ def download() -> Response:
             study.folder,
             folder,
             all_takes="all_takes" in request.form,
+            recorded_as=f"the dashboard download {folder.name}.zip",
             include_rehearsal="include_rehearsal" in request.form,
         )
         if not (export.n_takes or export.problems):
