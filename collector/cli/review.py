@@ -46,7 +46,7 @@ def command(folder: Path, **options: Any) -> None:
             submission, visit = case.submission, case.visit
             facts: list[object] = [submission.id if submission else visit and visit.submission_id]
             if visit:
-                facts += [visit.speaker, f"tried {visit.n_tasks_tried} tasks"]
+                facts += [visit.speaker, f"tasks tried: {visit.n_tasks_tried}"]
                 facts += [visit.poor_tasks and f"poor: {' '.join(visit.poor_tasks)}"]
                 facts += [visit.repeats_audio and "repeated audio"]
             facts.append(submission and submission.return_requested and "asked to return")

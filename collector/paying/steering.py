@@ -7,6 +7,7 @@ from pathlib import Path
 from sqlalchemy.orm import Session
 
 from speechnorms.analysis.errors import SpeechnormsError
+from speechnorms.collector import duplicates
 from speechnorms.collector.models import Posting
 from speechnorms.collector.paying.launch import offer_of, shares
 from speechnorms.collector.paying.money import shown, spending
@@ -56,6 +57,7 @@ def set_places(
     """
     with opened(folder) as (session, site), spending(site.study):
         wave = _latest(session)
+        duplicates.check_pending(session, site.storage)  # which decides who counts as usable
         rows = _recruiting(session, site.study, wave)
         planned = []
         for row, more, (posting, _, platform) in zip(rows, _more(rows, total), wave, strict=True):

@@ -147,6 +147,7 @@ async function showClosed(reason) {
 function showCode({ completion_code: code, return: back }) {
   const form = element("return");
   form.hidden = !back;
+  element("done-note").hidden = Boolean(back); // closing now would leave the work unsubmitted
   if (back?.fields) {
     form.action = back.url;
     for (const [name, value] of Object.entries(back.fields)) {
