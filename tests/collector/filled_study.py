@@ -28,6 +28,7 @@ def fill(session, study, n_speakers):
     """
     chance = random.Random(0)
     posting = Posting.planned(
+        request_digest="",
         platform="prolific", wave=1, quota="", url="https://example.org", places=n_speakers,
         reward_cents=200, minutes=10, currency="GBP", remote_id="study",
     )  # fmt: skip

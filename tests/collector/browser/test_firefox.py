@@ -59,14 +59,14 @@ def firefox(audio_environment):
 
 def test_a_whole_visit_in_firefox(firefox, audio_environment, server, study, tmp_path):
     def find(tag, text):
-        path = f'//{tag}[not(@aria-disabled) and normalize-space() = "{text}"]'
-        shown = WebDriverWait(firefox, 30, 0.1).until(
-            lambda _: [
-                each for each in firefox.find_elements(By.XPATH, path) if each.is_displayed()
-            ],
-            f"no {text!r}",
-        )
-        return shown[0]
+        def ready(_):
+            # In this order, as a button is guarded against double presses only once it shows.
+            for each in firefox.find_elements(By.XPATH, f'//{tag}[normalize-space() = "{text}"]'):
+                if each.is_displayed() and not each.get_dom_attribute("aria-disabled"):
+                    return each
+            return None
+
+        return WebDriverWait(firefox, 30, 0.1).until(ready, f"no {text!r}")
 
     def speak(prompt):
         soundfile.write(tmp_path / "said.wav", performance(prompt, MICROPHONE_HZ), MICROPHONE_HZ)
