@@ -49,7 +49,7 @@ def baseline_accepts(take, whisper):
 
 
 def _share(mistakes):
-    return f"{sum(mistakes)}/{len(mistakes)} ({sum(mistakes) / len(mistakes):.1%})"
+    return f"{sum(mistakes)}/{len(mistakes)} ({sum(mistakes) / max(1, len(mistakes)):.1%})"
 
 
 def main():

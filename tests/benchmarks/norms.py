@@ -110,8 +110,7 @@ def against_r(folder):
 
 
 def coverage(runs=2000):
-    """Percentile limits keep their order under any rising transform, so skew is a real test only
-    of the interpolation; log-normal values of SD 0.5 are used throughout."""
+    """On skewed values: log-normal, with a log SD of 0.5."""
     rng, truth = np.random.default_rng(0), stats.lognorm(0.5)
     print("speakers, takes: lower CI holds / upper CI holds / new takes inside (ICC 0.7)")
     for n in (120, 200, 500):
