@@ -77,7 +77,7 @@ def read_corpus(path: Path | str) -> Corpus:
     ]
     return Corpus(
         manifest=manifest,
-        simulated="simulated" in rows and bool(tables.booleans(rows, "simulated").any()),
+        simulated=tables.is_simulated(rows),
         rows=rows.reset_index(drop=True),
         entries=entries,
     )

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from speechnorms.analysis.cli._options import names
 from speechnorms.analysis.features.catalogue import CATALOGUE, GROUPS
 
 if TYPE_CHECKING:
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 )
 @click.option(
     "--groups",
-    default="",
+    callback=names,
     metavar="A,B",
     help=f"Any of {', '.join(GROUPS)}. By default, all that suit each task's kind.",
 )
@@ -32,7 +33,9 @@ if TYPE_CHECKING:
     show_default=True,
     help="How pauses are found. clac is CLAC's fixed 65 dB, which depends on the microphone.",
 )
-def command(corpus: Path, out: Path, groups: str, jobs: int | None, segmenter: "Preset") -> None:
+def command(
+    corpus: Path, out: Path, groups: list[str] | None, jobs: int | None, segmenter: "Preset"
+) -> None:
     """Measure the features of every recording in CORPUS.
 
     CORPUS is a manifest, a folder with manifest.csv, or the CLAC release. A run that is stopped
@@ -41,7 +44,7 @@ def command(corpus: Path, out: Path, groups: str, jobs: int | None, segmenter: "
     from speechnorms.analysis.features import measure_corpus
 
     table = measure_corpus(
-        corpus, out, groups=groups.split(","), jobs=jobs, segmenter=segmenter, progress=True
+        corpus, out, groups=groups, jobs=jobs, segmenter=segmenter, progress=True
     )
     empty = table[table.filter(items=list(CATALOGUE)).isna().all(axis=1)]
     click.echo(f"Measured {len(table) - len(empty)} of {len(table)} recordings into {out}.")

@@ -4,17 +4,12 @@ A group is `catalogue/<group>.py`, which lists its `FEATURES`, and `<group>.py`,
 `measure(take)` returns them. Both are found by name.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from speechnorms.analysis.lazy import lazy_names
 
 if TYPE_CHECKING:
     from speechnorms.analysis.features.run import measure_corpus
 
 __all__ = ["measure_corpus"]
-
-
-def __getattr__(name: str) -> Any:
-    # Imported on first use, so that reading the catalogue loads neither pandas nor Praat.
-    if name in __all__:
-        return getattr(import_module(f"{__name__}.run"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+__getattr__ = lazy_names(__name__, {"measure_corpus": "run"})

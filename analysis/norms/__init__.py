@@ -1,7 +1,8 @@
 """From a feature table to reference intervals, and new speakers' scores against them."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from speechnorms.analysis.lazy import lazy_names
 
 if TYPE_CHECKING:
     from speechnorms.analysis.norms.build import build_norms
@@ -20,10 +21,4 @@ _MODULES = {
     "write_norms": "folder",
     "write_scores": "scoring.folder",
 }
-
-
-def __getattr__(name: str) -> Any:
-    # Imported on first use, so that the commands can list their options without loading pandas.
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+__getattr__ = lazy_names(__name__, _MODULES)

@@ -19,7 +19,7 @@ from speechnorms.analysis.norms.population import population_notes, reference_ro
 from speechnorms.analysis.norms.recommendation import recommend
 from speechnorms.analysis.norms.results import Cell, FeatureNorms, Norms, TaskNorms
 from speechnorms.analysis.norms.sample import Sample
-from speechnorms.analysis.norms.source import is_simulated, read_source
+from speechnorms.analysis.norms.source import read_source
 from speechnorms.analysis.norms.variables import feature_values
 from speechnorms.analysis.provenance import Provenance
 
@@ -64,7 +64,7 @@ def build_norms(
     values, passed_over = feature_values(rows, features, columns)
     options = _with_table_names(options or Options(), values)
     labels = partitions.partition_labels(rows, columns, options.age_bands)
-    ages, simulated = partitions.ages_of(rows), is_simulated(rows)
+    ages, simulated = partitions.ages_of(rows), tables.is_simulated(rows)
 
     measured = values.notna().any()
     if not measured.any():

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.polynomial import polynomial
 
+from speechnorms.analysis.norms.comparisons import skew
 from speechnorms.analysis.norms.sample import Sample
 
 SHARES = np.array([0.025, 0.1, 0.5, 0.9, 0.975])
@@ -54,7 +55,7 @@ def age_centiles(sample: Sample, row_ages: np.ndarray) -> Centiles | None:
         return None
     years = np.arange(math.ceil(youngest), math.floor(oldest) + 1)
     everyone = np.ones(len(ages), bool)
-    in_logs = sample.values[0] > 0 and _skew(np.log(sample.values)) < _skew(sample.values)
+    in_logs = sample.values[0] > 0 and skew([np.log(sample.values)]) < skew([sample.values])
     # One mistyped age must not bend the curves.
     inside = ages.clip(youngest, oldest)
     return Centiles(
@@ -118,7 +119,3 @@ def _held_out(sample: Sample, ages: np.ndarray, in_logs: bool) -> list[TailCheck
         )
         for at in (bands == band for band in np.unique(bands))
     ]
-
-
-def _skew(values: np.ndarray) -> float:
-    return float(abs(np.mean((values - values.mean()) ** 3)) / values.std() ** 3)

@@ -89,7 +89,7 @@ def compare(samples: Sequence[Sample], allowing_for: tuple[str, ...] = ()) -> Co
     log_scale = False
     if all(group.min() > 0 for group in groups):
         logs = [np.log(group) for group in groups]
-        if log_scale := _skew(logs) < _skew(groups):
+        if log_scale := skew(logs) < skew(groups):
             groups = logs
     pairs = (harris_boyd(first, second) for first, second in combinations(groups, 2))
     return Comparison(
@@ -172,7 +172,8 @@ def _centred(groups: Sequence[np.ndarray]) -> list[np.ndarray]:
     return [np.round((group - groups[0][0]) / scale, 13) for group in groups]
 
 
-def _skew(groups: Sequence[np.ndarray]) -> float:
+def skew(groups: Sequence[np.ndarray]) -> float:
+    """The absolute skewness of the values about their own group's mean."""
     residuals = np.concatenate([group - group.mean() for group in groups])
     return _ratio(abs(np.mean(residuals**3)), residuals.std() ** 3)
 

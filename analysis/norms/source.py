@@ -55,10 +55,6 @@ def read_source(table: Path | str | pd.DataFrame, *, row_per_speaker: bool) -> S
     )
 
 
-def is_simulated(table: pd.DataFrame) -> bool:
-    return "simulated" in table and bool(tables.booleans(table, "simulated").any())
-
-
 def _settings_beside(table: Path) -> dict[str, Any]:
     path = provenance_path(table)
     try:

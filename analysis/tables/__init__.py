@@ -3,6 +3,7 @@
 from speechnorms.analysis.tables.cells import (
     booleans,
     categories,
+    is_simulated,
     labels,
     numbers,
     source_of,
@@ -17,6 +18,7 @@ __all__ = [
     "booleans",
     "categories",
     "find_column",
+    "is_simulated",
     "labels",
     "numbers",
     "read_table",

@@ -66,6 +66,11 @@ def booleans(table: pd.DataFrame, column: str) -> pd.Series:
     return cells.map(_TRUTH).astype("boolean")
 
 
+def is_simulated(table: pd.DataFrame) -> bool:
+    """Whether any row is of a simulated speaker."""
+    return "simulated" in table and bool(booleans(table, "simulated").any())
+
+
 def numbers(table: pd.DataFrame, column: str) -> pd.Series:
     """A column as floats, with NaN for an empty, NA or infinite cell.
 

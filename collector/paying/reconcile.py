@@ -36,8 +36,8 @@ class Case:
 
 def refresh(session: Session) -> None:
     """Read every submission from the platforms, and confirm the visits that they bear out."""
+    known = {each.id: each for each in session.scalars(select(Submission))}
     for posting, remote_id, platform in launched(session):
-        known = {each.id: each for each in session.scalars(select(Submission))}
         for remote in platform.submissions(remote_id):
             submission = known.setdefault(remote.id, Submission(id=remote.id, posting=posting))
             for name in ("participant_id", "status", "seconds_taken", "return_requested"):

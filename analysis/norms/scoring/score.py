@@ -16,7 +16,7 @@ from speechnorms.analysis.norms.scoring import chance, matching
 from speechnorms.analysis.norms.scoring.judging import judge
 from speechnorms.analysis.norms.scoring.local import Controls
 from speechnorms.analysis.norms.scoring.takes import read_takes
-from speechnorms.analysis.norms.source import Source, is_simulated
+from speechnorms.analysis.norms.source import Source
 from speechnorms.analysis.provenance import Provenance
 from speechnorms.analysis.tables.reading import with_our_spelling
 
@@ -119,7 +119,7 @@ def score_source(
         for task, rows in matched
     ]
 
-    simulated = reference.simulated or is_simulated(table)
+    simulated = reference.simulated or tables.is_simulated(table)
     who = table.filter(_CARRIED).assign(**({"simulated": True} if simulated else {}))
     columns = [name for name in _COLUMNS if controls or name != "normalised"]
     features = pd.concat(scores for scores, _ in judged).sort_index(kind="stable")[columns]
