@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.collector.models import Invitation, Speaker, Visit
-from speechnorms.collector.web import opened
+from speechnorms.collector.site import opened
 
 COLUMNS = ["label", "speaker", "link"]
 

@@ -7,13 +7,18 @@ from pathlib import Path
 from speechnorms.analysis.files import replacing
 
 
+def make_data_folder(data_folder: Path) -> None:
+    data_folder.mkdir(mode=0o700, exist_ok=True)
+    ignore = data_folder / ".gitignore"
+    if not ignore.exists():  # a study's settings belong in git; its speakers' voices do not
+        ignore.write_text("*\n", encoding="utf-8")
+
+
 def study_secret(data_folder: Path) -> str:
-    """Read the secret. On first use, make it and the private folder that holds the study's data."""
+    """Read the secret that a study keeps in its own folder. On first use, make it."""
     path = data_folder / "secret"
     if not path.exists() or not path.read_text(encoding="utf-8").strip():
-        data_folder.mkdir(mode=0o700, exist_ok=True)
-        # A study's settings belong in git; its speakers' voices do not.
-        (data_folder / ".gitignore").write_text("*\n", encoding="utf-8")
+        make_data_folder(data_folder)
         with replacing(path) as scratch:
             scratch.touch(mode=0o600)
             scratch.write_text(secrets.token_urlsafe(32) + "\n", encoding="utf-8")

@@ -1,12 +1,33 @@
-"""One study in operation: its settings, its storage and its checks."""
+"""One study in operation: its settings, its database, its storage and its checks."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-from flask import current_app
+from flask import Flask, current_app
+from sqlalchemy import select
+from sqlalchemy.orm import Session
 
-from speechnorms.collector.checking import LiveChecks
-from speechnorms.collector.storage import Storage
-from speechnorms.collector.study import Study
+from speechnorms.collector import database, visits
+from speechnorms.collector.environment import (
+    SECRET,
+    STORAGE_URL,
+    Bucket,
+    ConfigurationError,
+    read_environment,
+)
+from speechnorms.collector.models import Deployment
+from speechnorms.collector.secret import derived_key
+from speechnorms.collector.storage import DiskStorage, Storage
+from speechnorms.collector.study import Study, load_study
+from speechnorms.collector.withdrawal import finish_erasures
+
+if TYPE_CHECKING:
+    from speechnorms.analysis.transcribe import Recogniser
+    from speechnorms.collector.checking import LiveChecks
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -14,8 +35,75 @@ class Site:
     study: Study
     secret: str = field(repr=False)
     storage: Storage
-    checks: LiveChecks
+    is_shared: bool  # on PostgreSQL and S3, where nothing is written in the study's folder
+    recogniser: "Recogniser | None" = None  # in place of the study's own
+
+    @cached_property
+    def checks(self) -> "LiveChecks":
+        """Made on first use, since only a server needs them."""
+        from speechnorms.collector.checking import LiveChecks, recogniser_for
+
+        return LiveChecks(self.recogniser or recogniser_for(self.study))
 
 
 def current_site() -> Site:
     return current_app.extensions["speechnorms"]
+
+
+def attach(app: Flask, folder: Path | str, recogniser: "Recogniser | None" = None) -> Site:
+    """Open the study in `folder` as the app's site, migrating its database."""
+    study = load_study(folder)
+    environment = read_environment(study)
+    database.connect(app, environment.database_url)
+    with app.app_context():
+        session = database.db.session()
+        storage: Storage = DiskStorage(study.data_folder / "audio")
+        if bucket := environment.bucket:
+            from speechnorms.collector.s3 import S3Storage
+
+            deployment = _join(session, environment.secret, bucket)
+            storage = S3Storage(bucket.name, f"{bucket.prefix}{deployment.folder}/")
+        visits.register(session, study)
+        finish_erasures(session, storage)
+    site = app.extensions["speechnorms"] = Site(
+        study=study,
+        secret=environment.secret,
+        storage=storage,
+        is_shared=bucket is not None,
+        recogniser=recogniser,
+    )
+    return site
+
+
+@contextmanager
+def opened(folder: Path | str) -> Iterator[tuple[Session, Site]]:
+    """A study's database and site, for a command. The study may be running."""
+    app = Flask(__name__, instance_path=str(Path(folder).absolute()))
+    site = attach(app, folder)
+    with app.app_context():
+        try:
+            yield database.db.session(), site
+        finally:
+            database.db.session.close()
+            database.db.engine.dispose()
+
+
+def _join(session: Session, secret: str, bucket: Bucket) -> Deployment:
+    """The first node's settings are the study's, and a node with others is refused."""
+    digest = derived_key(secret, "deployment")
+    database.take_turn(session, "deployment")
+    deployment = session.scalar(select(Deployment)) or Deployment(storage_url=bucket.url)
+    if deployment.storage_url != bucket.url:
+        raise ConfigurationError(
+            f"This database's takes are in {deployment.storage_url}, but {STORAGE_URL} is "
+            f"{bucket.url}. Give every node the same value, and each study its own database."
+        )
+    if deployment.secret_digest not in (None, digest):
+        raise ConfigurationError(
+            f"{SECRET} is not the secret that this database was first opened with. Give every "
+            "node the same value, and each study its own database."
+        )
+    deployment.secret_digest = digest
+    session.add(deployment)
+    session.commit()
+    return deployment

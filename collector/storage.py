@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Protocol
 
@@ -9,6 +10,8 @@ from speechnorms.analysis.files import replacing
 
 
 class Storage(Protocol):
+    """A key is `VISIT/TAKE.flac`. Every failure is an OSError."""
+
     def put(self, key: str, content: bytes) -> None:
         """Store `content` whole and durably, unless `key` exists: nothing is ever overwritten."""
 
@@ -16,7 +19,16 @@ class Storage(Protocol):
         """Raises FileNotFoundError if nothing is stored under `key`."""
 
     def erase(self, visit_id: str) -> None:
-        """Remove all that is stored for a visit, half-written files too."""
+        """Remove all that is stored for a visit, half-written files and old versions too."""
+
+    def visit_ids(self) -> set[str]:
+        """The visits for which `erase` would find something."""
+
+    def keys(self) -> Iterator[str]:
+        """Every key, in no set order."""
+
+    def check(self) -> None:
+        """Raises OSError if the storage cannot be reached. It is cheap, and writes nothing."""
 
 
 class DiskStorage:
@@ -46,3 +58,13 @@ class DiskStorage:
         shutil.rmtree(folder, ignore_errors=True)  # another process may be writing or erasing here
         if folder.exists():
             shutil.rmtree(folder)
+
+    def visit_ids(self) -> set[str]:
+        return {path.name for path in self._folder.glob("*")}
+
+    def keys(self) -> Iterator[str]:
+        for path in self._folder.glob("*/[!.]*"):  # a half-written file's name starts with a dot
+            yield path.relative_to(self._folder).as_posix()
+
+    def check(self) -> None:
+        os.scandir(self._folder if self._folder.exists() else self._folder.parent).close()

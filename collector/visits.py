@@ -9,6 +9,7 @@ from http import HTTPStatus
 from sqlalchemy import func, select, update
 from sqlalchemy.orm import Session
 
+from speechnorms.collector import database
 from speechnorms.collector.limits import MAX_ANSWER_CHARACTERS
 from speechnorms.collector.models import Consent, Speaker, Stimulus, Take, Token, Visit, now
 from speechnorms.collector.refusal import Refusal
@@ -26,6 +27,7 @@ class TaskProgress:
 
 def register(session: Session, study: Study) -> None:
     """Keep the consent text and tasks about to be served, for visits and takes to point to."""
+    database.take_turn(session, "register")
     session.merge(Consent(digest=study.consent_digest, text=study.consent))
     for task in study.tasks:
         session.merge(Stimulus(digest=task.stimulus, task=task.name, definition=task.definition))

@@ -118,8 +118,10 @@ def _erase_bytes(session: Session, storage: Storage) -> None:
     # Not only those owed: a process may have filed a take just after its erasure, and then died.
     gone = select(Visit.id).join(Speaker).where(Speaker.withdrawn_at.is_not(None))
     try:
-        for visit_id in session.scalars(gone).all():
-            storage.erase(visit_id)
+        if visit_ids := set(session.scalars(gone)):
+            session.commit()  # storage may be slow to answer
+            for visit_id in visit_ids & storage.visit_ids():
+                storage.erase(visit_id)
         if owed:
             database.scrub()
             done = update(Withdrawal).where(Withdrawal.speaker_pseudonym.in_(owed))

@@ -3,6 +3,8 @@ import os
 import pytest
 from hypothesis import settings
 
+from tests import servers
+
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -27,3 +29,35 @@ def whisper():
     except RecogniserError as error:
         pytest.skip(f"needs the Whisper model: {error}")
     return recogniser
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_real_deployment():
+    """Whatever the shell has set, no test reaches a real study, bucket or AWS account."""
+    ours = [f"SPEECHNORMS_{name}" for name in ("STUDY", "DATABASE_URL", "STORAGE_URL", "SECRET")]
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name in ours or name.startswith("AWS_"):
+                patch.delenv(name)
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "BOTO_CONFIG"):
+            patch.setenv(name, os.devnull)
+        yield
+
+
+@pytest.fixture(scope="session")
+def postgres_server(tmp_path_factory):
+    yield from _or_skip(servers.postgres(tmp_path_factory.mktemp("postgres")))
+
+
+@pytest.fixture(scope="session")
+def s3_server():
+    yield from _or_skip(servers.s3())
+
+
+def _or_skip(starting):
+    try:
+        with starting as server:
+            yield server
+    except servers.Absent as error:
+        pytest.skip(str(error))

@@ -24,7 +24,7 @@ def command(folder: Path, who: str | None, listing: bool, yes: bool) -> None:
     WHO is a pseudonym, a participant or submission ID, an invitation's label or a completion code.
     The study may be running.
     """
-    from speechnorms.collector.web import opened
+    from speechnorms.collector.site import opened
     from speechnorms.collector.withdrawal import withdraw, withdrawals
 
     if listing == bool(who):

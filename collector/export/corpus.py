@@ -19,10 +19,9 @@ from speechnorms.collector.export.datasheet import datasheet
 from speechnorms.collector.export.dictionary import dictionary
 from speechnorms.collector.export.manifest import Row, choose, manifest_rows
 from speechnorms.collector.models import Duplicate, ExportedVisit, Speaker, Take, Visit
-from speechnorms.collector.site import Site
+from speechnorms.collector.site import Site, opened
 from speechnorms.collector.study.settings import MANIFEST_COLUMNS
 from speechnorms.collector.visits import count_simulated
-from speechnorms.collector.web import opened
 
 _DICTIONARY, _DATASHEET = "dictionary.csv", "DATASHEET.md"
 

@@ -12,6 +12,7 @@ from speechnorms.collector.models.collecting import (
     Token,
     Visit,
 )
+from speechnorms.collector.models.deployment import Deployment
 from speechnorms.collector.models.exports import (
     ExportedVisit,
     ExportRecord,
@@ -25,6 +26,7 @@ __all__ = [
     "Base",
     "Chunk",
     "Consent",
+    "Deployment",
     "Duplicate",
     "ExportRecord",
     "ExportedVisit",

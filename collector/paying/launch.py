@@ -19,10 +19,9 @@ from speechnorms.collector.recruiters.platform import (
     PlatformError,
     Quote,
 )
-from speechnorms.collector.site import Site
+from speechnorms.collector.site import Site, opened
 from speechnorms.collector.standing import quota_counts, standings
 from speechnorms.collector.study import Study
-from speechnorms.collector.web import opened
 
 
 @dataclass(frozen=True, kw_only=True)

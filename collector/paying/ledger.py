@@ -23,7 +23,7 @@ from speechnorms.collector.paying.money import spending
 from speechnorms.collector.paying.owed import Due
 from speechnorms.collector.paying.reconcile import reconciled
 from speechnorms.collector.recruiters.platform import Bonus, Declined, Platform
-from speechnorms.collector.web import opened
+from speechnorms.collector.site import opened
 
 SETTLED_AFTER = timedelta(hours=1)  # by when a platform shows a bonus that it has taken
 

@@ -11,7 +11,7 @@ from speechnorms.collector import recruiters
 from speechnorms.collector.models import Submission
 from speechnorms.collector.paying.money import spending
 from speechnorms.collector.paying.reconcile import Case, reconciled, refresh
-from speechnorms.collector.web import opened
+from speechnorms.collector.site import opened
 
 RETURN_REASON = (
     "We are sorry: your recordings did not reach us in a form that we can use. This is not a "

@@ -13,9 +13,9 @@ from speechnorms.collector.paying.launch import offer_of, shares
 from speechnorms.collector.paying.money import shown, spending
 from speechnorms.collector.paying.postings import launched
 from speechnorms.collector.recruiters.platform import Action, Platform, State
+from speechnorms.collector.site import opened
 from speechnorms.collector.standing import quota_counts, standings
 from speechnorms.collector.study import Study
-from speechnorms.collector.web import opened
 
 _ACTS_ON: dict[Action, tuple[State, ...]] = {
     "pause": ("active",),

@@ -4,9 +4,10 @@ import hmac
 from collections.abc import Mapping
 from urllib.parse import quote
 
+from speechnorms.collector.environment import read_environment
 from speechnorms.collector.models import Visit
 from speechnorms.collector.recruiters.arrival import Arrival, Ending, identifier
-from speechnorms.collector.secret import derived_key, study_secret
+from speechnorms.collector.secret import derived_key
 from speechnorms.collector.study import Study
 
 _MAX_ID_CHARACTERS = 200
@@ -29,7 +30,7 @@ def ending(study: Study, visit: Visit, code: str) -> Ending:
 
 def rehearsal_query(study: Study) -> dict[str, str]:
     """Opens a visit that is marked simulated, takes no place, and works when the link is full."""
-    return {"rehearsal": derived_key(study_secret(study.data_folder), "rehearsal")}
+    return {"rehearsal": derived_key(read_environment(study).secret, "rehearsal")}
 
 
 def is_rehearsal_key(secret: str, query: Mapping[str, str]) -> bool:

@@ -15,6 +15,13 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("digest", name=op.f("pk_consents")),
     )
     op.create_table(
+        "deployment",
+        sa.Column("folder", sa.String(), nullable=False),
+        sa.Column("storage_url", sa.String(), nullable=False),
+        sa.Column("secret_digest", sa.String(), nullable=True),
+        sa.PrimaryKeyConstraint("folder", name=op.f("pk_deployment")),
+    )
+    op.create_table(
         "exports",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("place", sa.String(), nullable=False),

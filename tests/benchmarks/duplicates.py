@@ -17,8 +17,8 @@ from speechnorms.analysis import fingerprint
 from speechnorms.analysis.audio import RATE_HZ, read_audio, resample
 from speechnorms.collector import duplicates
 from speechnorms.collector.models import Mark, Take
+from speechnorms.collector.site import opened
 from speechnorms.collector.study import create_study
-from speechnorms.collector.web import opened
 from tests.copies import CHANGES, add_take, flags, noisy
 
 SETS = {

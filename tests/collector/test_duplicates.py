@@ -5,7 +5,7 @@ from sqlalchemy.orm import Session
 from speechnorms.analysis.prompts import Prompt
 from speechnorms.collector import duplicates, server
 from speechnorms.collector.models import Fingerprint, Mark, Take
-from speechnorms.collector.web import opened
+from speechnorms.collector.site import opened
 from tests.collector.helpers import eventually, performance
 from tests.copies import CHANGES, add_take, flags
 

@@ -21,9 +21,10 @@ from speechnorms.collector.cli import main
 from speechnorms.collector.export import export_corpus
 from speechnorms.collector.invitations import invite
 from speechnorms.collector.models import Duplicate, Take, Visit, now
+from speechnorms.collector.site import opened
 from speechnorms.collector.storage import DiskStorage
 from speechnorms.collector.study import load_study
-from speechnorms.collector.web import create_app, opened
+from speechnorms.collector.web import create_app
 from speechnorms.collector.withdrawal import withdraw, withdrawals
 from tests.collector.helpers import ANSWERS, edit, exported, performance
 

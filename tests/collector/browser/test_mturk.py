@@ -9,7 +9,7 @@ from sqlalchemy import select
 
 from speechnorms.collector.models import Visit
 from speechnorms.collector.paying.launch import launch
-from speechnorms.collector.web import opened
+from speechnorms.collector.site import opened
 from tests.collector.browser.person import HELLO, MICROPHONE_HZ
 from tests.collector.helpers import begin_visit, performance, say
 from tests.collector.recruiters.fake_mturk import arrival, serving, set_paid
