@@ -6,8 +6,6 @@ from pathlib import Path
 from flask import Flask, Response
 
 from speechnorms.analysis.transcribe import Recogniser
-from speechnorms.collector import database as database
-from speechnorms.collector import visits as visits
 from speechnorms.collector.limits import MAX_REQUEST_BYTES
 from speechnorms.collector.site import attach
 from speechnorms.collector.web import api, dashboard, monitoring, speaker, withdrawal
