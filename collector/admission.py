@@ -10,7 +10,8 @@ from sqlalchemy import func, select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
-from speechnorms.collector import recruiters, visits
+from speechnorms.collector import database, recruiters, visits
+from speechnorms.collector.door import Door
 from speechnorms.collector.models import Invitation, Posting, Speaker, Token, Visit, now
 from speechnorms.collector.recruiters import link
 from speechnorms.collector.recruiters.arrival import Arrival, bad_link
@@ -26,6 +27,7 @@ _PLACE_HELD = timedelta(hours=2)  # by an unfinished visit on the open link
 def admit(
     session: Session,
     site: Site,
+    door: Door,
     token: str,
     query: Mapping[str, str],
     consent: str | None,
@@ -39,6 +41,8 @@ def admit(
         visit = _earlier_visit(session, arrival)
         if visit is None and consent is None:
             raise Refusal(HTTPStatus.UNAUTHORIZED, "no_visit", "No visit yet. Send the consent.")
+        if visit is None:
+            door.enter(token)
         try:
             if visit is None:
                 visit = _new_visit(session, site, arrival, query, consent or "", browser)
@@ -49,6 +53,9 @@ def admit(
             return visit
         except IntegrityError:
             session.rollback()
+        except Refusal:
+            door.leave(token)
+            raise
     raise Refusal(HTTPStatus.SERVICE_UNAVAILABLE, "busy", "Try again.")
 
 
@@ -137,6 +144,7 @@ def _check_places(session: Session, places: int | None) -> None:
     """After the visit is written, so that two who arrive at once cannot share the last place."""
     if places is None:
         return
+    database.take_turn(session, "places")
     holding = Visit.completed_at.is_not(None) | (Visit.consented_at > now() - _PLACE_HELD)
     on_open_link = (Visit.recruiter == "link", Visit.submission_id.is_(None))
     if session.scalars(select(func.count()).where(*on_open_link, holding)).one() > places:

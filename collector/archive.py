@@ -9,9 +9,9 @@ from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
 from speechnorms.analysis.errors import SpeechnormsError
+from speechnorms.collector.chunks import pcm_sha256, read_chunks
 from speechnorms.collector.models import Chunk, Take
 from speechnorms.collector.storage import Storage
-from speechnorms.collector.takes import pcm_sha256, read_chunks
 
 
 class DamagedTake(SpeechnormsError):

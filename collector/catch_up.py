@@ -4,17 +4,19 @@ import logging
 from datetime import timedelta
 
 from soundfile import LibsndfileError
-from sqlalchemy import delete, select, update
+from sqlalchemy import Select, delete, func, select, update
 from sqlalchemy.orm import Session
 
 from speechnorms.analysis.checks import check_take
 from speechnorms.analysis.transcribe import Recogniser
 from speechnorms.collector import archive
-from speechnorms.collector.models import Take, now
+from speechnorms.collector.models import Chunk, Take, now
 from speechnorms.collector.storage import Storage
 from speechnorms.collector.takes import verdict_columns
 
 log = logging.getLogger(__name__)
+
+UNFILED = (Take.file_sha256.is_(None), Take.finished_at.is_not(None))
 
 _CHECK_AGAIN_AFTER = timedelta(minutes=1)
 # A browser keeps a finished take until it is acknowledged, and sends again what is dropped here.
@@ -23,18 +25,25 @@ _DROP_UNFINISHED_AFTER = timedelta(days=1)
 
 def file_takes(session: Session, storage: Storage) -> None:
     """Turn acknowledged takes into files. One that fails stays whole in the database."""
-    unfiled = select(Take).where(Take.file_sha256.is_(None), Take.finished_at.is_not(None))
-    for take in session.scalars(unfiled).all():
+    n_failures = 0
+    # At random, so that takes that always fail cannot hold up the rest.
+    for take_id in session.scalars(select(Take.id).where(*UNFILED).order_by(func.random())).all():
+        take = session.scalar(_unclaimed(select(Take).where(Take.id == take_id, *UNFILED)))
         try:
-            archive.file_take(session, storage, take)
+            if take is not None:
+                archive.file_take(session, storage, take)
         except (OSError, archive.DamagedTake, LibsndfileError) as error:
-            log.error("Take %s stays in the database for now: %s", take.id, error)
+            session.rollback()
+            log.error("Take %s stays in the database for now: %s", take_id, error)
+            n_failures += 1
+            if n_failures == 3:  # the storage is down or full, then
+                return
 
 
 def most_overdue(session: Session) -> Take | None:
     """The take that has waited longest for its words to be checked."""
     due = select(Take).where(Take.check_due_at <= now()).order_by(Take.check_due_at)
-    return session.scalar(due.limit(1))
+    return session.scalar(_unclaimed(due.limit(1)))
 
 
 def check_again(session: Session, storage: Storage, recogniser: Recogniser, take: Take) -> bool:
@@ -71,4 +80,12 @@ def drop_unfinished(session: Session) -> None:
         delete(Take).where(Take.file_sha256.is_(None), Take.finished_at.is_(None), stale),
         execution_options={"synchronize_session": False},
     )
+    # A late copy of a chunk can arrive just as its take is being filed.
+    filed = select(Take.id).where(Take.id == Chunk.take_id, Take.file_sha256.is_not(None))
+    session.execute(delete(Chunk).where(filed.exists()))
     session.commit()
+
+
+def _unclaimed(takes: Select[Take]) -> Select[Take]:
+    """Leave out those that another node is at, and claim the rest until the transaction ends."""
+    return takes.with_for_update(of=Take, key_share=True, skip_locked=True)

@@ -9,21 +9,27 @@ import os
 import threading
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+
+from joblib import cpu_count
 
 from speechnorms.analysis.checks import Listener
 from speechnorms.analysis.checks.verdict import Verdict
+from speechnorms.analysis.prompts import Prompt
 from speechnorms.analysis.transcribe import EngineRecogniser, Recogniser, WhisperRecogniser
 from speechnorms.collector.archive import samples_of
+from speechnorms.collector.chunks import Destination
 from speechnorms.collector.models import Take
 from speechnorms.collector.study import Study
+from speechnorms.collector.turns import Lane, Turns
 
 log = logging.getLogger(__name__)
 
 WORDS_WAIT_S = 3.0  # after this the speaker goes on, and the words are checked later
 _ABANDONED_AFTER_S = 120
-_WORKERS = os.cpu_count() or 1
+_SPEAKING_WITHIN_S = 5
+_WORKERS = cpu_count()  # a container's share, not its host's
+_MAX_WAITING = 4 * _WORKERS  # for their words; any more would wait for over a second
 UNCHECKED = Verdict(accepted=True, pending=True)
 
 
@@ -39,6 +45,7 @@ def recogniser_for(study: Study) -> Recogniser:
 @dataclass
 class _Hearing:
     listener: Listener
+    lane: Lane
     n_chunks: int = 0  # fed so far
     broken: bool = False
     verdict: Verdict | None = None
@@ -57,21 +64,32 @@ class LiveChecks:
 
     def __init__(self, recogniser: Recogniser) -> None:
         self.recogniser = recogniser
-        self._executor = ThreadPoolExecutor(_WORKERS, thread_name_prefix="recogniser")
+        self.recogniser_is_up = False
+        self._turns = Turns(_WORKERS)
+        self._waiting = threading.Semaphore(_MAX_WAITING)
         self._hearings: dict[str, _Hearing] = {}
         self._lock = threading.Lock()
 
     @property
     def busy(self) -> bool:
         """Whether speakers need the processor more than overdue checks do."""
-        return len(self._hearings) >= 2 * _WORKERS
+        since_s = time.monotonic() - _SPEAKING_WITHIN_S
+        speaking = sum(hearing.touched_s > since_s for hearing in list(self._hearings.values()))
+        return speaking >= 8 * _WORKERS
 
     def hear(
-        self, take: Take, number: int, pcm: bytes, earlier: Callable[[int, int], list[bytes]]
+        self,
+        take: Destination,
+        number: int,
+        pcm: bytes,
+        prompt: Callable[[], Prompt],
+        earlier: Callable[[int, int], list[bytes]],
     ) -> None:
         """Follow a stored chunk. `earlier(start, stop)` fetches those that went elsewhere."""
         try:
-            hearing = self._hearing(take)
+            hearing = self._hearings.get(take.take_id) or self._hearing(
+                take.take_id, take.rate_hz, prompt()
+            )
             with hearing.lock:
                 if hearing.broken or hearing.verdict:
                     return
@@ -82,18 +100,18 @@ class LiveChecks:
                     hearing.feed([pcm])
                 hearing.broken = False
         except Exception:
-            log.exception("Could not follow take %s; it will be judged whole.", take.id)
+            log.exception("Could not follow take %s; it will be judged whole.", take.take_id)
 
     def judge(self, take: Take, chunks: Sequence[bytes]) -> Verdict:
         try:
-            hearing = self._hearing(take)
+            hearing = self._hearing(take.id, take.rate_hz, take.stimulus.prompt)
             if hearing.broken or hearing.n_chunks > len(chunks):
                 self._forget(take.id)
-                hearing = self._hearing(take)
+                hearing = self._hearing(take.id, take.rate_hz, take.stimulus.prompt)
             with hearing.lock:
                 if hearing.verdict is None:
                     hearing.feed(chunks[hearing.n_chunks :])
-                    hearing.verdict = hearing.listener.verdict(WORDS_WAIT_S)
+                    hearing.verdict = self._verdict(hearing)
                 return hearing.verdict
         except Exception:
             log.exception("Could not check take %s; it will be checked later.", take.id)
@@ -107,15 +125,25 @@ class LiveChecks:
                 self._forget(take_id)
 
     def close(self) -> None:
-        self._executor.shutdown(wait=False, cancel_futures=True)
+        self._turns.close()
 
-    def _hearing(self, take: Take) -> _Hearing:
+    def _verdict(self, hearing: _Hearing) -> Verdict:
+        """In a crowd, words that are not known yet are put off rather than waited for."""
+        if not self._waiting.acquire(blocking=False):
+            return hearing.listener.verdict(0)
+        try:
+            hearing.lane.hurry()
+            return hearing.listener.verdict(WORDS_WAIT_S)
+        finally:
+            self._waiting.release()
+
+    def _hearing(self, take_id: str, rate_hz: int, prompt: Prompt) -> _Hearing:
         with self._lock:
-            if take.id not in self._hearings:
-                prompt = take.stimulus.prompt
-                listener = Listener(prompt, take.rate_hz, self.recogniser, self._executor)
-                self._hearings[take.id] = _Hearing(listener)
-            return self._hearings[take.id]
+            if take_id not in self._hearings:
+                lane = Lane(self._turns)
+                listener = Listener(prompt, rate_hz, self.recogniser, lane)
+                self._hearings[take_id] = _Hearing(listener, lane)
+            return self._hearings[take_id]
 
     def _forget(self, take_id: str) -> None:
         with self._lock:

@@ -6,5 +6,10 @@ MIN_RATE_HZ = 8_000
 CHUNK_S = 0.5  # a chunk holds at most this much 16-bit mono sound
 MAX_CHUNKS = int(MAX_TAKE_S / CHUNK_S) + 4  # Stop and the tail after it each cut a chunk short
 MAX_REQUEST_BYTES = 256 * 1024
-MAX_UNFINISHED_TAKES = 50  # in one visit
+MAX_SPARE_TAKES = 50  # in one visit, broken off or otherwise beyond its tasks and their retakes
 MAX_ANSWER_CHARACTERS = 500
+
+# On one node.
+MAX_SPEAKERS = 120  # at once
+MAX_NEW_VISITS_PER_MINUTE = 600
+MAX_IN_LINE = 2_000  # later ones wait too, but without a place of their own

@@ -10,3 +10,7 @@ class Refusal(Exception):
         super().__init__(message)
         self.status = status
         self.code = code
+
+
+def conflict(what: str) -> Refusal:
+    return Refusal(HTTPStatus.CONFLICT, "conflict", f"{what} Send the take again under a new id.")

@@ -1,10 +1,9 @@
-"""Receiving a take: open it, add its chunks, finish it. Each call is safe to repeat.
+"""Opening a take, and finishing it once its chunks are in. Each call is safe to repeat.
 
 A chunk is never changed once stored, and a take is acknowledged only when the chunks in the
 database match the checksum that the browser made of the whole.
 """
 
-import hashlib
 from collections.abc import Callable, Sequence
 from http import HTTPStatus
 from typing import Any
@@ -15,19 +14,21 @@ from sqlalchemy.orm import Session
 
 from speechnorms.analysis.checks.verdict import Verdict
 from speechnorms.collector import visits
-from speechnorms.collector.limits import CHUNK_S, MAX_CHUNKS, MAX_TAKE_S, MAX_UNFINISHED_TAKES
+from speechnorms.collector.chunks import pcm_sha256, read_chunks
+from speechnorms.collector.limits import MAX_SPARE_TAKES, MAX_TAKE_S
 from speechnorms.collector.models import Chunk, Speaker, Take, Visit, now
-from speechnorms.collector.refusal import Refusal
+from speechnorms.collector.refusal import Refusal, conflict
 from speechnorms.collector.study import Study
 
 
-def has_withdrawn(session: Session, visit_id: str) -> bool:
+def has_withdrawn(session: Session, visit_id: str, *, lock: bool = False) -> bool:
+    """With `lock`, the answer holds until the transaction ends."""
     when = select(Speaker.withdrawn_at).join(Visit).where(Visit.id == visit_id)
-    return session.scalar(when) is not None
+    return session.scalar(when.with_for_update(read=True, of=Speaker) if lock else when) is not None
 
 
-def refuse_withdrawn(session: Session, visit_id: str) -> None:
-    if has_withdrawn(session, visit_id):
+def refuse_withdrawn(session: Session, visit_id: str, *, lock: bool = False) -> None:
+    if has_withdrawn(session, visit_id, lock=lock):
         session.rollback()
         raise Refusal(HTTPStatus.FORBIDDEN, "withdrawn", "This speaker has withdrawn.")
 
@@ -36,10 +37,12 @@ def find(session: Session, visit: Visit, take_id: str) -> Take:
     take = session.get(Take, take_id, populate_existing=True)
     if take is None or take.visit_id != visit.id:
         refuse_withdrawn(session, visit.id)
-        raise Refusal(
-            HTTPStatus.NOT_FOUND, "not_open", "No such take in this visit. Open it first."
-        )
+        raise not_open()
     return take
+
+
+def not_open() -> Refusal:
+    return Refusal(HTTPStatus.NOT_FOUND, "not_open", "No such take in this visit. Open it first.")
 
 
 def open_take(
@@ -56,39 +59,14 @@ def open_take(
     if session.get(Take, take_id) is None:
         _check_room(session, study, visit, visits.find_stimulus(session, stimulus).task)
         settings = {"stimulus_digest": stimulus, "rate_hz": rate_hz, "capture": capture}
-        _insert(session, visit.id, Take(id=take_id, visit_id=visit.id, **settings))
+        _insert(session, Take(id=take_id, visit_id=visit.id, **settings))
     take = find(session, visit, take_id)
     if (take.stimulus_digest, take.rate_hz) != (stimulus, rate_hz):
-        raise _conflict("This take was opened for another task or sample rate.")
+        raise conflict("This take was opened for another task or sample rate.")
     if take.n_chunks is not None:
         return take.n_chunks
     numbers = set(session.scalars(select(Chunk.number).where(Chunk.take_id == take_id)))
     return min(set(range(len(numbers) + 1)) - numbers)
-
-
-def add_chunk(session: Session, take: Take, number: int, pcm: bytes) -> None:
-    if number >= MAX_CHUNKS or len(pcm) > 2 * int(CHUNK_S * take.rate_hz):
-        message = f"A take has at most {MAX_CHUNKS} chunks of at most {CHUNK_S} s each."
-        raise Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, "too_large", message)
-    if not pcm or len(pcm) % 2:
-        message = "A chunk holds one or more whole 16-bit samples."
-        raise Refusal(HTTPStatus.UNPROCESSABLE_ENTITY, "bad_chunk", message)
-    if take.finished_at is not None:
-        return  # a late copy of a chunk that is safe already
-    if not _insert(session, take.visit_id, Chunk(take_id=take.id, number=number, pcm=pcm)):
-        stored = session.get(Chunk, (take.id, number))
-        if stored is not None and stored.pcm != pcm:
-            raise _conflict(f"Chunk {number} is here already, with other sound.")
-
-
-def read_chunks(session: Session, take_id: str, start: int, stop: int) -> list[bytes]:
-    """The chunks numbered from `start` to before `stop`, as far as the first gap."""
-    rows = session.execute(
-        select(Chunk.number, Chunk.pcm)
-        .where(Chunk.take_id == take_id, Chunk.number >= start, Chunk.number < stop)
-        .order_by(Chunk.number)
-    )
-    return [pcm for expected, (number, pcm) in enumerate(rows, start) if number == expected]
 
 
 def finish(
@@ -128,7 +106,7 @@ def finish(
         session.commit()
         take = find(session, take.visit, take.id)
     if take.pcm_sha256 != sha256:
-        raise _conflict("This take was finished with other sound.")
+        raise conflict("This take was finished with other sound.")
     return take
 
 
@@ -146,46 +124,32 @@ def verdict_columns(verdict: Verdict, duration_s: float, clock_s: float) -> dict
     }
 
 
-def pcm_sha256(chunks: Sequence[bytes]) -> str:
-    digest = hashlib.sha256()
-    for chunk in chunks:
-        digest.update(chunk)
-    return digest.hexdigest()
-
-
 def _check_whole(chunks: Sequence[bytes], n_chunks: int, sha256: str) -> None:
     if len(chunks) < n_chunks:
         message = f"Chunk {len(chunks)} has not arrived. Send it, then finish again."
         raise Refusal(HTTPStatus.CONFLICT, "incomplete", message)
     if pcm_sha256(chunks) != sha256:
-        raise _conflict("The chunks here do not match the checksum.")
+        raise conflict("The chunks here do not match the checksum.")
 
 
 def _check_room(session: Session, study: Study, visit: Visit, task: str) -> None:
     state = visits.progress(session, study, visit).get(task)
     if state is not None and not state.takes_left:
         raise Refusal(HTTPStatus.FORBIDDEN, "no_takes_left", "This task's retakes are used up.")
-    unfinished = session.scalars(
-        select(func.count()).where(Take.visit_id == visit.id, Take.finished_at.is_(None))
-    ).one()
-    if unfinished >= MAX_UNFINISHED_TAKES:
-        message = f"A visit may leave at most {MAX_UNFINISHED_TAKES} takes unfinished."
+    most = len(study.tasks) * (1 + study.settings.retakes) + MAX_SPARE_TAKES
+    if session.scalars(select(func.count()).where(Take.visit_id == visit.id)).one() >= most:
+        message = f"A visit to this study has at most {most} takes, finished or not."
         raise Refusal(HTTPStatus.FORBIDDEN, "too_many_takes", message)
 
 
-def _insert(session: Session, visit_id: str, row: Take | Chunk) -> bool:
-    """False if the row is there already, as when a request and its repeat both arrive."""
-    session.add(row)
+def _insert(session: Session, take: Take) -> None:
+    """The take may be there already, as when a request and its repeat both arrive."""
+    visit_id = take.visit_id
+    session.add(take)
     try:
         session.flush()
     except IntegrityError:
         session.rollback()
-        refuse_withdrawn(session, visit_id)
-        return False
-    refuse_withdrawn(session, visit_id)  # between write and commit, no withdrawal can slip in
+    # A withdrawal now either shows here, or waits for the commit and then erases the take.
+    refuse_withdrawn(session, visit_id, lock=True)
     session.commit()
-    return True
-
-
-def _conflict(what: str) -> Refusal:
-    return Refusal(HTTPStatus.CONFLICT, "conflict", f"{what} Send the take again under a new id.")

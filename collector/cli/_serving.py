@@ -1,7 +1,6 @@
 """What `serve` and `demo` share."""
 
 import contextlib
-import logging
 import signal
 import time
 from typing import TYPE_CHECKING
@@ -14,10 +13,6 @@ if TYPE_CHECKING:
 port_option = click.option(
     "--port", type=click.IntRange(0, 65535), default=8000, show_default=True, help="0 takes any."
 )
-
-
-def log_to_terminal() -> None:
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
 
 
 def announce_and_wait(server: "Server") -> None:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from speechnorms.collector.cli._serving import announce_and_wait, log_to_terminal, port_option
+from speechnorms.collector.cli._serving import announce_and_wait, port_option
 
 
 @click.command("demo")
@@ -26,6 +26,7 @@ def command(folder: Path, speakers: int, port: int) -> None:
     Everything is written under DIR, which is ./demo unless named.
     """
     from speechnorms.collector.demo import demo
+    from speechnorms.collector.logs import log_to_terminal
 
     log_to_terminal()
     with demo(folder, speakers=speakers, port=port, tell=click.echo) as (server, report):

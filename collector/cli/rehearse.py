@@ -28,7 +28,10 @@ def command(folder: Path, url: str, speakers: int, fast: bool, as_json: bool) ->
     if as_json:
         click.echo(json.dumps(asdict(done)))
     else:
-        click.echo(f"Simulated visits completed: {done.completed} of {done.speakers}.")
+        click.echo(
+            f"Simulated visits completed: {done.completed} of {done.speakers} "
+            f"({done.waited_in_line} waited in line, {done.calls_retried} calls were retried)."
+        )
         click.echo(
             f"Takes acknowledged: {done.takes_acknowledged} ({done.takes_refused} refused, "
             f"{done.takes_checked_later} left to check later)."

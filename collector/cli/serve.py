@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from speechnorms.collector.cli._options import study_folder
-from speechnorms.collector.cli._serving import announce_and_wait, log_to_terminal, port_option
+from speechnorms.collector.cli._serving import announce_and_wait, port_option
 
 
 @click.command("serve")
@@ -19,6 +19,7 @@ from speechnorms.collector.cli._serving import announce_and_wait, log_to_termina
 )
 def command(folder: Path, port: int, host: str) -> None:
     """Serve a study, and print its links."""
+    from speechnorms.collector.logs import log_to_terminal
     from speechnorms.collector.server import Server
 
     log_to_terminal()

@@ -10,6 +10,7 @@ from typing import Any
 import urllib3
 
 from speechnorms.analysis.errors import SpeechnormsError
+from speechnorms.collector.door import ASK_AGAIN_S
 
 Reply = dict[str, Any]
 _PATIENCE_S = 120  # a browser never gives up, but a command must end
@@ -33,6 +34,8 @@ class Client:
         self._url = url.rstrip("/")
         self._pool = urllib3.PoolManager(retries=False, timeout=30)
         self._closed = False
+        self.has_waited = False  # in line, to begin
+        self.n_retries = 0  # calls that failed, which a speaker would see as a lost connection
         self._headers = {
             "Authorization": f"Bearer {secrets.token_hex(24)}",
             "User-Agent": "speechnorms-rehearsal",
@@ -45,11 +48,17 @@ class Client:
             try:
                 url = f"{self._url}/{path}"
                 response = self._pool.request(method, url, headers=self._headers, **body)
+                if response.status == 429 and b'"wait"' in response.data:
+                    self.has_waited = True
+                    time.sleep(ASK_AGAIN_S)
+                    give_up_at_s = time.monotonic() + patience_s
+                    continue
                 if response.status < 500 and response.status not in (408, 429):
                     return response
                 trouble = f"status {response.status}"
             except urllib3.exceptions.HTTPError as error:
                 trouble = str(error.__cause__ or error)
+            self.n_retries += 1
             if time.monotonic() > give_up_at_s:
                 raise Unreachable(f"{self._url} does not answer ({trouble}). Is `serve` running?")
             time.sleep(rest_s)

@@ -21,6 +21,8 @@ from speechnorms.collector.study import Study, load_study
 class Rehearsal:
     speakers: int
     completed: int
+    waited_in_line: int
+    calls_retried: int
     takes_acknowledged: int
     takes_refused: int
     takes_checked_later: int
@@ -54,7 +56,7 @@ def rehearse(
             for seed, (client, log) in enumerate(zip(clients, logs, strict=True), first_seed)
         ]
         done = tqdm(as_completed(visits), "Rehearsing", speakers, unit="visit", disable=None)
-        return _summary(logs, [future.result() for future in done])
+        return _summary(logs, clients, [future.result() for future in done])
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
         for client in clients:
@@ -70,13 +72,17 @@ def _visit(client: Client, study: Study, seed: int, log: VisitLog, fast: bool) -
     return None
 
 
-def _summary(logs: list[VisitLog], errors: Iterable[str | None]) -> Rehearsal:
+def _summary(
+    logs: list[VisitLog], clients: list[Client], errors: Iterable[str | None]
+) -> Rehearsal:
     verdicts = [verdict for log in logs for verdict in log.verdicts]
     waits_ms = [1000 * wait_s for log in logs for wait_s in log.waits_s]
     p50, p95 = np.percentile(waits_ms, [50, 95]).round(1).tolist() if waits_ms else (None, None)
     return Rehearsal(
         speakers=len(logs),
         completed=sum(log.completion_code is not None for log in logs),
+        waited_in_line=sum(client.has_waited for client in clients),
+        calls_retried=sum(client.n_retries for client in clients),
         takes_acknowledged=len(verdicts),
         takes_refused=sum(not verdict["accepted"] for verdict in verdicts),
         takes_checked_later=sum(verdict["pending"] for verdict in verdicts),

@@ -1,7 +1,6 @@
 """The calls that the recorder makes. The visit's token comes as `Authorization: Bearer`."""
 
 from dataclasses import asdict
-from functools import partial
 from http import HTTPStatus
 from typing import Any, TypeVar
 from uuid import UUID
@@ -10,13 +9,15 @@ from flask import Blueprint, request
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from werkzeug.exceptions import HTTPException
 
-from speechnorms.collector import admission, limits, recruiters, takes, visits, withdrawal
+from speechnorms.collector import admission, chunks, limits, recruiters, takes, visits, withdrawal
 from speechnorms.collector.database import db
+from speechnorms.collector.door import ASK_AGAIN_S, MustWait
 from speechnorms.collector.models import Take, Visit
 from speechnorms.collector.refusal import Refusal
 from speechnorms.collector.secret import derived_key
 from speechnorms.collector.site import current_site
 from speechnorms.collector.web.browsers import identify
+from speechnorms.collector.web.monitoring import count_verdict, current_door
 
 blueprint = Blueprint("api", __name__, url_prefix="/api")
 
@@ -76,8 +77,9 @@ def identify_study() -> Reply:
 def start_visit() -> Reply:
     body = _body(_Start)
     browser = identify(request.user_agent.string).name
+    site, door = current_site(), current_door()
     return _state(
-        admission.admit(db.session(), current_site(), _token(), body.arrival, body.consent, browser)
+        admission.admit(db.session(), site, door, _token(), body.arrival, body.consent, browser)
     )
 
 
@@ -118,11 +120,22 @@ def open_take(take_id: UUID) -> Reply:
 
 @blueprint.put("/takes/<uuid:take_id>/chunks/<int:number>")
 def add_chunk(take_id: UUID, number: int) -> Reply:
-    take, pcm = takes.find(db.session(), _visit(), str(take_id)), request.get_data()
-    takes.add_chunk(db.session(), take, number, pcm)
-    if take.finished_at is None:
-        earlier = partial(takes.read_chunks, db.session(), take.id)
-        current_site().checks.hear(take, number, pcm, earlier)
+    token, pcm = _token(), request.get_data()
+    with chunks.connected(db.engine) as connection:
+        take = chunks.destination(connection, token, str(take_id))
+        is_stored = take is not None and chunks.add_chunk(connection, take, number, pcm)
+    if take is None:
+        _visit()  # which refuses a stranger, and a speaker who has withdrawn
+        raise takes.not_open()
+    if is_stored:
+        current_door().heard_from(token)
+        current_site().checks.hear(
+            take,
+            number,
+            pcm,
+            prompt=lambda: db.session.get_one(Take, take.take_id).stimulus.prompt,
+            earlier=lambda *span: chunks.read_chunks(db.session(), take.take_id, *span),
+        )
     return {}
 
 
@@ -131,12 +144,19 @@ def finish_take(take_id: UUID) -> Reply:
     visit, body = _visit(), _body(_Finish).model_dump()
     take = takes.find(db.session(), visit, str(take_id))
     take = takes.finish(db.session(), take, current_site().checks.judge, **body)
+    count_verdict(take)
     return {"verdict": _verdict(take), "visit": _state(visit)}
 
 
 @blueprint.errorhandler(Refusal)
 def refuse(error: Refusal) -> tuple[Reply, int]:
     return {"code": error.code, "message": str(error)}, error.status
+
+
+@blueprint.errorhandler(MustWait)
+def ask_to_wait(error: MustWait) -> tuple[Reply, int, dict[str, str]]:
+    reply, status = refuse(error)
+    return reply | {"place": error.place}, status, {"Retry-After": str(ASK_AGAIN_S)}
 
 
 @blueprint.errorhandler(HTTPException)
@@ -170,6 +190,8 @@ def _visit() -> Visit:
 
 def _state(visit: Visit) -> Reply:
     takes.refuse_withdrawn(db.session(), visit.id)
+    door = current_door()
+    (door.leave if visit.completed_at else door.heard_from)(_token())
     study = current_site().study
     tasks = visits.progress(db.session(), study, visit)
     ending = recruiters.ending(db.session(), study, visit)

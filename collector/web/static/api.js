@@ -1,6 +1,7 @@
 // Calls to the server. Every one is safe to repeat, so each is retried until it gets an answer.
 
 const TIMEOUT_MS = 30_000;
+const ASK_AGAIN_MS = 3000;
 
 /** The server's considered no; asking again would not help. */
 export class Refusal extends Error {
@@ -10,11 +11,16 @@ export class Refusal extends Error {
   }
 }
 
-/** `onRetry` is called each time that the server could not be reached. */
-export async function call(token, method, path, { body, onRetry } = {}) {
+/** `onRetry` is called each time that the server could not be reached, `onWait` with a place in line. */
+export async function call(token, method, path, { body, onRetry, onWait } = {}) {
   for (let attempt = 0; ; attempt += 1) {
     const answer = await attemptCall(token, method, path, body);
     if (answer?.ok) return answer.reply;
+    if (answer?.reply.code === "wait") {
+      onWait?.(answer.reply.place);
+      await pause(ASK_AGAIN_MS);
+      continue;
+    }
     if (answer) throw new Refusal(answer.reply);
     onRetry?.();
     // Spread at random, so that a crowd does not return to a restarted server all at once.
@@ -36,7 +42,11 @@ async function attemptCall(token, method, path, body) {
       body: isSound ? body : JSON.stringify(body),
       signal: abort.signal,
     });
-    if (response.status >= 500 || [408, 429].includes(response.status)) return null;
+    if (response.status >= 500 || response.status === 408) return null;
+    if (response.status === 429) {
+      const reply = await response.json();
+      return reply.code === "wait" ? { ok: false, reply } : null;
+    }
     // A proxy's own refusal is a page, not JSON. Its 404 may only mean that the server is down.
     if ([400, 401, 403, 413].includes(response.status) && !response.headers.get("Content-Type")?.includes("json")) {
       return { ok: false, reply: { code: "proxy", message: `A proxy answered ${response.status}.` } };

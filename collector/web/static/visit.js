@@ -21,8 +21,15 @@ class Visit {
 
   async ask(method, step = "", body = undefined) {
     const onRetry = () => element("message").textContent === words.reconnecting || say(words.reconnecting, "advice");
-    this.state = await call(this.token, method, `visit${step}`, { body, onRetry });
+    this.state = await call(this.token, method, `visit${step}`, { body, onRetry, onWait: showPlace });
   }
+}
+
+function showPlace(place) {
+  if (element("line").hidden) show(element("line"));
+  say("");
+  const text = words.line_place.replace("{number}", place);
+  if (element("place").textContent !== text) element("place").textContent = text;
 }
 
 async function main() {

@@ -1,0 +1,57 @@
+"""Sharing the recogniser's few threads among takes: first those whose speaker has stopped."""
+
+import math
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from typing import Any
+
+
+class Lane(Executor):
+    """One take's way to the threads."""
+
+    def __init__(self, turns: "Turns") -> None:
+        self._turns = turns
+        self.hurried_at_s = math.inf
+
+    def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        return self._turns.add(self, lambda: fn(*args, **kwargs))
+
+    def hurry(self) -> None:
+        """Put this lane's jobs, queued and to come, before those of any take still being spoken."""
+        self.hurried_at_s = time.monotonic()
+
+
+class Turns:
+    def __init__(self, workers: int) -> None:
+        self._threads = ThreadPoolExecutor(workers, thread_name_prefix="recogniser")
+        self._queued: list[tuple[Lane, Future[Any], Callable[[], Any]]] = []
+        self._lock = threading.Lock()
+
+    def add(self, lane: Lane, job: Callable[[], Any]) -> Future[Any]:
+        future: Future[Any] = Future()
+        with self._lock:
+            self._threads.submit(self._run_most_urgent)
+            self._queued.append((lane, future, job))
+        return future
+
+    def close(self) -> None:
+        with self._lock:
+            self._threads.shutdown(wait=False, cancel_futures=True)
+            queued, self._queued = self._queued, []
+        for _, future, _ in queued:
+            future.cancel()
+
+    def _run_most_urgent(self) -> None:
+        with self._lock:
+            if not self._queued:
+                return
+            entry = min(self._queued, key=lambda entry: entry[0].hurried_at_s)
+            self._queued.remove(entry)
+        _, future, job = entry
+        if future.set_running_or_notify_cancel():
+            try:
+                future.set_result(job())
+            except Exception as error:
+                future.set_exception(error)

@@ -1,0 +1,141 @@
+"""What a node says of itself: its health, its metrics, and its failures."""
+
+import hmac
+import logging
+import os
+import shutil
+import time
+from collections.abc import Iterator
+from http import HTTPStatus
+from typing import Any
+
+from flask import Blueprint, Response, current_app, g, request
+from flask.blueprints import BlueprintSetupState
+from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.exposition import CONTENT_TYPE_LATEST, generate_latest
+from sqlalchemy import func, select
+from sqlalchemy.exc import InterfaceError, OperationalError
+from sqlalchemy.exc import TimeoutError as PoolTimeoutError
+from werkzeug.exceptions import NotFound, Unauthorized
+
+from speechnorms.collector.catch_up import UNFILED
+from speechnorms.collector.database import db
+from speechnorms.collector.door import Door, configured_seats
+from speechnorms.collector.models import Take, Visit
+from speechnorms.collector.site import current_site
+
+blueprint = Blueprint("monitoring", __name__)
+log = logging.getLogger(__name__)
+
+OUTAGES = (OperationalError, InterfaceError, PoolTimeoutError)  # a full disk too, on SQLite
+
+
+class _Node:
+    def __init__(self) -> None:
+        self.door = Door(configured_seats())
+        self.registry = CollectorRegistry()
+        self.requests = Histogram(
+            "speechnorms_request_seconds",
+            "Time to answer a request",
+            ["endpoint", "status"],
+            buckets=[0.01, 0.03, 0.1, 0.3, 1, 3, 10],
+            registry=self.registry,
+        )
+        self.verdicts = Counter(
+            "speechnorms_verdicts", "Verdicts given", ["outcome"], registry=self.registry
+        )
+        ProcessCollector(registry=self.registry)
+        self.registry.register(self)
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        for name, meaning, value in _gauges():
+            yield GaugeMetricFamily(f"speechnorms_{name}", meaning, value)
+
+
+@blueprint.record_once
+def _start(state: BlueprintSetupState) -> None:
+    state.app.extensions["speechnorms.node"] = _Node()
+    for outage in OUTAGES:
+        state.app.register_error_handler(outage, _unavailable)
+
+
+def current_door() -> Door:
+    return _node().door
+
+
+def count_verdict(take: Take) -> None:
+    settled = "accepted" if take.accepted_live else "refused"
+    _node().verdicts.labels("put_off" if take.check_due_at else settled).inc()
+
+
+@blueprint.get("/health")
+def health() -> dict[str, Any]:
+    """Only the database decides: without storage or a recogniser, speakers can still go on."""
+    db.session.execute(select(1))
+    return {"status": "ok"}
+
+
+@blueprint.get("/metrics")
+def metrics() -> Response:
+    token = os.environ.get("SPEECHNORMS_METRICS_TOKEN")
+    if not token:
+        raise NotFound
+    given = request.headers.get("Authorization", "")
+    if not hmac.compare_digest(given.encode(), f"Bearer {token}".encode()):
+        raise Unauthorized
+    return Response(generate_latest(_node().registry), content_type=CONTENT_TYPE_LATEST)
+
+
+@blueprint.before_app_request
+def _start_clock() -> None:
+    g.started_s = time.monotonic()
+
+
+@blueprint.after_app_request
+def _count_request(response: Response) -> Response:
+    # By the view's name, never by the address asked for, which anyone can choose.
+    timer = _node().requests.labels(request.endpoint or "none", response.status_code)
+    timer.observe(time.monotonic() - g.started_s)
+    return response
+
+
+def _unavailable(error: Exception) -> tuple[dict[str, str], int, dict[str, str]]:
+    log.error("The database cannot be used just now.", exc_info=error)
+    message = "The study's database cannot be used just now. Try again shortly."
+    reply = {"code": "unavailable", "message": message}
+    return reply, HTTPStatus.SERVICE_UNAVAILABLE, {"Retry-After": "3"}
+
+
+def _gauges() -> Iterator[tuple[str, str, float]]:
+    site = current_site()
+    inside, waiting = current_door().count()
+    yield "speakers", "Speakers at work on this node", inside
+    yield "speakers_waiting", "Newcomers in this node's line", waiting
+    yield "recogniser_up", "Whether the recogniser has loaded", site.checks.recogniser_is_up
+    if site.study.data_folder.exists():
+        free = shutil.disk_usage(site.study.data_folder).free
+        yield "disk_free_bytes", "Room on the disk that holds the study's data", free
+    try:
+        site.storage.check()
+        storage_is_up = True
+    except OSError:
+        storage_is_up = False
+    yield "storage_up", "Whether the audio's storage answers", storage_is_up
+    try:
+        counts = [
+            (name, meaning, db.session.scalars(select(func.count()).where(*which)).one())
+            for name, meaning, *which in [
+                ("visits_completed", "In the whole study", Visit.completed_at.is_not(None)),
+                ("takes_unfiled", "Acknowledged, and still in the database", *UNFILED),
+                ("takes_unchecked", "With words still to check", Take.check_due_at.is_not(None)),
+            ]
+        ]
+    except OUTAGES:
+        counts = []
+    yield "database_up", "Whether the database answers", bool(counts)
+    yield from counts
+
+
+def _node() -> _Node:
+    return current_app.extensions["speechnorms.node"]

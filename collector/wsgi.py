@@ -1,0 +1,24 @@
+"""One node, for a WSGI server: `gunicorn "speechnorms.collector.wsgi:create()"`."""
+
+import atexit
+import os
+
+from flask import Flask
+
+from speechnorms.analysis.errors import SpeechnormsError
+from speechnorms.collector.chores import Chores
+from speechnorms.collector.logs import log_to_terminal
+from speechnorms.collector.web import create_app
+
+
+def create() -> Flask:
+    """Serve the study that SPEECHNORMS_STUDY names. It starts threads, so call it after forking."""
+    folder = os.environ.get("SPEECHNORMS_STUDY")
+    if not folder:
+        raise SpeechnormsError("SPEECHNORMS_STUDY is not set. Set it to the study's folder.")
+    log_to_terminal()
+    app = create_app(folder)
+    chores = Chores(app)
+    chores.start()
+    atexit.register(chores.stop)
+    return app
