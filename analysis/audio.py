@@ -1,7 +1,6 @@
 """Reading recordings, and bringing them to the one rate that everything is measured at."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import BinaryIO
 
 import av
@@ -9,6 +8,7 @@ import numpy as np
 import soxr
 
 from speechnorms.analysis.errors import AudioError
+from speechnorms.analysis.locations import Fetched, Location, locate
 
 # HNR and other measures shift with the sample rate, so devices compare only at a common one.
 RATE_HZ = 16_000
@@ -29,14 +29,14 @@ class Recording:
         return len(self.samples) / self.rate_hz
 
 
-def read_audio(path: Path | str) -> Recording:
+def read_audio(path: Location | Fetched | str) -> Recording:
     """Decode WAV, FLAC, MP3, Ogg, M4A or WebM at its own rate, as mono.
 
     A file that is cut short is an AudioError: its timing would pass for the speaker's.
     """
     try:
         with (
-            Path(path).open("rb") as file,
+            (locate(path) if isinstance(path, str) else path).open("rb") as file,
             av.open(
                 file,
                 "r",

@@ -1,18 +1,19 @@
 """The CLAC release as downloaded: `metadata.xlsx`, and a folder of `spk<N>.wav` for each task."""
 
 import logging
-from pathlib import Path
+from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
 
 from speechnorms.analysis import tables
 from speechnorms.analysis.errors import TableError
+from speechnorms.analysis.locations import Location
 from speechnorms.analysis.prompts import BUILT_IN
 
 _log = logging.getLogger(__name__)
 
 
-def find_metadata(path: Path) -> Path | None:
+def find_metadata(path: Location) -> Location | None:
     """The release's workbook, given it, its folder, or the folder that it was unpacked into."""
     for workbook in (path, path / "metadata.xlsx", path / "CLAC-Dataset" / "metadata.xlsx"):
         is_workbook = workbook.name == "metadata.xlsx" and workbook.is_file()
@@ -21,7 +22,7 @@ def find_metadata(path: Path) -> Path | None:
     return None
 
 
-def manifest_of(workbook: Path) -> pd.DataFrame:
+def manifest_of(workbook: Location) -> pd.DataFrame:
     """A row for each recording, with its speaker's answers and the release's transcript."""
     speakers = tables.read_table(workbook).drop(columns="unnamed_1", errors="ignore")
     tables.require_column(speakers, "speaker", "CLAC's workbook calls it speakerID.")
@@ -30,19 +31,23 @@ def manifest_of(workbook: Path) -> pd.DataFrame:
             f"{tables.where(speakers, repeated.idxmax())}: this speaker is listed twice. "
             "Remove one of the rows."
         )
-    recordings = []
+    recordings: list[Location] = []
     for folder in sorted({path.parent for path in workbook.parent.glob("*/spk*.wav")}):
         if folder.name not in BUILT_IN:
             _log.warning("%s is not one of CLAC's tasks, and is left out.", folder)
             continue
-        for path in sorted(folder.glob("spk*.wav"), key=lambda path: (len(path.name), path.name)):
-            recordings.append((f"{folder.name}/{path.name}", path.stem, folder.name, _words(path)))
-    rows = pd.DataFrame(recordings, columns=["path", "speaker", "task", "transcript"], dtype=str)
+        recordings += sorted(folder.glob("spk*.wav"), key=lambda path: (len(path.name), path.name))
+    with ThreadPoolExecutor(10) as pool:  # in S3, each transcript is a request
+        cells = [
+            (f"{path.parent.name}/{path.name}", path.stem, path.parent.name, words)
+            for path, words in zip(recordings, pool.map(_words, recordings), strict=True)
+        ]
+    rows = pd.DataFrame(cells, columns=["path", "speaker", "task", "transcript"], dtype=str)
     rows = rows.merge(speakers, how="left", on="speaker").fillna("")
     rows.attrs = speakers.attrs
     return rows
 
 
-def _words(recording: Path) -> str:
+def _words(recording: Location) -> str:
     path = recording.with_name(f"{recording.stem}_transcript.txt")
-    return " ".join(path.read_text("utf-8", errors="replace").split()) if path.exists() else ""
+    return " ".join(path.read_bytes().decode(errors="replace").split()) if path.exists() else ""

@@ -3,7 +3,6 @@
 import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -11,8 +10,10 @@ import pandas as pd
 from speechnorms.analysis import clac, tables
 from speechnorms.analysis.errors import TableError
 from speechnorms.analysis.files import sha256_of
+from speechnorms.analysis.locations import Location, locate
 from speechnorms.analysis.prompts import BUILT_IN, KINDS, Prompt
 from speechnorms.analysis.provenance import Provenance
+from speechnorms.analysis.s3 import S3Path
 
 _MANIFEST_NAMES = ("manifest.csv", "manifest.tsv", "manifest.xlsx")
 _REQUIRED = ("path", "speaker", "task")
@@ -20,14 +21,15 @@ _REQUIRED = ("path", "speaker", "task")
 
 @dataclass(frozen=True, kw_only=True)
 class Entry:
-    path: Path  # absolute; the file may be absent
+    path: Location  # absolute; the file may be absent
     prompt: Prompt
     sex: str = ""  # from `sex`, or else `gender`; empty if unknown
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Corpus:
-    manifest: Path
+    manifest: Location
+    manifest_sha256: str
     simulated: bool  # whether any row is
     rows: pd.DataFrame  # every column as text, `kind` filled in, indexed from 0
     entries: list[Entry]  # one for each row, in order
@@ -40,18 +42,18 @@ class Corpus:
         return Provenance(
             command=command,
             settings=settings,
-            inputs={self.manifest.name: sha256_of(self.manifest), **audio},
+            inputs={self.manifest.name: self.manifest_sha256, **audio},
             simulated=self.simulated,
         )
 
 
-def read_corpus(path: Path | str) -> Corpus:
-    """Read a manifest, the one in a folder, or the CLAC release.
+def read_corpus(path: Location | str) -> Corpus:
+    """Read a manifest, the one in a folder, or the CLAC release, on a disk or at `s3://`.
 
     A fault in the manifest is a TableError that names its row. The audio is not opened, so
     a missing recording is no error here.
     """
-    manifest = _manifest_at(Path(path))
+    manifest = _manifest_at(locate(path))
     is_clac = manifest == clac.find_metadata(manifest)
     rows = clac.manifest_of(manifest) if is_clac else tables.read_table(manifest)
     for column in _REQUIRED:
@@ -75,15 +77,19 @@ def read_corpus(path: Path | str) -> Corpus:
         Entry(path=_audio_path(folder, cell), prompt=prompt, sex=sex)
         for cell, prompt, sex in zip(rows["path"], prompts, sexes, strict=True)
     ]
+    if isinstance(folder, S3Path):
+        for entry in entries:
+            entry.path.exists()  # the listing is widened here, once, and not by every worker
     return Corpus(
         manifest=manifest,
+        manifest_sha256=sha256_of(manifest),
         simulated=tables.is_simulated(rows),
         rows=rows.reset_index(drop=True),
         entries=entries,
     )
 
 
-def _manifest_at(path: Path) -> Path:
+def _manifest_at(path: Location) -> Location:
     if not path.is_dir():
         return path
     files = {file.name.lower(): file for file in path.iterdir()}
@@ -126,7 +132,7 @@ def _prompt(where: str, task: str, kind: str, text: str, repeats: float, languag
     return replace(prompt, text=text or prompt.text, language=language or prompt.language)
 
 
-def _audio_path(folder: Path, cell: str) -> Path:
+def _audio_path(folder: Location, cell: str) -> Location:
     """macOS stores an accent apart from its letter and others do not, so both are tried."""
     written = cell.replace("\\", "/")
     if written.isascii():

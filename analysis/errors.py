@@ -11,3 +11,11 @@ class AudioError(SpeechnormsError):
 
 class TableError(SpeechnormsError):
     """A manifest or feature table that cannot be read, or lacks something."""
+
+
+class StorageError(SpeechnormsError):
+    """S3 cannot be read. It says nothing of a recording, so it stops a run and fills no row."""
+
+
+class ClusterError(SpeechnormsError):
+    """A Dask cluster that cannot do the work."""

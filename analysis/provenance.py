@@ -5,9 +5,12 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from speechnorms.analysis.files import replacing
+from speechnorms.analysis.s3 import S3Path
+
+_Table = TypeVar("_Table", Path, S3Path)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,7 +20,7 @@ class Provenance:
     inputs: Mapping[str, str]  # file name to SHA-256
     seed: int | None = None  # None where nothing is random
     simulated: bool = False  # true if any row comes from a simulated speaker
-    outputs: tuple[str, ...] = ()  # the files that the command wrote, if several
+    outputs: tuple[str, ...] = ()  # the files that the command wrote
     version: str = field(default_factory=lambda: metadata.version("speechnorms"))
 
     def write_beside(self, table: Path) -> None:
@@ -25,6 +28,6 @@ class Provenance:
             scratch.write_text(json.dumps(asdict(self), indent=2) + "\n", encoding="utf-8")
 
 
-def provenance_path(table: Path) -> Path:
+def provenance_path(table: _Table) -> _Table:
     """`features.csv` has its record in `features.provenance.json`."""
-    return table.with_suffix(".provenance.json")
+    return table.with_name(f"{table.stem}.provenance.json")

@@ -1,9 +1,10 @@
 """Segments, syllables and repetitions as Praat TextGrids."""
 
+import posixpath
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePath, PurePosixPath
 
 import joblib
 import parselmouth
@@ -16,6 +17,7 @@ from speechnorms.analysis.errors import AudioError
 from speechnorms.analysis.features.take import Take
 from speechnorms.analysis.files import replacing
 from speechnorms.analysis.landmarks import landmarks
+from speechnorms.analysis.locations import Location
 from speechnorms.analysis.workers import in_workers
 
 
@@ -65,15 +67,21 @@ def write_textgrids(
 
 
 def _destinations(corpus: Corpus, folder: Path) -> Iterator[Path]:
-    recordings = [entry.path.resolve() for entry in corpus.entries]
+    recordings = [_absolute(entry.path) for entry in corpus.entries]
     # Audio may lie outside the manifest's folder; its TextGrid must not leave ours.
-    root = corpus.manifest.parent.resolve()
+    root = _absolute(corpus.manifest.parent)
     while root != root.parent and not all(path.is_relative_to(root) for path in recordings):
         root = root.parent
     namesakes = Counter(path.with_suffix("") for path in set(recordings))
     for path in recordings:
         name = path.name if namesakes[path.with_suffix("")] > 1 else path.stem
         yield folder.joinpath(*path.parent.parts[len(root.parts) :], f"{name}.TextGrid")
+
+
+def _absolute(path: Location) -> PurePath:
+    if isinstance(path, Path):
+        return path.resolve()
+    return PurePosixPath(posixpath.normpath(f"/{path.key}"))
 
 
 def _write(job: tuple[Entry, Path]) -> str:

@@ -36,6 +36,10 @@ def in_workers(
             yield alone[0] if alone else (suspect[0], None)
 
 
+def process_pool(n_workers: int) -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(n_workers, timeout=_IDLE_S, env=_ONE_THREAD)
+
+
 def _until_crash(
     function: Callable[[Job], Answer],
     jobs: Iterator[tuple[Key, Job]],
@@ -43,7 +47,7 @@ def _until_crash(
     suspects: list[tuple[Key, Job]],
 ) -> Iterator[tuple[Key, Answer]]:
     running: dict[Future[Answer], tuple[Key, Job]] = {}
-    pool = ProcessPoolExecutor(n_workers, timeout=_IDLE_S, env=_ONE_THREAD)
+    pool = process_pool(n_workers)
     try:
         while True:
             for key, job in islice(jobs, 0 if suspects else 2 * n_workers - len(running)):

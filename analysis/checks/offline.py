@@ -12,7 +12,8 @@ from speechnorms.analysis.checks.listener import check_take, needs_words
 from speechnorms.analysis.corpus import Corpus, Entry, read_corpus
 from speechnorms.analysis.errors import AudioError
 from speechnorms.analysis.files import sha256_of
-from speechnorms.analysis.outputs import check_table_destination, write_with_provenance
+from speechnorms.analysis.locations import at_hand
+from speechnorms.analysis.outputs import check_table_destination, write_together
 from speechnorms.analysis.transcribe import Recogniser, RecogniserError, WhisperRecogniser
 from speechnorms.analysis.transcribe.whisper import DEFAULT_MODEL
 
@@ -35,7 +36,7 @@ def check_corpus(
     Parameters
     ----------
     corpus
-        A manifest, a folder with one, or a corpus already read.
+        A manifest, a folder with one, either at `s3://`, or a corpus already read.
     out
         A CSV to write, with its provenance beside it.
     model
@@ -52,7 +53,7 @@ def check_corpus(
     """
     corpus = corpus if isinstance(corpus, Corpus) else read_corpus(corpus)
     if out is not None:
-        check_table_destination(Path(out), what="verdicts", columns=COLUMNS)
+        check_table_destination(Path(out), "check", corpus.manifest)
     jobs = min(jobs or joblib.cpu_count(), len(corpus.entries))
     recogniser = _recogniser(corpus, model, jobs)
 
@@ -65,7 +66,7 @@ def check_corpus(
 
     if out is not None:
         provenance = corpus.provenance("check", {"model": model}, table["sha256"])
-        write_with_provenance(table[COLUMNS], Path(out), provenance)
+        write_together({Path(out): table[COLUMNS]}, provenance, corpus.manifest)
     return table[COLUMNS]
 
 
@@ -82,10 +83,11 @@ def _recogniser(corpus: Corpus, model: str, jobs: int) -> Recogniser | None:
 
 
 def _row(entry: Entry, recogniser: Recogniser | None) -> tuple[bool, str, str, str, str]:
+    file = at_hand(entry.path)
     try:
-        audio = read_audio(entry.path)
+        audio = read_audio(file)
     except AudioError as error:
         return False, "unreadable", f"This recording cannot be used: {error}.", "", ""
     verdict = check_take(audio.samples, audio.rate_hz, entry.prompt, recogniser)
     reason, advice = ("pending", _PENDING) if verdict.pending else (verdict.reason, verdict.advice)
-    return verdict.accepted, reason, advice, " ".join(verdict.flags), sha256_of(entry.path)
+    return verdict.accepted, reason, advice, " ".join(verdict.flags), sha256_of(file)

@@ -1,14 +1,38 @@
 """Options that several commands share."""
 
 from pathlib import Path
+from typing import Any
 
 import click
+
+from speechnorms.analysis.s3 import SCHEME
+
+
+class PathOrS3(click.Path):
+    """An input that exists, or an S3 address, which stays text since a Path would drop a slash."""
+
+    def __init__(self, *, dir_okay: bool = True) -> None:
+        super().__init__(exists=True, dir_okay=dir_okay, path_type=Path)
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return (
+            value if str(value).lower().startswith(SCHEME) else super().convert(value, param, ctx)
+        )
 
 
 def names(_ctx: click.Context, _param: click.Parameter, text: str | None) -> list[str] | None:
     return None if text is None else [name.strip() for name in text.split(",") if name.strip()]
 
 
+table_output = click.option(
+    "-o",
+    "--output",
+    "out",
+    metavar="CSV",
+    required=True,
+    type=click.Path(path_type=Path),
+    help="The table.",
+)
 row_per_speaker = click.option(
     "--row-per-speaker", is_flag=True, help="Each row is another person: no speaker column needed."
 )

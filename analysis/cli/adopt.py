@@ -4,18 +4,24 @@ from pathlib import Path
 
 import click
 
-from speechnorms.analysis.cli._options import norms_folder, row_per_speaker, task
+from speechnorms.analysis.cli._options import (
+    PathOrS3,
+    norms_folder,
+    row_per_speaker,
+    table_output,
+    task,
+)
 
 
 @click.command("adopt")
-@click.argument("takes", metavar="TABLE_OR_CORPUS", type=click.Path(exists=True, path_type=Path))
+@click.argument("takes", metavar="TABLE_OR_CORPUS", type=PathOrS3())
 @norms_folder
-@click.option(
-    "-o", "--output", "out", metavar="CSV", required=True, type=click.Path(path_type=Path)
-)
+@table_output
 @task
 @row_per_speaker
-def command(takes: Path, norms: Path, out: Path, task: str | None, row_per_speaker: bool) -> None:
+def command(
+    takes: Path | str, norms: Path, out: Path, task: str | None, row_per_speaker: bool
+) -> None:
     """Check that norms hold at your site, on 20 healthy speakers.
 
     This is CLSI EP28's verification. Each partition needs its own 20.

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import click
 
+from speechnorms.analysis.cli._options import PathOrS3, table_output
+
 
 @click.command("check")
-@click.argument("corpus", type=click.Path(exists=True, path_type=Path))
-@click.option(
-    "-o", "--out", required=True, type=click.Path(path_type=Path), metavar="CSV", help="The table."
-)
+@click.argument("corpus", type=PathOrS3())
+@table_output
 @click.option(
     "--model",
     metavar="NAME",
@@ -18,10 +18,11 @@ import click
 @click.option(
     "--jobs", type=click.IntRange(min=1), metavar="N", help="Takes at once. By default, one a core."
 )
-def command(corpus: Path, out: Path, model: str | None, jobs: int | None) -> None:
+def command(corpus: Path | str, out: Path, model: str | None, jobs: int | None) -> None:
     """Check whether each recording in CORPUS does its task.
 
-    CORPUS is a manifest, or a folder with manifest.csv. The check is the one that speakers get.
+    CORPUS is a manifest, or a folder with manifest.csv, on a disk or at s3://bucket/prefix.
+    The check is the one that speakers get.
     """
     from speechnorms.analysis.checks import check_corpus
     from speechnorms.analysis.transcribe.whisper import DEFAULT_MODEL

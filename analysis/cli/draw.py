@@ -4,11 +4,12 @@ from pathlib import Path
 
 import click
 
+from speechnorms.analysis.cli._options import PathOrS3
 from speechnorms.analysis.prompts import KINDS, Kind, Prompt
 
 
 @click.command("draw")
-@click.argument("audio", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument("audio", type=PathOrS3(dir_okay=False))
 @click.option(
     "-o",
     "--output",
@@ -23,7 +24,7 @@ from speechnorms.analysis.prompts import KINDS, Kind, Prompt
     type=click.Choice(KINDS, case_sensitive=False),
     help="The kind of task, which decides what is looked for.",
 )
-def command(audio: Path, out: Path, kind: Kind) -> None:
+def command(audio: Path | str, out: Path, kind: Kind) -> None:
     """Draw one take: waveform, segments, syllables and pitch.
 
     A repetition also gets its self-distance matrix and diagonal profile.

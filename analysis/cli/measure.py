@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from speechnorms.analysis.cli._options import names
+from speechnorms.analysis.cli._options import PathOrS3, names, table_output
 from speechnorms.analysis.features.catalogue import CATALOGUE, GROUPS
 
 if TYPE_CHECKING:
@@ -13,10 +13,8 @@ if TYPE_CHECKING:
 
 
 @click.command("measure")
-@click.argument("corpus", type=click.Path(exists=True, path_type=Path))
-@click.option(
-    "-o", "--out", required=True, type=click.Path(path_type=Path), metavar="CSV", help="The table."
-)
+@click.argument("corpus", type=PathOrS3())
+@table_output
 @click.option(
     "--groups",
     callback=names,
@@ -27,6 +25,9 @@ if TYPE_CHECKING:
     "--jobs", type=click.IntRange(min=1), metavar="N", help="Processes. By default, one a core."
 )
 @click.option(
+    "--cluster", metavar="ADDRESS", help="A Dask scheduler to measure on, such as tcp://host:8786."
+)
+@click.option(
     "--segmenter",
     type=click.Choice(["adaptive", "clac"]),
     default="adaptive",
@@ -34,17 +35,22 @@ if TYPE_CHECKING:
     help="How pauses are found. clac is CLAC's fixed 65 dB, which depends on the microphone.",
 )
 def command(
-    corpus: Path, out: Path, groups: list[str] | None, jobs: int | None, segmenter: "Preset"
+    corpus: Path | str,
+    out: Path,
+    groups: list[str] | None,
+    jobs: int | None,
+    cluster: str | None,
+    segmenter: "Preset",
 ) -> None:
     """Measure the features of every recording in CORPUS.
 
-    CORPUS is a manifest, a folder with manifest.csv, or the CLAC release. A run that is stopped
-    resumes, and a grown corpus costs only its new takes.
+    CORPUS is a manifest, a folder with manifest.csv, or the CLAC release, on a disk or at
+    s3://bucket/prefix. A run that is stopped resumes, and a grown corpus costs only its new takes.
     """
     from speechnorms.analysis.features import measure_corpus
 
     table = measure_corpus(
-        corpus, out, groups=groups, jobs=jobs, segmenter=segmenter, progress=True
+        corpus, out, groups=groups, jobs=jobs, cluster=cluster, segmenter=segmenter, progress=True
     )
     empty = table[table.filter(items=list(CATALOGUE)).isna().all(axis=1)]
     click.echo(f"Measured {len(table) - len(empty)} of {len(table)} recordings into {out}.")

@@ -5,11 +5,11 @@ from typing import Any
 
 import click
 
-from speechnorms.analysis.cli._options import names, norms_folder, row_per_speaker, task
+from speechnorms.analysis.cli._options import PathOrS3, names, norms_folder, row_per_speaker, task
 
 
 @click.command("score")
-@click.argument("takes", metavar="TABLE_OR_AUDIO", type=click.Path(exists=True, path_type=Path))
+@click.argument("takes", metavar="TABLE_OR_AUDIO", type=PathOrS3())
 @norms_folder
 @click.option(
     "-o",
@@ -32,11 +32,11 @@ from speechnorms.analysis.cli._options import names, norms_folder, row_per_speak
 @click.option(
     "--local-controls",
     metavar="TABLE",
-    type=click.Path(exists=True, path_type=Path),
+    type=PathOrS3(),
     help="Other healthy speakers of the same site, to normalise by within each partition.",
 )
 @row_per_speaker
-def command(takes: Path, norms: Path, out: Path, **options: Any) -> None:
+def command(takes: Path | str, norms: Path, out: Path, **options: Any) -> None:
     """Score new speakers against norms.
 
     TABLE_OR_AUDIO is a feature table, a corpus or one recording.

@@ -4,9 +4,11 @@ from pathlib import Path
 
 import click
 
+from speechnorms.analysis.cli._options import PathOrS3
+
 
 @click.command("textgrids")
-@click.argument("corpus", type=click.Path(exists=True, path_type=Path))
+@click.argument("corpus", type=PathOrS3())
 @click.option(
     "-o",
     "--output",
@@ -19,7 +21,7 @@ import click
 @click.option(
     "--jobs", type=click.IntRange(min=1), metavar="N", help="Processes. By default, one a core."
 )
-def command(corpus: Path, folder: Path, jobs: int | None) -> None:
+def command(corpus: Path | str, folder: Path, jobs: int | None) -> None:
     """Write each take's segments and syllables as a Praat TextGrid."""
     from speechnorms.analysis.textgrids import write_textgrids
 

@@ -1,12 +1,13 @@
 """Measuring one file. This runs in a worker, so what goes in and comes out is plain data."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib import import_module
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from speechnorms.analysis.errors import AudioError
 from speechnorms.analysis.features.catalogue import GROUPS
+from speechnorms.analysis.files import sha256_if_readable
+from speechnorms.analysis.locations import Fetched, Location, at_hand
 from speechnorms.analysis.prompts import Prompt
 
 if TYPE_CHECKING:
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class Job:
-    path: Path
+    path: Location | Fetched
     prompt: Prompt
     sex: str
     segmenter: "Preset"
@@ -42,6 +43,12 @@ def failure(job: Job, reason: str, groups: tuple[str, ...] | None = None) -> dic
         )
         for group in groups or job.groups
     }
+
+
+def hash_and_measure(job: Job) -> tuple[str, dict[str, Result]]:
+    """With the SHA-256 of what was measured, since only a worker sees the bytes that are in S3."""
+    file = at_hand(job.path)
+    return sha256_if_readable(file), measure_file(replace(job, path=file))
 
 
 def measure_file(job: Job) -> dict[str, Result]:

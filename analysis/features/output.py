@@ -6,13 +6,13 @@ import pandas as pd
 
 from speechnorms.analysis import tables
 from speechnorms.analysis.corpus import Corpus
-from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.analysis.features.catalogue import Feature
 from speechnorms.analysis.features.feature import STRETCH
 from speechnorms.analysis.features.worst_takes import worst_takes
-from speechnorms.analysis.outputs import check_table_destination, write_with_provenance
+from speechnorms.analysis.outputs import check_table_destination, write_together
 from speechnorms.analysis.provenance import Provenance
 
+_DICTIONARY, _WORST = ".dictionary.csv", ".worst_repetitions.csv"
 _ROW_NOTES = (
     (STRETCH[0], "s", "Start of the stretch that was analysed."),
     (STRETCH[1], "s", "End of the stretch that was analysed."),
@@ -32,10 +32,9 @@ def joined(manifest: pd.DataFrame, measured: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([carried, measured], axis=1)
 
 
-def check_destination(out: Path, corpus: Corpus) -> None:
-    if out.exists() and out.samefile(corpus.manifest):
-        raise SpeechnormsError(f"{out} is the corpus's manifest. Choose another output.")
-    check_table_destination(out, what="features", columns=STRETCH)
+def check_destination(out: Path, corpus: Corpus, features: list[Feature]) -> None:
+    beside = [_DICTIONARY, *([_WORST] if _has_repetitions(features) else [])]
+    check_table_destination(out, "measure", corpus.manifest, map(out.with_suffix, beside))
 
 
 def write(table: pd.DataFrame, features: list[Feature], provenance: Provenance, out: Path) -> None:
@@ -43,7 +42,13 @@ def write(table: pd.DataFrame, features: list[Feature], provenance: Provenance, 
     entries = [(f.name, f.unit, f.definition, f.group, f.source) for f in features]
     entries += [(*note, "", "") for note in _ROW_NOTES]
     dictionary = pd.DataFrame(entries, columns=["name", "unit", "definition", "group", "source"])
-    beside = {"dictionary": dictionary}
-    if any(feature.group == "repetition" for feature in features):
-        beside["worst_repetitions"] = worst_takes(table)
-    write_with_provenance(table, out, provenance, beside)
+    files = {
+        out: table,
+        out.with_suffix(_DICTIONARY): dictionary,
+        out.with_suffix(_WORST): worst_takes(table) if _has_repetitions(features) else None,
+    }
+    write_together(files, provenance, source=None)
+
+
+def _has_repetitions(features: list[Feature]) -> bool:
+    return any(feature.group == "repetition" for feature in features)

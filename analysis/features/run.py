@@ -1,6 +1,6 @@
 """Measuring a whole corpus: a row of features for each row of its manifest."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from importlib import metadata
@@ -15,11 +15,12 @@ from speechnorms.analysis.corpus import Corpus, Entry, read_corpus
 from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.analysis.features import output
 from speechnorms.analysis.features.catalogue import GROUPS, REVISION, Feature
-from speechnorms.analysis.features.job import Job, Result, failure, measure_file
+from speechnorms.analysis.features.job import Job, Result, failure, hash_and_measure
 from speechnorms.analysis.features.rows import Rows
-from speechnorms.analysis.features.saved import LIBRARIES, SavedResults, saved_path
-from speechnorms.analysis.files import sha256_of
-from speechnorms.analysis.workers import in_workers
+from speechnorms.analysis.features.saved import SavedResults, saved_path
+from speechnorms.analysis.installation import LIBRARIES
+from speechnorms.analysis.locations import fetch
+from speechnorms.analysis.workers import Key, in_workers
 
 if TYPE_CHECKING:
     from speechnorms.analysis.segments import Preset
@@ -33,6 +34,7 @@ def measure_corpus(
     *,
     groups: Sequence[str] | None = None,
     jobs: int | None = None,
+    cluster: str | None = None,
     segmenter: "Preset" = "adaptive",
     progress: bool = False,
 ) -> pd.DataFrame:
@@ -41,7 +43,8 @@ def measure_corpus(
     Parameters
     ----------
     corpus
-        A manifest, a folder with one, the CLAC release, or a corpus already read.
+        A manifest, a folder with one, the CLAC release, any of these at `s3://`, or a corpus
+        already read.
     out
         A CSV to write, with its data dictionary and provenance. Each recording's results are
         saved beside it as they come, and a later run to the same file measures only what is new.
@@ -49,6 +52,9 @@ def measure_corpus(
         Groups of the catalogue; all by default. Each is measured on the kinds that it suits.
     jobs
         Processes; by default one for each core.
+    cluster
+        A Dask scheduler's address, such as `tcp://host:8786`, to measure on in place of `jobs`.
+        Its workers read S3 themselves, and are sent the recordings that are on a disk.
     segmenter
         How speech is told from pauses; see `speech_segments`.
     progress
@@ -60,10 +66,12 @@ def measure_corpus(
     which says why any value is NaN. A recording that cannot be read is such a row, not an error.
     `attrs["n_reused"]` counts the rows that came from saved results.
     """
+    if cluster is not None and jobs is not None:
+        raise SpeechnormsError("A cluster uses all of its workers. Give --jobs or --cluster.")
     corpus = corpus if isinstance(corpus, Corpus) else read_corpus(corpus)
     features = _chosen_features(corpus, groups)
     if out is not None:
-        output.check_destination(Path(out), corpus)
+        output.check_destination(Path(out), corpus, features)
 
     n_rows = len(corpus.entries)
     rows, hashes = Rows(features, n_rows), [""] * n_rows
@@ -72,7 +80,7 @@ def measure_corpus(
 
     def unsaved() -> Iterator[tuple[tuple[int, Job, dict[str, Result]], Job]]:
         for index, entry in enumerate(corpus.entries):
-            job, hashes[index] = _job(entry, features, segmenter), _hash_if_readable(entry.path)
+            job, hashes[index] = _job(entry, features, segmenter), saved.sha256_of(entry.path)
             known = saved.get(hashes[index], job)
             job = replace(job, groups=tuple(group for group in job.groups if group not in known))
             if job.groups:
@@ -84,11 +92,14 @@ def measure_corpus(
 
     with bar, closing(SavedResults(saved_path(Path(out)) if out else None)) as saved:
         n_workers = min(jobs or joblib.cpu_count(), n_rows)
-        for (index, job, known), results in in_workers(measure_file, unsaved(), n_workers):
-            results = results or failure(job, _CRASHED)
-            saved.put(hashes[index], job, results)
-            rows.fill(index, job.prompt.kind, known | results)
-            bar.update()
+        with closing(_measured(unsaved(), n_workers, cluster)) as answers:
+            for (index, job, known), answer in answers:
+                sha256, results = answer or (hashes[index], failure(job, _CRASHED))
+                hashes[index] = sha256
+                saved.put_sha256(corpus.entries[index].path, sha256)
+                saved.put(sha256, job, results)
+                rows.fill(index, job.prompt.kind, known | results)
+                bar.update()
         if all(hashes):  # an unplugged drive must not wipe the hours spent on it
             saved.keep_only(hashes)
 
@@ -136,8 +147,17 @@ def _job(entry: Entry, features: list[Feature], segmenter: "Preset") -> Job:
     )
 
 
-def _hash_if_readable(path: Path) -> str:
-    try:
-        return sha256_of(path)
-    except (OSError, ValueError):  # its row will say what is wrong
-        return ""
+def _measured(
+    jobs: Iterable[tuple[Key, Job]], n_workers: int, cluster: str | None
+) -> Generator[tuple[Key, tuple[str, dict[str, Result]] | None], None, None]:
+    if cluster is None:
+        yield from in_workers(hash_and_measure, jobs, n_workers)
+        return
+    from speechnorms.analysis.cluster import on_cluster
+
+    # Its workers may not see this machine's disk, or may have another file at the same path.
+    sent = (
+        (key, replace(job, path=fetch(job.path)) if isinstance(job.path, Path) else job)
+        for key, job in jobs
+    )
+    yield from on_cluster(hash_and_measure, sent, cluster)

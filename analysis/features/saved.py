@@ -5,14 +5,14 @@ import json
 import sqlite3
 from collections.abc import Iterable
 from dataclasses import asdict
-from functools import cache
-from importlib import metadata
 from pathlib import Path
 
 from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.analysis.features.job import Job, Result
-
-LIBRARIES = ("av", "numpy", "praat-parselmouth", "scipy", "soxr")
+from speechnorms.analysis.files import sha256_if_readable
+from speechnorms.analysis.installation import installation
+from speechnorms.analysis.locations import Location
+from speechnorms.analysis.s3 import S3Path
 
 
 def saved_path(table: Path) -> Path:
@@ -33,10 +33,30 @@ class SavedResults:
                 "CREATE TABLE IF NOT EXISTS results (audio TEXT, settings TEXT, feature_group TEXT,"
                 " result TEXT, PRIMARY KEY (audio, settings, feature_group))"
             )
+            self._database.execute(
+                "CREATE TABLE IF NOT EXISTS objects (version TEXT PRIMARY KEY, audio TEXT)"
+            )
         except sqlite3.DatabaseError as error:
             raise SpeechnormsError(
                 f"{path} cannot be used ({error}). It only saves time: delete it and run again."
             ) from None
+
+    def sha256_of(self, path: Location) -> str:
+        """Empty if the file cannot be read, or is in S3 and has not been read as it now is."""
+        if isinstance(path, Path):
+            return sha256_if_readable(path)
+        rows = self._database.execute(
+            "SELECT audio FROM objects WHERE version = ?", (_version(path),)
+        )
+        return next(rows, [""])[0]
+
+    def put_sha256(self, path: Location, audio_sha256: str) -> None:
+        """So that the next run knows an object from the listing, without a download."""
+        if isinstance(path, S3Path) and audio_sha256:
+            with self._database:
+                self._database.execute(
+                    "INSERT OR REPLACE INTO objects VALUES (?, ?)", (_version(path), audio_sha256)
+                )
 
     def get(self, audio_sha256: str, job: Job) -> dict[str, Result]:
         rows = self._database.execute(
@@ -56,29 +76,22 @@ class SavedResults:
 
     def keep_only(self, audio_sha256s: Iterable[str]) -> None:
         """Forget recordings that have left the corpus, as a withdrawn speaker's do."""
-        known = {audio for (audio,) in self._database.execute("SELECT audio FROM results")}
-        gone = [(audio,) for audio in known.difference(audio_sha256s)]
+        kept = (json.dumps(list(audio_sha256s)),)
         self._database.execute("PRAGMA secure_delete = ON")
         with self._database:
-            self._database.executemany("DELETE FROM results WHERE audio = ?", gone)
+            for table in ("results", "objects"):
+                self._database.execute(
+                    f"DELETE FROM {table} WHERE audio NOT IN (SELECT value FROM json_each(?))", kept
+                )
 
     def close(self) -> None:
         self._database.close()
 
 
+def _version(path: S3Path) -> str:
+    return hashlib.sha256(f"{path} {path.is_file() and path.stat()}".encode()).hexdigest()
+
+
 def _settings_digest(job: Job) -> str:
-    settings = (job.prompt, job.sex, job.segmenter, _code_digest())
+    settings = (job.prompt, job.sex, job.segmenter, installation())
     return hashlib.sha256(repr(settings).encode()).hexdigest()[:16]
-
-
-@cache
-def _code_digest() -> str:
-    """Of the source itself, since an edited checkout keeps its version number."""
-    features = Path(__file__).parent
-    digest = hashlib.sha256(repr([metadata.version(name) for name in LIBRARIES]).encode())
-    analysis = features.parent
-    for path in sorted(
-        [*features.rglob("*.py"), *analysis.glob("*.py"), *analysis.glob("checks/*.py")]
-    ):
-        digest.update(path.read_bytes())
-    return digest.hexdigest()

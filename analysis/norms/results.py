@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from speechnorms.analysis.locations import Location
 from speechnorms.analysis.norms import outliers, statuses
 from speechnorms.analysis.norms.centiles import Centiles, age_centiles
 from speechnorms.analysis.norms.comparisons import MIN_COMPARED, Comparison
@@ -159,7 +159,7 @@ class Norms:
     n_speakers: int
     exclusions: list[Exclusion]
     notes: list[str]
-    source: Path | None  # None for a table given in memory
+    source: Location | None  # None for a table given in memory
     measurement: Mapping[str, Any]  # the settings of `measure`; empty if they are unknown
     provenance: Provenance
 

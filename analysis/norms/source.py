@@ -3,7 +3,6 @@
 import hashlib
 import json
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -12,6 +11,7 @@ from speechnorms.analysis import tables
 from speechnorms.analysis.errors import TableError
 from speechnorms.analysis.features.catalogue import CATALOGUE
 from speechnorms.analysis.files import sha256_of
+from speechnorms.analysis.locations import Location, locate
 from speechnorms.analysis.provenance import provenance_path
 from speechnorms.analysis.tables.columns import folded
 from speechnorms.analysis.tables.reading import with_our_spelling
@@ -22,18 +22,19 @@ MEASUREMENT_SETTINGS = ("segmenter", "revision")  # those of `measure` that move
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Source:
     table: pd.DataFrame  # with `speaker` and `task` as text; `task` is empty if there is none
-    path: Path | None
+    path: Location | None
     inputs: dict[str, str]  # name to SHA-256
     measurement: dict[str, Any]  # empty if the table is not known to come from `measure`
 
 
-def read_source(table: Path | str | pd.DataFrame, *, row_per_speaker: bool) -> Source:
+def read_source(table: Location | str | pd.DataFrame, *, row_per_speaker: bool) -> Source:
     if isinstance(table, pd.DataFrame):
         path, frame = None, with_our_spelling(table.reset_index(drop=True))
         digest = hashlib.sha256(pd.util.hash_pandas_object(frame).to_numpy().tobytes()).hexdigest()
         inputs, settings = {"DataFrame": digest}, table.attrs.get("settings", {})
     else:
-        path, frame = Path(table), tables.read_table(table)
+        path = locate(table)
+        frame = tables.read_table(path)
         inputs, settings = {path.name: sha256_of(path)}, _settings_beside(path)
     absent = CATALOGUE.keys() - set(frame.columns)
     ours = {name: folded(name) for name in frame.columns if folded(name) in absent}
@@ -55,9 +56,9 @@ def read_source(table: Path | str | pd.DataFrame, *, row_per_speaker: bool) -> S
     )
 
 
-def _settings_beside(table: Path) -> dict[str, Any]:
-    path = provenance_path(table)
+def _settings_beside(table: Location) -> dict[str, Any]:
+    path = provenance_path(table)  # type: ignore[type-var]
     try:
-        return json.loads(path.read_text(encoding="utf-8"))["settings"] if path.exists() else {}
+        return json.loads(path.read_bytes())["settings"] if path.exists() else {}
     except (ValueError, KeyError, TypeError):
         raise TableError(f"{path} is damaged. Run `measure` again, or remove it.") from None

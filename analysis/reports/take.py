@@ -12,6 +12,7 @@ from speechnorms.analysis.features.self_distance import self_distance
 from speechnorms.analysis.features.take import Take
 from speechnorms.analysis.files import replacing
 from speechnorms.analysis.landmarks import Landmarks, landmarks
+from speechnorms.analysis.locations import locate
 from speechnorms.analysis.prompts import Prompt
 from speechnorms.analysis.segments import STEP_S
 
@@ -33,7 +34,7 @@ def draw_take(audio: Path | str, out: Path | str, prompt: Prompt) -> None:
         figure = take_figure(Take(recording=read_audio(audio), prompt=prompt))
     except AudioError as error:
         raise AudioError(f"{audio}: {error}.") from None
-    figure.suptitle(f"{Path(audio).name} ({prompt.kind})", x=0.01, ha="left", parse_math=False)
+    figure.suptitle(f"{locate(audio).name} ({prompt.kind})", x=0.01, ha="left", parse_math=False)
     with replacing(out) as scratch:
         figure.savefig(scratch, dpi=130, metadata={_MAKER_KEY[out.suffix.lower()]: _MAKER})
 

@@ -6,13 +6,13 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from itertools import islice, pairwise
-from pathlib import Path
 from statistics import median_high
 
 from bs4.dammit import UnicodeDammit
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from speechnorms.analysis.errors import TableError
+from speechnorms.analysis.locations import Location
 from speechnorms.analysis.tables.columns import known_name
 
 Grid = dict[int, list[str]]  # the rows that hold anything, by the number a spreadsheet shows
@@ -22,7 +22,7 @@ _TOP_ROWS = 60  # the header is looked for this far down
 _NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?")
 
 
-def text_grid(path: Path) -> tuple[Grid, str]:
+def text_grid(path: Location) -> tuple[Grid, str]:
     """The cells of a delimited text file, and its separator."""
     data = path.read_bytes()
     text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup
@@ -45,10 +45,10 @@ def text_grid(path: Path) -> tuple[Grid, str]:
     return grid, separator
 
 
-def workbook_grid(path: Path) -> Grid:
+def workbook_grid(path: Location) -> Grid:
     """The cells of the sheet that holds the table: the one with most columns that we know."""
     try:
-        with CalamineWorkbook.from_path(path) as book:
+        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             sheets = {
                 name: _sheet_grid(book.get_sheet_by_name(name, load_merged_cells=False))
                 for name in book.sheet_names

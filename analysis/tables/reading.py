@@ -1,11 +1,11 @@
 """The one reader of manifests, feature tables and anyone's tables."""
 
 from collections import Counter
-from pathlib import Path
 
 import pandas as pd
 
 from speechnorms.analysis.errors import TableError
+from speechnorms.analysis.locations import Location, locate
 from speechnorms.analysis.tables import grids
 from speechnorms.analysis.tables.cells import labels, source_of
 from speechnorms.analysis.tables.columns import folded, known_name
@@ -16,14 +16,14 @@ _WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".ods"}
 _SEXES = {"f": "female", "woman": "female", "m": "male", "man": "male"}
 
 
-def read_table(path: Path | str) -> pd.DataFrame:
+def read_table(path: Location | str) -> pd.DataFrame:
     """Read a CSV, TSV or workbook with every cell as text, so that speaker `007` stays `007`.
 
     Empty cells are `""`; `numbers`, `booleans` and `labels` convert a column. The index holds
     each row's number as a spreadsheet shows it, for messages. Columns that mean something to
     us get our spelling (`Speaker ` gives `speaker`), as do the values of `sex` and `gender`.
     """
-    path = Path(path)
+    path = locate(path)
     try:
         if path.stat().st_size > MAX_FILE_MB * 1e6:
             raise TableError(f"{path} is over the limit of {MAX_FILE_MB} MB. Split it by task.")
@@ -63,7 +63,7 @@ def with_our_spelling(table: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
-def _frame(grid: grids.Grid, path: Path) -> pd.DataFrame:
+def _frame(grid: grids.Grid, path: Location) -> pd.DataFrame:
     start = grids.header_row(grid)
     header = grid[start]
     if grids.is_numbers(header):

@@ -9,6 +9,7 @@ import pandas as pd
 from speechnorms.analysis import tables
 from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.analysis.files import sha256_of
+from speechnorms.analysis.locations import Location
 from speechnorms.analysis.norms.partitions import SEX_COLUMNS
 from speechnorms.analysis.norms.population import reference_rows
 from speechnorms.analysis.norms.reference import FILE, Reference, ReferenceTask
@@ -35,7 +36,7 @@ class Scores:
     takes: pd.DataFrame  # a row for each take
     notes: list[str]
     reference: Reference
-    source: Path | None
+    source: Location | None
     provenance: Provenance
 
 

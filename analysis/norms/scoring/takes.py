@@ -10,6 +10,7 @@ from speechnorms.analysis.corpus import Corpus, Entry, read_corpus
 from speechnorms.analysis.errors import AudioError, SpeechnormsError
 from speechnorms.analysis.features.catalogue import CATALOGUE, REVISION
 from speechnorms.analysis.files import sha256_of
+from speechnorms.analysis.locations import Location, at_hand, locate
 from speechnorms.analysis.norms.reference import Reference, ReferenceTask
 from speechnorms.analysis.norms.scoring import matching
 from speechnorms.analysis.norms.source import Source, read_source
@@ -27,10 +28,10 @@ def read_takes(
     progress: bool = False,
 ) -> Source:
     """`facts`, such as the task or the sex, are set on every row."""
-    if isinstance(given, pd.DataFrame) or _holds_features(Path(given), reference):
-        source = read_source(given, row_per_speaker=row_per_speaker)
+    path = given if isinstance(given, pd.DataFrame) else locate(given)
+    if isinstance(path, pd.DataFrame) or _holds_features(path, reference):
+        source = read_source(path, row_per_speaker=row_per_speaker)
     else:
-        path = Path(given)
         is_corpus = path.is_dir() or path.suffix.lower() in _TABLES
         corpus = read_corpus(path) if is_corpus else _recording(path, reference, facts)
         source = _measured(corpus, reference, facts, progress)
@@ -40,7 +41,7 @@ def read_takes(
     return replace(source, table=table.assign(**facts))
 
 
-def _holds_features(path: Path, reference: Reference) -> bool:
+def _holds_features(path: Location, reference: Reference) -> bool:
     if path.is_dir() or path.suffix.lower() not in _TABLES:
         return False
     table = tables.read_table(path)
@@ -70,11 +71,11 @@ def _measured(
         segmenter=reference.measurement.get("segmenter", "adaptive"),
         progress=progress,
     )
-    inputs = {corpus.manifest.name: sha256_of(corpus.manifest)}
+    inputs = {corpus.manifest.name: corpus.manifest_sha256}
     return replace(read_source(table, row_per_speaker=False), path=corpus.manifest, inputs=inputs)
 
 
-def _recording(path: Path, reference: Reference, facts: dict[str, str]) -> Corpus:
+def _recording(path: Location, reference: Reference, facts: dict[str, str]) -> Corpus:
     from speechnorms.analysis.audio import read_audio
     from speechnorms.analysis.checks import check_take
 
@@ -82,8 +83,9 @@ def _recording(path: Path, reference: Reference, facts: dict[str, str]) -> Corpu
     if task is None:
         raise matching.no_such_task(reference, [facts.get("task", "")])
     prompt = _prompt_of(task)
+    file = at_hand(path)
     try:
-        audio = read_audio(path)
+        audio = read_audio(file)
     except AudioError as error:
         raise AudioError(f"{path}: {error}.") from None
     # Nothing but its sound says which task a lone recording is of.
@@ -96,7 +98,13 @@ def _recording(path: Path, reference: Reference, facts: dict[str, str]) -> Corpu
             )
     row = {"path": path.name, "speaker": path.stem, "task": task.name, "kind": prompt.kind}
     entry = Entry(path=path.resolve(), prompt=prompt)
-    return Corpus(manifest=path, simulated=False, rows=pd.DataFrame([row]), entries=[entry])
+    return Corpus(
+        manifest=path,
+        manifest_sha256=sha256_of(file),
+        simulated=False,
+        rows=pd.DataFrame([row]),
+        entries=[entry],
+    )
 
 
 def _prompt_of(task: ReferenceTask) -> Prompt:

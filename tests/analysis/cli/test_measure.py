@@ -98,3 +98,25 @@ def test_only_an_earlier_feature_table_is_overwritten(corpus):
     measure_corpus(corpus, corpus / "features.csv", groups=["timing"])
     measure_corpus(corpus, corpus / "features.csv")
     assert "f0_mean_hz" in pd.read_csv(corpus / "features.csv")
+
+
+@pytest.mark.parametrize("suffix", ["dictionary.csv", "worst_repetitions.csv", "provenance.json"])
+def test_a_users_file_beside_the_table_is_refused_before_the_work(corpus, suffix):
+    (corpus / "manifest.csv").write_text("path,speaker,task\nb.flac,1,repeat_5_times_artillery\n")
+    (mine := corpus / f"f.{suffix}").write_text("[1]")
+    with pytest.raises(SpeechnormsError, match=suffix):
+        measure_corpus(corpus, corpus / "f.csv")
+    assert list(corpus.glob("f.*")) == [mine]
+    assert mine.read_text() == "[1]"
+
+
+def test_worst_repetitions_go_with_their_group_unless_they_are_the_users(corpus):
+    (corpus / "manifest.csv").write_text("path,speaker,task\nb.flac,1,repeat_5_times_artillery\n")
+    worst = corpus / "f.worst_repetitions.csv"
+    measure_corpus(corpus, corpus / "f.csv", groups=["repetition"])
+    assert worst.exists()
+    measure_corpus(corpus, corpus / "f.csv", groups=["timing"])
+    assert not worst.exists()
+    worst.write_text("mine")
+    measure_corpus(corpus, corpus / "f.csv", groups=["timing"])
+    assert worst.read_text() == "mine"
