@@ -1,0 +1,113 @@
+"""Short runs of the faults that `tests.benchmarks.faults` does at length."""
+
+import time
+
+import pytest
+from sqlalchemy import select
+
+from speechnorms.collector.models import Take
+from speechnorms.collector.site import opened
+from speechnorms.collector.study import create_study
+from tests import servers
+from tests.collector.faults import Crowd, environ, kill_repeatedly, node, without
+from tests.collector.helpers import eventually
+
+# No words, since a check of them that a kill breaks off waits a minute for its next turn.
+STUDY = """
+title = "Faults"
+tasks = [
+  { name = "first", kind = "vowel", title = "Aah", instructions = "Say aah." },
+  { name = "second", kind = "vowel", title = "Aah", instructions = "Say it again." },
+]
+"""
+
+
+@pytest.fixture
+def folder(tmp_path):
+    folder = create_study(tmp_path / "study", template="quick").folder
+    (folder / "study.toml").write_text(STUDY, encoding="utf-8")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def services(tmp_path_factory):
+    try:
+        with servers.postgres(tmp_path_factory.mktemp("postgres")) as database, servers.s3() as s3:
+            yield database, s3
+    except servers.Absent as absent:
+        pytest.skip(str(absent))
+
+
+@pytest.fixture
+def shared(folder, services):
+    database, s3 = services
+    with environ(servers.shared_environ(folder, database.new_database(), s3)):
+        yield services
+
+
+def test_kills_lose_nothing(folder):
+    with node(folder) as server:
+        with Crowd(folder, server.url, fast_lanes=2) as crowd:
+            kill_repeatedly(server, crowd, 3)
+        outcome = crowd.outcome()
+    assert outcome.is_sound, outcome
+    assert outcome.calls_retried
+
+
+def test_a_disk_that_takes_no_more_loses_nothing(folder):
+    resource = pytest.importorskip("resource")
+    if not hasattr(resource, "prlimit"):
+        pytest.skip("needs Linux's prlimit")
+    with node(folder) as server:
+        with Crowd(folder, server.url) as crowd:
+            usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+            crowd.wait_for_a_chunk()
+            resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (20_000, usual[1]))
+            time.sleep(1.5)
+            resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, usual)
+        outcome = crowd.outcome()
+    assert outcome.is_sound, outcome
+    assert outcome.calls_retried
+
+
+def test_speakers_wait_out_the_database(folder, shared):
+    with node(folder) as server:
+        with Crowd(folder, server.url) as crowd, without(shared[0], crowd):
+            time.sleep(1)
+        outcome = crowd.outcome()
+    assert outcome.is_sound, outcome
+    assert outcome.calls_retried
+
+
+def test_speakers_go_on_without_s3(folder, shared):
+    with node(folder) as server:
+        with Crowd(folder, server.url) as crowd, without(shared[1], crowd):
+            n_before = len(crowd.acknowledged)
+            eventually(lambda: len(crowd.acknowledged) > n_before + 3)
+            assert crowd.backlog()[1] >= 3
+        outcome = crowd.outcome()
+    assert outcome.is_sound, outcome
+    assert outcome.calls_retried == 0
+
+
+def test_two_nodes_take_a_take_s_chunks_in_turn(folder, shared):
+    with node(folder) as one, node(folder) as other:
+        with Crowd(folder, one.url, other.url, fast_lanes=2) as crowd:
+            eventually(lambda: len(crowd.acknowledged) >= 6)
+        outcome = crowd.outcome()
+    assert outcome.is_sound, outcome
+    assert (outcome.calls_retried, outcome.acknowledged) == (0, 2 * outcome.visits)
+
+
+def test_the_comparison_notices_each_kind_of_harm(folder):
+    with node(folder) as server:
+        with Crowd(folder, server.url) as crowd:
+            eventually(lambda: len(crowd.acknowledged) >= 3)
+        assert crowd.outcome().is_sound
+    with opened(folder) as (session, site):
+        takes = session.scalars(select(Take).limit(3))
+        gone, swapped, source = (site.study.data_folder / "audio" / t.storage_key for t in takes)
+    swapped.write_bytes(source.read_bytes())
+    gone.rename(gone.with_stem("another"))
+    outcome = crowd.outcome()
+    assert (outcome.lost, outcome.damaged, outcome.doubled, outcome.is_sound) == (1, 1, 1, False)
