@@ -14,7 +14,7 @@ from flask.blueprints import BlueprintSetupState
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.exposition import CONTENT_TYPE_LATEST, generate_latest
-from sqlalchemy import func, select
+from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.exc import InterfaceError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 from werkzeug.exceptions import NotFound, Unauthorized
@@ -123,18 +123,19 @@ def _gauges() -> Iterator[tuple[str, str, float]]:
         storage_is_up = False
     yield "storage_up", "Whether the audio's storage answers", storage_is_up
     try:
-        counts = [
-            (name, meaning, db.session.scalars(select(func.count()).where(*which)).one())
-            for name, meaning, *which in [
-                ("visits_completed", "In the whole study", Visit.completed_at.is_not(None)),
-                ("takes_unfiled", "Acknowledged, and still in the database", *UNFILED),
-                ("takes_unchecked", "With words still to check", Take.check_due_at.is_not(None)),
-            ]
-        ]
+        completed = _count(Visit.completed_at.is_not(None))
+        unfiled, unchecked = _count(*UNFILED), _count(Take.check_due_at.is_not(None))
     except OUTAGES:
-        counts = []
-    yield "database_up", "Whether the database answers", bool(counts)
-    yield from counts
+        completed = None
+    yield "database_up", "Whether the database answers", completed is not None
+    if completed is not None:
+        yield "visits_completed", "In the whole study", completed
+        yield "takes_unfiled", "Acknowledged, and still in the database", unfiled
+        yield "takes_unchecked", "With words still to check", unchecked
+
+
+def _count(*conditions: ColumnElement[bool]) -> int:
+    return db.session.scalars(select(func.count()).where(*conditions)).one()
 
 
 def _node() -> _Node:

@@ -27,6 +27,8 @@ from tests.collector.helpers import (
     silence,
 )
 
+pytestmark = pytest.mark.both_modes
+
 
 class Calls:
     """The three calls of one take, to be made in any order."""
@@ -166,6 +168,7 @@ def test_retakes_are_capped_kept_and_flagged_for_review(server, study):
     assert exported(study) == []
 
 
+@pytest.mark.only_mode("local")
 def test_a_long_file_with_no_speech_earns_nothing(server, study):
     hiss = np.random.default_rng(0).normal(0, 0.003, 30 * RATE_HZ)
     assert not say(begin_visit(server.url, study), study.tasks[3], hiss)["verdict"]["accepted"]
@@ -182,6 +185,7 @@ def test_samples_that_disagree_with_the_clock_stay_out_of_the_corpus(take, study
     assert [(row["take"], row["flags"]) for row in exported(study)] == [("2", "")]
 
 
+@pytest.mark.only_mode("local")
 def test_a_fading_vowel_is_accepted_and_blamed_on_the_device(server, study):
     vowel = performance(study.tasks[0].prompt)
     gain_db = np.interp(np.arange(len(vowel)) / RATE_HZ, [2.4, 2.9], [0, -24])
@@ -200,6 +204,7 @@ def test_applied_settings_are_stored_without_the_device_s_name(take, server, stu
     assert exported(study)[0]["processing"] == "noise_suppression"
 
 
+@pytest.mark.only_mode("local")
 def test_a_take_stays_in_the_database_while_its_file_cannot_be_written(take, server, study):
     obstacle = study.data_folder / "audio"
     obstacle.touch()
@@ -216,6 +221,7 @@ def test_a_take_dropped_as_broken_off_is_sent_again_by_its_browser(take, server,
     with server.app.app_context():
         db.session.execute(update(Take).values(opened_at=now() - timedelta(days=2)))
         db.session.commit()
-        eventually(lambda: db.session.scalar(select(func.count(Chunk.number))) == 0)
+        catch_up.drop_unfinished(db.session())
+        assert db.session.scalar(select(func.count(Chunk.number))) == 0
     upload.finish(take.chunks, len(b"".join(take.chunks)) / 2 / RATE_HZ)
     assert exported(study)[0]["samples"].tobytes() == b"".join(take.chunks)

@@ -42,3 +42,16 @@ def test_a_full_study_and_a_broken_link_say_so(person, study, whisper):
         person.sees("has all the speakers it needs")
         person.page.goto(f"{server.url}/?PROLIFIC_PID=" + "{{%PROLIFIC_PID%}}")
         person.sees("This link is not complete")
+
+
+def test_a_newcomer_sees_their_place_in_line_and_then_starts(person, study, whisper, monkeypatch):
+    monkeypatch.setenv("SPEECHNORMS_MAX_SPEAKERS", "1")
+    with Server(study.folder, port=0, recogniser=whisper) as server:
+        first = begin_visit(server.url, study)
+        person.page.goto(server.url)
+        person.press("I agree, let’s start")
+        person.sees("You are number 1 in line.")
+        for task in study.tasks:
+            say(first, task)
+        first.put("visit/completion")
+        person.sees("How old are you")
