@@ -1,0 +1,79 @@
+"""A backup's folder.
+
+It is not laid out as a study, so that no command can record into it or pay from its old ledger.
+"""
+
+import os
+from datetime import datetime
+from pathlib import Path
+
+from sqlalchemy import Column, DateTime, MetaData, Table, exc, select
+
+from speechnorms.analysis.errors import SpeechnormsError
+from speechnorms.analysis.files import replacing
+from speechnorms.collector.backups.recordings import Recordings
+from speechnorms.collector.backups.rows import sqlite_engine
+from speechnorms.collector.storage import DiskStorage
+
+# In the database's file, so that one rename replaces both.
+MADE = Table("backup", MetaData(), Column("made_at", DateTime))
+_MARK = "speechnorms-backup.txt"
+
+
+class Backup:
+    def __init__(self, folder: Path | str) -> None:
+        self.folder = Path(folder).absolute()
+        self.database = self.folder / "database.sqlite"
+        self.study = self.folder / "study"
+        self.secret = self.folder / "secret"
+        self.recordings = Recordings(
+            sqlite_engine(self.database), DiskStorage(self.folder / "audio")
+        )
+
+    def is_marked(self) -> bool:
+        return (self.folder / _MARK).is_file()
+
+    def claim(self) -> None:
+        """Make the folder a private one for backups, unless it holds something else."""
+        if not self.is_marked():
+            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if any(path.name not in ("lost+found", ".DS_Store") for path in self.folder.iterdir()):
+                raise SpeechnormsError(
+                    f"{self.folder} holds other files, and is no backup. Name a new folder."
+                )
+            self.folder.chmod(0o700)
+            note = "A study's backup. To use it: speechnorms restore THIS_FOLDER NEW_FOLDER\n"
+            (self.folder / _MARK).write_text(note, encoding="utf-8")
+        write_privately(self.folder / ".gitignore", b"*\n")
+        for folder in (self.study, self.folder / "audio"):
+            folder.mkdir(mode=0o700, exist_ok=True)
+
+    def check(self) -> datetime:
+        """When the backup was made. Raises an error unless it has a whole database and a secret."""
+        if not (self.database.is_file() and self.secret.is_file()):
+            raise SpeechnormsError(
+                f"{self.folder} holds no finished backup. Name a folder that `backup` wrote."
+            )
+        try:
+            with self.recordings.engine.connect() as connection:
+                found = connection.exec_driver_sql("PRAGMA quick_check(1)").scalar()
+                if found == "ok":
+                    return connection.scalars(select(MADE)).one()
+        except exc.DatabaseError as error:
+            found = error.orig
+        raise SpeechnormsError(
+            f"{self.database} is damaged ({found}). Use another backup. If the study is well, "
+            "move this file away and back up again."
+        )
+
+
+def write_privately(path: Path, content: bytes) -> None:
+    with replacing(path) as scratch:
+        scratch.touch(mode=0o600)
+        scratch.write_bytes(content)
+        flush(scratch)
+
+
+def flush(path: Path) -> None:
+    with path.open("r+b") as file:
+        os.fsync(file.fileno())

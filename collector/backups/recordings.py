@@ -1,0 +1,86 @@
+"""The acknowledged takes of a study or of a backup: reading, checking and copying them."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import TypeVar
+
+from sqlalchemy import Engine, select
+from sqlalchemy.orm import Session, lazyload, load_only
+from tqdm import tqdm
+
+from speechnorms.collector.archive import DamagedTake, ErasedTake, read_flac
+from speechnorms.collector.models import Take
+from speechnorms.collector.storage import Storage
+
+T = TypeVar("T")
+_AT_ONCE = 16  # to hide S3's round trips; fewer than the database's and S3's pools hold
+
+
+@dataclass(frozen=True)
+class Recordings:
+    engine: Engine
+    storage: Storage
+
+    def acknowledged(self) -> list[Take]:
+        """With only what finds and checks their sound, which an older backup has too."""
+        needed = load_only(
+            Take.visit_id, Take.rate_hz, Take.n_chunks, Take.pcm_sha256, Take.file_sha256
+        )
+        takes = select(Take).where(Take.finished_at.is_not(None)).order_by(Take.visit_id, Take.id)
+        with Session(self.engine) as session:
+            return list(session.scalars(takes.options(needed, lazyload("*"))))
+
+    def flac(self, take: Take) -> bytes:
+        with Session(self.engine) as session:
+            return read_flac(session, self.storage, take)
+
+    def faults(self, takes: Sequence[Take]) -> dict[str, str]:
+        """What is wrong with each take that does not match its checksum, by its file's name."""
+        found = zip(takes, _each(self._fault, takes, "Checking"), strict=True)
+        return {take.storage_key: fault for take, fault in found if fault}
+
+    def copy(self, takes: Sequence[Take], target: Storage) -> list[Take]:
+        """Copy the takes that match their checksums, and return the others."""
+
+        def is_copied(take: Take) -> bool:
+            try:
+                target.put(take.storage_key, self.flac(take))
+            except DamagedTake:
+                return False
+            return True
+
+        copied = zip(takes, _each(is_copied, takes, "Copying"), strict=True)
+        return [take for take, done in copied if not done]
+
+    def _fault(self, take: Take) -> str | None:
+        try:
+            try:
+                self.flac(take)
+            except ErasedTake:
+                pass
+            except DamagedTake:
+                if take.file_sha256 is None:
+                    return "damaged in the database"
+                self.storage.get(take.storage_key)
+                return "damaged"
+        except FileNotFoundError:
+            return "missing"
+        except OSError as error:
+            return f"unreadable ({error.strerror or error})"
+        return None
+
+
+def lacking(storage: Storage, takes: Sequence[Take]) -> list[Take]:
+    """The filed takes that have no file in `storage`."""
+    keys = set(storage.keys())
+    return [take for take in takes if take.file_sha256 and take.storage_key not in keys]
+
+
+def _each(job: Callable[[Take], T], takes: Sequence[Take], doing: str) -> list[T]:
+    pool = ThreadPoolExecutor(_AT_ONCE)
+    try:
+        done = pool.map(job, takes)
+        return list(tqdm(done, doing, len(takes), unit="take", delay=1, disable=None))
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,76 @@
+"""Copying a study's rows from one database to another, of either kind."""
+
+from pathlib import Path
+
+from sqlalchemy import (
+    URL,
+    Column,
+    Connection,
+    Engine,
+    MetaData,
+    NullPool,
+    String,
+    Table,
+    create_engine,
+    func,
+    insert,
+    select,
+)
+from tqdm import tqdm
+
+from speechnorms.collector.models import Base, Consent, Deployment, Stimulus
+
+_TABLES = [table for table in Base.metadata.sorted_tables if table is not Deployment.__table__]
+# Opening a study fills these from its folder, so even a new one has rows in them.
+_REGISTERED = (Consent.__table__, Stimulus.__table__)
+_VERSION = Table("alembic_version", MetaData(), Column("version_num", String, primary_key=True))
+_BATCH = 500  # rows, each of which may be a chunk of sound
+
+
+def sqlite_engine(path: Path) -> Engine:
+    url = URL.create("sqlite", database=str(path))
+    return create_engine(url, poolclass=NullPool, hide_parameters=True)
+
+
+def snapshot(source: Engine, path: Path) -> None:
+    """Write the database as of one moment to an empty SQLite file, with no byte of a deleted row.
+
+    The study's writers do not wait.
+    """
+    with source.connect() as reading:
+        if source.dialect.name == "sqlite":
+            reading.execution_options(isolation_level="AUTOCOMMIT")
+            reading.exec_driver_sql("VACUUM INTO ?", (str(path),))
+            return
+        reading.execution_options(isolation_level="REPEATABLE READ")
+        with sqlite_engine(path).begin() as writing:
+            Base.metadata.create_all(writing)
+            _VERSION.create(writing)
+            _copy(reading, writing, [_VERSION, *_TABLES])
+
+
+def holds_data(connection: Connection) -> bool:
+    tables = [table for table in _TABLES if table not in _REGISTERED]
+    return any(connection.execute(select(table).limit(1)).first() for table in tables)
+
+
+def load(reading: Connection, writing: Connection) -> None:
+    """Copy every row into a database of the same schema that holds no data."""
+    _copy(reading, writing, _TABLES)
+    if writing.dialect.name == "postgresql":  # whose counters take no notice of the rows put in
+        for table in _TABLES:
+            if (column := table.autoincrement_column) is not None:
+                counter = func.pg_get_serial_sequence(table.name, column.name)
+                writing.execute(select(func.setval(counter, func.max(column))))
+
+
+def _copy(reading: Connection, writing: Connection, tables: list[Table]) -> None:
+    with tqdm(desc="Copying the database", unit="row", delay=1, disable=None) as bar:
+        for table in tables:
+            rows = select(table).execution_options(yield_per=_BATCH)
+            if table in _REGISTERED:
+                known = writing.scalars(select(table.c.digest)).all()
+                rows = rows.where(table.c.digest.not_in(known))
+            for batch in reading.execute(rows).mappings().partitions():
+                writing.execute(insert(table), [dict(row) for row in batch])
+                bar.update(len(batch))

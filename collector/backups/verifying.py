@@ -1,0 +1,51 @@
+"""Checking every acknowledged take of a study or a backup against its checksum."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from speechnorms.collector.backups.folder import Backup
+from speechnorms.collector.backups.recordings import Recordings, lacking
+from speechnorms.collector.database import db
+from speechnorms.collector.site import opened
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verified:
+    n_takes: int
+    faults: dict[str, str]  # by file: "missing", "damaged" and so on
+    strays: list[str]  # files that belong to no take
+    mended: list[str]
+
+
+def verify(folder: Path | str, *, mend_from: Path | str | None = None) -> Verified:
+    """Check the study or backup in `folder`. A study may be running.
+
+    Missing files are first copied from `mend_from`, the study's backup or the backup's study.
+    No file is overwritten, so a damaged one is mended only once it has been moved away.
+    """
+    with _recordings(folder) as here:
+        takes, mended = here.acknowledged(), []
+        if mend_from is not None:
+            missing = lacking(here.storage, takes)
+            with _recordings(mend_from) as there:
+                failed = set(there.copy(missing, here.storage))
+            mended = [take.storage_key for take in missing if take not in failed]
+        strays = set(here.storage.keys()) - {take.storage_key for take in takes}
+        faults = here.faults(takes)
+        if strays:  # or files that a running server was writing or erasing
+            strays -= {take.storage_key for take in here.acknowledged()}
+            strays &= set(here.storage.keys())
+    return Verified(n_takes=len(takes), faults=faults, strays=sorted(strays), mended=mended)
+
+
+@contextmanager
+def _recordings(folder: Path | str) -> Iterator[Recordings]:
+    backup = Backup(folder)
+    if backup.is_marked():
+        backup.check()
+        yield backup.recordings
+    else:
+        with opened(folder) as (_, site):
+            yield Recordings(db.engine, site.storage)

@@ -1,0 +1,31 @@
+"""`speechnorms restore`"""
+
+from pathlib import Path
+
+import click
+
+from speechnorms.collector.cli._options import study_folder
+
+
+@click.command("restore")
+@click.argument("backup", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@study_folder
+def command(backup: Path, folder: Path) -> None:
+    """Make a study from a backup. Nothing is overwritten.
+
+    With SPEECHNORMS_DATABASE_URL and SPEECHNORMS_STORAGE_URL set, its data goes there.
+    """
+    from speechnorms.collector.backups import restore
+
+    done = restore(backup, folder)
+    click.echo(f"Restored {folder} as of {done.made_at:%Y-%m-%d %H:%M} UTC. Takes: {done.n_takes}.")
+    click.echo("Anyone who withdrew after that is back in the study: `withdraw` them again.")
+    for name in done.kept:
+        click.echo(f"Kept your {name}, which differs from the backup's.")
+    for key, fault in done.faults.items():
+        click.echo(f"  {fault}: {key}")
+    if done.faults:
+        raise click.ClickException(
+            f"Takes that are not whole: {len(done.faults)}. All else is restored. "
+            "If another backup has them, use `verify DIR --mend-from BACKUP`."
+        )

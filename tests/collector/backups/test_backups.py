@@ -1,0 +1,353 @@
+import shutil
+import sqlite3
+import stat
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from sqlalchemy import select
+
+from speechnorms.analysis.errors import SpeechnormsError
+from speechnorms.collector import archive, catch_up
+from speechnorms.collector.backups import back_up, restore, verify
+from speechnorms.collector.backups.recordings import Recordings
+from speechnorms.collector.chunks import pcm_sha256
+from speechnorms.collector.cli import main
+from speechnorms.collector.environment import VARIABLES
+from speechnorms.collector.models import (
+    Base,
+    Chunk,
+    ExportRecord,
+    Speaker,
+    Take,
+    Visit,
+    now,
+)
+from speechnorms.collector.rehearsal.crowd import rehearse
+from speechnorms.collector.server import Server
+from speechnorms.collector.site import opened
+from speechnorms.collector.storage import DiskStorage
+from speechnorms.collector.study import create_study
+from speechnorms.collector.withdrawal import link_key, speaker_of_key, withdraw
+from tests.servers import shared_environ
+
+MODES = ["local", "shared"]
+both_modes = pytest.mark.parametrize("folder", MODES, indirect=True)
+
+
+@pytest.fixture
+def place(request, monkeypatch, tmp_path):
+    """Points the environment at a new, empty place for a study, and gives its folder."""
+
+    def point(name, mode, secret=None):
+        for variable in VARIABLES:
+            monkeypatch.delenv(variable, raising=False)
+        if mode == "shared":
+            postgres, s3 = map(request.getfixturevalue, ["postgres_server", "s3_server"])
+            environ = shared_environ(tmp_path / name, postgres.new_database(), s3)
+            for variable, value in environ.items():
+                monkeypatch.setenv(variable, value)
+            if secret:
+                monkeypatch.setenv("SPEECHNORMS_SECRET", secret)
+        return tmp_path / name
+
+    return point
+
+
+@pytest.fixture
+def folder(request, place):
+    return create_study(place("study", getattr(request, "param", "local")), template="quick").folder
+
+
+@pytest.fixture
+def backup(tmp_path):
+    return tmp_path / "backup"
+
+
+def sound(name):
+    return np.random.default_rng(list(name.encode())).bytes(4000)
+
+
+def speak(folder, name, *, filed=True):
+    """Speaker `s<name>`, with visit `v<name>` and one take, `<name>`. Gives the take's key."""
+    with opened(folder) as (session, site):
+        visit = Visit(
+            id=f"v{name}",
+            speaker=Speaker(pseudonym=f"s{name}", simulated=False),
+            browser="Firefox",
+            consent_digest=site.study.consent_digest,
+            answers={"town": f"town of {name}"},
+            recruiter="link",
+        )
+        take = Take(
+            id=name,
+            visit=visit,
+            stimulus_digest=site.study.tasks[0].stimulus,
+            rate_hz=16_000,
+            capture={},
+            finished_at=now(),
+            n_chunks=1,
+            pcm_sha256=pcm_sha256([sound(name)]),
+        )
+        session.add(take)
+        session.flush()
+        session.add(Chunk(take_id=name, number=0, pcm=sound(name)))
+        session.commit()
+        if filed:
+            archive.file_take(session, site.storage, take)
+        return take.storage_key
+
+
+def leave(folder, name):
+    with opened(folder) as (session, site):
+        withdraw(session, site.storage, f"s{name}", yes=True)
+
+
+def spoil(folder, key, content=None):
+    with opened(folder) as (_, site):
+        site.storage.erase(key.partition("/")[0])
+        if content:
+            site.storage.put(key, content)
+
+
+def sounds(folder):
+    with opened(folder) as (session, site):
+        takes = session.scalars(select(Take)).all()
+        return {t.id: archive.decode(archive.read_flac(session, site.storage, t)) for t in takes}
+
+
+def all_rows(folder):
+    with opened(folder) as (session, _):
+        tables = [table for table in Base.metadata.sorted_tables if table.name != "deployment"]
+        return {t.name: sorted(map(repr, session.execute(select(t)))) for t in tables}
+
+
+def contents(folder):
+    files = (path for path in folder.rglob("*") if path.is_file() and path.name != "lock")
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
+
+
+def run(*arguments, status=0):
+    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result.output
+
+
+def test_a_study_moves_to_postgresql_and_s3_and_back(folder, place, tmp_path):
+    speak(folder, "ann")
+    speak(folder, "bob", filed=False)
+    with opened(folder) as (session, site):
+        session.add(ExportRecord(place="first"))
+        session.commit()
+        secret = site.secret
+    settings = {k: v for k, v in contents(folder).items() if not k.startswith("data/")}
+    for number, mode in enumerate(["shared", "shared", "local", "local"], 2):
+        before, backup = all_rows(folder), tmp_path / f"backup{number}"
+        assert "Files copied now: 1." in run("backup", folder, "-o", backup)
+        folder = place(f"study{number}", mode, secret)
+        assert "Takes: 2." in run("restore", backup, folder)
+        assert all_rows(folder) == before
+        assert sounds(folder) == {"ann": sound("ann"), "bob": sound("bob")}
+        assert settings.items() <= contents(folder).items()
+        with opened(folder) as (session, site):
+            speaker = speaker_of_key(session, site.secret, link_key(secret, "vann"))
+            assert speaker.pseudonym == "sann"
+            session.add(record := ExportRecord(place="later"))
+            session.commit()
+            assert record.id == number
+
+
+@both_modes
+def test_a_second_run_copies_what_is_new_and_erases_who_withdrew(folder, backup):
+    keys = [speak(folder, "ann"), speak(folder, "cat")]
+    speak(folder, "bob", filed=False)
+    (folder / "corpus").mkdir()
+    (folder / "corpus" / "manifest.csv").write_text("town of ann")
+    back_up(folder, backup)
+    traces = [
+        b"town of ann",
+        b"town of bob",
+        sound("bob")[:50],
+        contents(backup)[f"audio/{keys[0]}"],
+    ]
+    assert all(trace in b"".join(contents(backup).values()) for trace in traces)
+
+    (backup / "unfinished.sqlite").write_bytes(b"town of ann, left by a crash")
+    leave(folder, "ann")
+    leave(folder, "bob")
+    speak(folder, "dan")
+    done = back_up(folder, backup)
+    assert (done.n_takes, done.n_files_copied) == (2, 1)
+    assert not any(trace in b"".join(contents(backup).values()) for trace in traces)
+    assert "whole: 2 of 2" in run("verify", backup)
+
+
+@both_modes
+def test_a_speaker_who_withdraws_during_a_backup_is_not_in_it(folder, backup, monkeypatch):
+    speak(folder, "ann")
+    copy = Recordings.copy
+
+    def leave_then_copy(*arguments):
+        leave(folder, "ann")
+        return copy(*arguments)
+
+    monkeypatch.setattr(Recordings, "copy", leave_then_copy)
+    done = back_up(folder, backup)
+    assert (done.n_takes, done.damaged) == (0, [])
+    assert b"town of ann" not in b"".join(contents(backup).values())
+
+
+@pytest.mark.parametrize("step", [(DiskStorage, "put"), (Path, "replace"), (DiskStorage, "erase")])
+def test_a_backup_that_breaks_off_leaves_a_whole_one(folder, backup, monkeypatch, step):
+    speak(folder, "ann")
+    speak(folder, "bob")
+    back_up(folder, backup)
+    leave(folder, "ann")
+    speak(folder, "cat")
+    real = getattr(*step)
+
+    def interrupted(self, target, *rest):
+        if step[0] is DiskStorage or Path(target).name == "database.sqlite":
+            raise KeyboardInterrupt
+        return real(self, target, *rest)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(*step, interrupted)
+        with pytest.raises(KeyboardInterrupt):
+            back_up(folder, backup)
+    found = verify(backup)
+    assert (found.n_takes, found.faults) == (2, {})
+    back_up(folder, backup)
+    assert {path.stem for path in backup.rglob("*.flac")} == {"bob", "cat"}
+
+
+def test_a_wiped_or_older_study_cannot_replace_its_backup(folder, backup, tmp_path):
+    speak(folder, "ann")
+    back_up(folder, tmp_path / "old")
+    leave(folder, "ann")
+    speak(folder, "bob")
+    back_up(folder, backup)
+    before = contents(backup)
+    restore(tmp_path / "old", tmp_path / "older")
+    shutil.rmtree(folder / "data")
+    for study in (folder, tmp_path / "older"):
+        assert "takes: 1, withdrawals: 1" in run("backup", study, "-o", backup, status=1)
+    assert contents(backup) == before
+    restore(backup, tmp_path / "restored")
+    assert back_up(tmp_path / "restored", backup).n_takes == 1
+
+
+def test_damage_in_the_study_never_reaches_the_backup(folder, backup):
+    keys = [speak(folder, "ann"), speak(folder, "bob", filed=False)]
+    back_up(folder, backup)
+    with opened(folder) as (session, site):
+        catch_up.file_takes(session, site.storage)
+    keys += [speak(folder, "cat"), speak(folder, "dan")]
+    for key in keys[:3]:
+        spoil(folder, key, b"noise")
+    assert "damaged: vcat/cat.flac" in run("backup", folder, "-o", backup, status=1)
+    found = verify(backup)
+    assert (found.n_takes, found.faults) == (4, {"vcat/cat.flac": "missing"})
+
+
+@both_modes
+def test_verify_names_each_fault_and_mends_what_is_missing(folder, backup):
+    lost, damaged, _ = (speak(folder, name) for name in ("ann", "bob", "cat"))
+    in_chunks, _ = (speak(folder, name, filed=False) for name in ("dan", "eve"))
+    back_up(folder, backup)
+    with opened(folder) as (session, site):
+        site.storage.put("vnobody/x.flac", b"stray")
+        assert "belongs to no take: vnobody/x.flac" in run("verify", folder)
+        session.get(Chunk, ("dan", 0)).pcm = sound("other")
+        session.commit()
+    spoil(folder, lost)
+    spoil(folder, damaged, b"noise")
+    faults = {lost: "missing", damaged: "damaged", in_chunks: "damaged in the database"}
+    assert verify(folder).faults == faults
+    assert "whole: 2 of 5" in run("verify", folder, status=1)
+    assert verify(folder, mend_from=backup).mended == [lost]
+    spoil(folder, damaged)
+    assert list(verify(folder, mend_from=backup).faults) == [in_chunks]
+
+
+@both_modes
+def test_restore_overwrites_no_data(folder, backup):
+    speak(folder, "ann")
+    back_up(folder, backup)
+    leave(folder, "ann")
+    before = all_rows(folder)
+    assert "never overwrites" in run("restore", backup, folder, status=1)
+    assert all_rows(folder) == before
+    with opened(folder) as (_, site):
+        assert not list(site.storage.keys())
+
+
+def test_restore_insists_on_the_secret_and_keeps_edited_settings(
+    folder, backup, place, monkeypatch
+):
+    speak(folder, "ann")
+    back_up(folder, backup)
+    other = create_study(place("other", "local"), template="quick").folder
+    assert "withdrawal links" in run("restore", backup, other, status=1)
+    target = place("shared", "shared")
+    assert "SPEECHNORMS_SECRET is not" in run("restore", backup, target, status=1)
+    monkeypatch.setenv("SPEECHNORMS_SECRET", (backup / "secret").read_text())
+    (target / "consent.md").write_text("Edited.")
+    assert "Kept your consent.md" in run("restore", backup, target)
+    assert (target / "consent.md").read_text() == "Edited."
+
+
+def test_a_damaged_backup_is_named_and_the_rest_restored(folder, backup, tmp_path):
+    key = speak(folder, "ann")
+    speak(folder, "bob")
+    back_up(folder, backup)
+    (backup / "audio" / key).write_bytes(b"noise")
+    assert f"damaged: {key}" in run("verify", backup, status=1)
+    assert key in run("restore", backup, tmp_path / "new", status=1)
+    assert verify(tmp_path / "new").faults == {key: "missing"}
+    (backup / "audio" / key).unlink()
+    assert f"mended: {key}" in run("verify", backup, "--mend-from", folder)
+
+    with closing(sqlite3.connect(backup / "database.sqlite")) as connection, connection:
+        connection.execute("UPDATE alembic_version SET version_num = 'future'")
+    assert "later version" in run("restore", backup, tmp_path / "newer", status=1)
+    with (backup / "database.sqlite").open("r+b") as file:
+        file.truncate(20_000)
+    assert "is damaged" in run("restore", backup, tmp_path / "newer", status=1)
+    assert not (tmp_path / "newer").exists()
+
+
+def test_a_backup_is_private_and_no_study_and_takes_no_other_folder(folder, backup):
+    speak(folder, "ann")
+    with pytest.raises(SpeechnormsError, match="holds other files"):
+        back_up(folder, folder)
+    backup.mkdir(mode=0o755)
+    assert "no finished backup" in run("restore", backup, folder, status=1)
+    back_up(folder, backup)
+    assert "has no study.toml" in run("pay", backup, status=1)
+    assert "lies in the backup" in run("restore", backup, backup, status=1)
+    if sys.platform != "win32":
+        for path in (backup, backup / "audio", backup / "secret", backup / "database.sqlite"):
+            assert stat.S_IMODE(path.stat().st_mode) & 0o077 == 0
+
+
+@both_modes
+def test_backups_and_checks_of_a_running_study_are_whole(folder, backup, whisper):
+    counts = set()
+    with Server(folder, port=0, recogniser=whisper) as server, ThreadPoolExecutor(1) as pool:
+        crowd = pool.submit(rehearse, folder, server.url, speakers=2, fast=True, at_once=1)
+        is_over = False
+        while not is_over:
+            is_over = crowd.done()
+            done = back_up(folder, backup)
+            counts.add(done.n_takes)
+            assert not done.damaged
+            for found in (verify(folder), verify(backup)):
+                assert (found.faults, found.strays) == ({}, [])
+    assert crowd.result().completed == 2
+    assert max(counts) == crowd.result().takes_acknowledged
+    assert len(counts) > 2, "no backup fell within the rehearsal"
