@@ -77,8 +77,14 @@ def _connected(address: str) -> Iterator[Client]:
                 f"No Dask scheduler answers at {address} ({error}). "
                 "Give the address that `dask scheduler` prints, such as tcp://host:8786."
             ) from None
-        with client:
+        try:
             yield client
+        finally:
+            # Closing while it tries to reconnect logs a traceback, which would bury our message.
+            noisy = logging.getLogger("distributed.client")
+            was_disabled, noisy.disabled = noisy.disabled, True
+            client.close()
+            noisy.disabled = was_disabled
 
 
 @contextmanager

@@ -5,6 +5,7 @@ that child and not one worker after another, and Praat, which is not thread-safe
 """
 
 import multiprocessing
+import os
 import pickle
 import socket
 import threading
@@ -42,6 +43,8 @@ def run(expected: dict[str, str], call: bytes) -> Any:
     # Dask's nanny makes its worker a daemon, and those may have no children lest they be left
     # behind. Ours leave by themselves when idle.
     multiprocessing.current_process().daemon = False
+    # The nanny's setting for the worker's own memory. Inherited, it slows every large array.
+    os.environ.pop("MALLOC_TRIM_THRESHOLD_", None)
     for _ in range(2):
         if not hasattr(_thread, "pool"):
             _thread.pool = process_pool(1)

@@ -2,14 +2,14 @@
 
 import json
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
 from speechnorms.analysis import tables
-from speechnorms.analysis.errors import SpeechnormsError
+from speechnorms.analysis.errors import SpeechnormsError, TableError
 from speechnorms.analysis.files import make_folder, replacing
 from speechnorms.analysis.locations import Location
 from speechnorms.analysis.provenance import Provenance, provenance_path
@@ -17,13 +17,30 @@ from speechnorms.analysis.provenance import Provenance, provenance_path
 Content = pd.DataFrame | str | bytes | None
 
 
-def check_table_destination(
+def check_outputs(
     out: Path, command: str, source: Location | None = None, beside: Iterable[Path] = ()
 ) -> None:
     """Refuse, before the work, what `write_together` would refuse after it."""
-    if out.is_dir() or out.suffix.lower() != ".csv":
-        raise SpeechnormsError(f"{out} is not a CSV file. Name one, such as {command}.csv.")
+    _check_writable(out, example=command)
     _guard([out, *beside], command, source)
+
+
+def check_table_destination(out: Path, *, what: str, columns: Collection[str]) -> None:
+    """For a table that has no provenance. An earlier one is known by having `columns`."""
+    _check_writable(out, example=what)
+    try:
+        ours = not out.exists() or not out.stat().st_size or {*columns} <= {*tables.read_table(out)}
+    except TableError:
+        ours = False
+    if not ours:
+        raise SpeechnormsError(
+            f"{out} exists and is not a table of {what}. Choose another output, or remove it."
+        )
+
+
+def _check_writable(out: Path, example: str) -> None:
+    if out.is_dir() or out.suffix.lower() != ".csv":
+        raise SpeechnormsError(f"{out} is not a CSV file. Name one, such as {example}.csv.")
     try:
         make_folder(out.parent)
         tempfile.TemporaryFile(dir=out.parent).close()

@@ -13,7 +13,7 @@ from speechnorms.analysis.corpus import Corpus, Entry, read_corpus
 from speechnorms.analysis.errors import AudioError
 from speechnorms.analysis.files import sha256_of
 from speechnorms.analysis.locations import at_hand
-from speechnorms.analysis.outputs import check_table_destination, write_together
+from speechnorms.analysis.outputs import check_outputs, write_together
 from speechnorms.analysis.transcribe import Recogniser, RecogniserError, WhisperRecogniser
 from speechnorms.analysis.transcribe.whisper import DEFAULT_MODEL
 
@@ -53,7 +53,7 @@ def check_corpus(
     """
     corpus = corpus if isinstance(corpus, Corpus) else read_corpus(corpus)
     if out is not None:
-        check_table_destination(Path(out), "check", corpus.manifest)
+        check_outputs(Path(out), "check", corpus.manifest)
     jobs = min(jobs or joblib.cpu_count(), len(corpus.entries))
     recogniser = _recogniser(corpus, model, jobs)
 

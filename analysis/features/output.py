@@ -9,7 +9,7 @@ from speechnorms.analysis.corpus import Corpus
 from speechnorms.analysis.features.catalogue import Feature
 from speechnorms.analysis.features.feature import STRETCH
 from speechnorms.analysis.features.worst_takes import worst_takes
-from speechnorms.analysis.outputs import check_table_destination, write_together
+from speechnorms.analysis.outputs import check_outputs, write_together
 from speechnorms.analysis.provenance import Provenance
 
 _DICTIONARY, _WORST = ".dictionary.csv", ".worst_repetitions.csv"
@@ -34,7 +34,7 @@ def joined(manifest: pd.DataFrame, measured: pd.DataFrame) -> pd.DataFrame:
 
 def check_destination(out: Path, corpus: Corpus, features: list[Feature]) -> None:
     beside = [_DICTIONARY, *([_WORST] if _has_repetitions(features) else [])]
-    check_table_destination(out, "measure", corpus.manifest, map(out.with_suffix, beside))
+    check_outputs(out, "measure", corpus.manifest, map(out.with_suffix, beside))
 
 
 def write(table: pd.DataFrame, features: list[Feature], provenance: Provenance, out: Path) -> None:

@@ -11,7 +11,7 @@ from speechnorms.analysis.norms.population import reference_rows
 from speechnorms.analysis.norms.reference import Reference
 from speechnorms.analysis.norms.scoring.score import Takes, score_source
 from speechnorms.analysis.norms.scoring.takes import read_takes
-from speechnorms.analysis.outputs import check_table_destination, write_together
+from speechnorms.analysis.outputs import check_outputs, write_together
 
 BATCH = 20
 COLUMNS = ["task", "feature", "partition", "n_speakers", "n_outside", "decision", "more_speakers"]
@@ -33,7 +33,7 @@ def check_adoption(
     what was left out.
     """
     if out is not None:
-        check_table_destination(Path(out), "adopt")
+        check_outputs(Path(out), "adopt")
     reference = Reference.read(Path(norms))
     facts = {"task": task} if task else {}
     source = read_takes(takes, reference, facts, row_per_speaker=row_per_speaker, progress=progress)
