@@ -1,17 +1,18 @@
-"""Connecting to a study's database, and all that differs between SQLite and PostgreSQL."""
+"""Connecting to a study's database, and the locks and clean-up that differ by its kind."""
 
 import hashlib
 import sqlite3
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import resources
-from typing import Any
 
 from alembic import command
 from alembic.util import CommandError
 from flask import Flask
 from flask_migrate import Migrate
 from flask_sqlalchemy import SQLAlchemy
-from sqlalchemy import URL, Connection, event, func, select
+from sqlalchemy import URL, Connection, Engine, event, func, select
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session
 
@@ -20,47 +21,30 @@ from speechnorms.collector.study import StudyError
 
 db = SQLAlchemy(metadata=Base.metadata, session_options={"expire_on_commit": False})
 
-_SQLITE = {
+_SQLITE: dict[str, object] = {
     "connect_args": {"timeout": 30},
     "pool_size": 16,
     "max_overflow": -1,  # the server's threads are the limit
-}
-_POSTGRESQL = {
-    "pool_size": 20,  # four nodes and some commands fit the server's default of 100
-    "max_overflow": 0,
-    "pool_timeout": 10,
-    "pool_pre_ping": True,  # so that a restart of the database costs no request
-    "isolation_level": "READ COMMITTED",  # after waiting for a lock, see what its holder wrote
-}
-# A server that has gone silent is given up in seconds. The URL's own values come first.
-_LIBPQ = {
-    "application_name": "speechnorms",
-    "client_encoding": "utf8",
-    "connect_timeout": "5",
-    "keepalives_idle": "5",
-    "keepalives_interval": "2",
-    "keepalives_count": "3",
-    "tcp_user_timeout": "10000",
 }
 
 
 def connect(app: Flask, url: URL) -> None:
     """Give the app its database, with the schema up to date."""
-    is_sqlite = url.get_backend_name() == "sqlite"
-    where = url.database if is_sqlite else f"The database {url.database} on PostgreSQL"
-    app.config["SQLALCHEMY_DATABASE_URI"] = (
-        url if is_sqlite else url.set(query={**_LIBPQ, **url.query})
-    )
-    app.config["SQLALCHEMY_ENGINE_OPTIONS"] = {
-        **(_SQLITE if is_sqlite else _POSTGRESQL),
-        "hide_parameters": True,  # keeps answers and sound out of logged errors
-    }
+    where, options, configure = url.database, _SQLITE, _configure_sqlite
+    if url.get_backend_name() == "postgresql":
+        from speechnorms.collector import postgres
+
+        where, url = f"The PostgreSQL database {url.database}", postgres.with_defaults(url)
+        options, configure = postgres.ENGINE_OPTIONS, postgres.configure
+    app.config["SQLALCHEMY_DATABASE_URI"] = url
+    # Hiding parameters keeps answers and sound out of logged errors.
+    app.config["SQLALCHEMY_ENGINE_OPTIONS"] = options | {"hide_parameters": True}
     db.init_app(app)
     # Alembic's settings go through configparser, where a bare % is an error.
     scripts = str(resources.files("speechnorms.migrations")).replace("%", "%%")
     migrate = Migrate(app, db, directory=scripts)
     with app.app_context():
-        event.listen(db.engine, "connect", _configure_sqlite if is_sqlite else _configure_postgres)
+        configure(db.engine)
         try:
             command.upgrade(migrate.get_config(), "head")
         except CommandError as error:
@@ -68,8 +52,7 @@ def connect(app: Flask, url: URL) -> None:
                 f"{where} was written by a later version of speechnorms ({error}). Upgrade it."
             ) from None
         except DBAPIError as error:
-            cause = str(error.orig).partition("\n")[0]
-            raise StudyError(f"{where} cannot be opened: {cause}") from None
+            raise StudyError(f"{where} cannot be opened: {error.orig}") from None
 
 
 def take_turn(session: Session | Connection, name: str) -> None:
@@ -81,6 +64,25 @@ def take_turn(session: Session | Connection, name: str) -> None:
     bind = session.get_bind() if isinstance(session, Session) else session
     if bind.dialect.name == "postgresql":
         session.execute(select(func.pg_advisory_xact_lock(_lock_number(name))))
+
+
+@contextmanager
+def held_alone(session: Session, name: str) -> Iterator[bool]:
+    """On PostgreSQL: whether the lock called `name` was free, and is now ours through any commit.
+
+    A broken connection frees the lock for another, so `session` then refuses to commit.
+    """
+    with db.engine.connect() as holder:
+
+        def check_held(_session: Session) -> None:
+            holder.execute(select(1))
+
+        is_ours = holder.scalar(select(func.pg_try_advisory_xact_lock(_lock_number(name))))
+        event.listen(session, "before_commit", check_held)
+        try:
+            yield bool(is_ours)
+        finally:
+            event.remove(session, "before_commit", check_held)
 
 
 def scrub() -> None:
@@ -104,17 +106,12 @@ def _lock_number(name: str) -> int:
     return int.from_bytes(hashlib.sha256(name.encode()).digest()[:8], signed=True)
 
 
-def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:
+def _configure_sqlite(engine: Engine) -> None:
+    event.listen(engine, "connect", _set_pragmas)
+
+
+def _set_pragmas(connection: sqlite3.Connection, _record: object) -> None:
     connection.execute("PRAGMA journal_mode = WAL")
     connection.execute("PRAGMA synchronous = FULL")  # an acknowledged take survives a power cut
     connection.execute("PRAGMA foreign_keys = ON")
     connection.execute("PRAGMA secure_delete = ON")  # deleted sound is overwritten with zeros
-
-
-def _configure_postgres(connection: Any, _record: object) -> None:
-    # A node that loses power would otherwise keep its locks for two hours.
-    connection.execute(
-        "SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; "
-        "SET tcp_keepalives_count = 3; SET tcp_user_timeout = 30000"
-    )
-    connection.commit()

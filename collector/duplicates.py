@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 
 import numpy as np
 from soundfile import LibsndfileError
-from sqlalchemy import insert, select, update
+from sqlalchemy import exists, insert, select, update
 from sqlalchemy.exc import IntegrityError, InvalidRequestError
 from sqlalchemy.orm import Session
 
@@ -46,7 +46,7 @@ def pending(session: Session) -> list[str]:
         .join(Visit)
         .join(Speaker)
         .where(Take.finished_at.is_not(None), ~Speaker.simulated, Speaker.withdrawn_at.is_(None))
-        .where(Take.id.not_in(select(Fingerprint.take_id).where(Fingerprint.compared)))
+        .where(~exists().where(Fingerprint.take_id == Take.id, Fingerprint.compared))
     )
     return list(session.scalars(waiting.order_by(Take.finished_at)))
 

@@ -8,10 +8,12 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from speechnorms.analysis.errors import SpeechnormsError
+from speechnorms.collector import database
 from speechnorms.collector.models import Invitation, Speaker, Visit
 from speechnorms.collector.site import opened
 
 COLUMNS = ["label", "speaker", "link"]
+MAX_LABEL_CHARACTERS = 200
 
 
 def invite(
@@ -22,7 +24,12 @@ def invite(
     A label that has a link gets the same one. With `again`, those who have used theirs get a new
     one, and their visits share one speaker.
     """
+    for label in (label for label in labels if len(label) > MAX_LABEL_CHARACTERS):
+        raise SpeechnormsError(
+            f"The label {label[:30]!r}... has over {MAX_LABEL_CHARACTERS} characters. Shorten it."
+        )
     with opened(folder) as (session, _):
+        database.take_turn(session, "invite")
         invitations = [_invitation(session, label, again) for label in dict.fromkeys(labels)]
         session.commit()
         links = [

@@ -1,5 +1,6 @@
 """A study's takes in an S3 bucket. The endpoint and credentials are found as boto3 finds them."""
 
+import errno
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -99,8 +100,8 @@ class S3Storage:
         except (BotoCoreError, ClientError) as error:
             # A missing bucket is a 404 too, but says nothing of the take.
             missing = isinstance(error, self._client.exceptions.NoSuchKey)
-            kind = FileNotFoundError if missing else OSError
-            raise kind(f"s3://{self._bucket}: {error}") from None
+            number = errno.ENOENT if missing else errno.EIO  # ENOENT makes a FileNotFoundError
+            raise OSError(number, str(error), f"s3://{self._bucket}") from None
 
 
 def _status(error: ClientError) -> int:

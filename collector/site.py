@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING
 
 from flask import Flask, current_app
 from sqlalchemy import select
+from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
+from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.collector import database, visits
 from speechnorms.collector.environment import (
     SECRET,
@@ -83,6 +85,10 @@ def opened(folder: Path | str) -> Iterator[tuple[Session, Site]]:
     with app.app_context():
         try:
             yield database.db.session(), site
+        except OperationalError as error:
+            raise SpeechnormsError(
+                f"The study's database failed: {error.orig}. Mend that, and run this again."
+            ) from error
         finally:
             database.db.session.close()
             database.db.engine.dispose()

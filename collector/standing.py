@@ -83,7 +83,8 @@ def _visits(session: Session, which: ColumnElement[bool]) -> dict[str, Standing]
         *(Visit.completed_at, Visit.completion_code, Visit.approved_at),
         *(Visit.microphone_tested_at, Visit.answers, Speaker.withdrawn_at),
     )
-    rows = session.execute(query.join(Speaker).where(which).order_by(Visit.consented_at)).all()
+    query = query.join(Speaker).where(which).order_by(Visit.consented_at, Visit.id)
+    rows = session.execute(query).all()
     found = {}
     # Unpacking a row is many times faster than reading its columns by name.
     for (

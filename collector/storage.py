@@ -60,7 +60,10 @@ class DiskStorage:
             shutil.rmtree(folder)
 
     def visit_ids(self) -> set[str]:
-        return {path.name for path in self._folder.glob("*")}
+        try:
+            return {path.name for path in self._folder.iterdir()}
+        except FileNotFoundError:
+            return set()
 
     def keys(self) -> Iterator[str]:
         for path in self._folder.glob("*/[!.]*"):  # a half-written file's name starts with a dot

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from http import HTTPStatus
 
 from sqlalchemy import func, select, update
+from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
-from speechnorms.collector import database
 from speechnorms.collector.limits import MAX_ANSWER_CHARACTERS
 from speechnorms.collector.models import Consent, Speaker, Stimulus, Take, Token, Visit, now
 from speechnorms.collector.refusal import Refusal
@@ -27,11 +27,15 @@ class TaskProgress:
 
 def register(session: Session, study: Study) -> None:
     """Keep the consent text and tasks about to be served, for visits and takes to point to."""
-    database.take_turn(session, "register")
-    session.merge(Consent(digest=study.consent_digest, text=study.consent))
-    for task in study.tasks:
-        session.merge(Stimulus(digest=task.stimulus, task=task.name, definition=task.definition))
-    session.commit()
+    stimuli = [
+        Stimulus(digest=t.stimulus, task=t.name, definition=t.definition) for t in study.tasks
+    ]
+    for row in (Consent(digest=study.consent_digest, text=study.consent), *stimuli):
+        try:
+            session.merge(row)
+            session.commit()
+        except IntegrityError:  # another node, starting too, has just written the same
+            session.rollback()
 
 
 def find(session: Session, token: str) -> Visit | None:
@@ -61,6 +65,11 @@ def answer(session: Session, study: Study, visit: Visit, answers: Mapping[str, s
     }
     if visit.completed_at is None:
         visit.answers = checked
+        session.flush()
+        # A withdrawal now either shows here, or waits for this row and then blanks it.
+        gone = select(Speaker.withdrawn_at).join(Visit).where(Visit.id == visit.id)
+        if session.scalar(gone) is not None:
+            session.rollback()
         session.commit()
 
 

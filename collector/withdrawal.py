@@ -86,6 +86,7 @@ def speaker_of_key(session: Session, secret: str, key: str) -> Speaker | None:
 
 def erase(session: Session, storage: Storage, pseudonyms: Sequence[str], *, by: str) -> None:
     """Raises ErasureUnfinished if the rows are gone but their bytes may not be."""
+    database.take_turn(session, "withdrawal")  # two at once could each wait for the other's rows
     for pseudonym in pseudonyms:
         unmarked = update(Speaker).filter_by(pseudonym=pseudonym, withdrawn_at=None)
         if session.scalar(unmarked.values(withdrawn_at=now()).returning(Speaker.pseudonym)):
@@ -106,11 +107,11 @@ def erase(session: Session, storage: Storage, pseudonyms: Sequence[str], *, by: 
 
 
 def finish_erasures(session: Session, storage: Storage) -> None:
-    """Do what a crash left undone."""
+    """Do what a crash or an outage left undone. Storage is listed once, however many withdrew."""
     try:
         _erase_bytes(session, storage)
     except ErasureUnfinished as error:
-        log.error("%s", error)
+        log.error("Withdrawn speakers' data could not be swept, for now: %s", error.__cause__)
 
 
 def _erase_bytes(session: Session, storage: Storage) -> None:
@@ -128,6 +129,7 @@ def _erase_bytes(session: Session, storage: Storage) -> None:
             session.execute(done.values(erased_at=now()))
             session.commit()
     except (OSError, OperationalError) as error:
+        session.rollback()
         raise ErasureUnfinished(error) from error
 
 

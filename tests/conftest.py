@@ -9,6 +9,11 @@ settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=
 settings.load_profile("seeded")
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "both_modes: on SQLite and disk, and on PostgreSQL and S3")
+    config.addinivalue_line("markers", "only_mode(mode): in the local or the shared mode alone")
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     """With SPEECHNORMS_NO_SKIPS set, as in CI, a skipped test fails."""

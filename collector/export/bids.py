@@ -38,7 +38,7 @@ def with_paths(session: Session, rows: Sequence[Row], names: Mapping[str, str]) 
         label = re.sub("[_-]", "", name)  # a label is letters and digits, so a_b would meet ab
         labels[stimulus] = label + stimulus if label in labels.values() else label
     sessions, counts = {}, Counter[str]()
-    in_order = select(Visit.id, Visit.speaker_pseudonym).order_by(Visit.consented_at)
+    in_order = select(Visit.id, Visit.speaker_pseudonym).order_by(Visit.consented_at, Visit.id)
     for visit, speaker in session.execute(in_order):
         counts[speaker] += 1
         sessions[visit] = counts[speaker]

@@ -125,7 +125,7 @@ def _checked_takes(session: Session, site: Site, include_rehearsal: bool) -> lis
         .join(Visit.speaker)
         .options(contains_eager(Take.visit).contains_eager(Visit.speaker))
         .where(Take.finished_at.is_not(None), Speaker.simulated.in_([False, include_rehearsal]))
-        .order_by(Take.finished_at)
+        .order_by(Take.finished_at, Take.id)
         .execution_options(populate_existing=True)
     )
     owed = session.scalars(

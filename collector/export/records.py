@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
+from speechnorms.collector import database
 from speechnorms.collector.models import ExportedVisit, ExportRecord, Take, TaskVersion, now
 
 
@@ -14,6 +15,7 @@ def record(session: Session, place: str, takes: Sequence[Take]) -> tuple[int, di
 
     A task edited in mid-study is another stimulus, so it gets another name: `rainbow-v2`.
     """
+    database.take_turn(session, "export")
     session.add(export := ExportRecord(place=place))
     session.flush()  # from here, an export that runs alongside waits its turn
     session.add_all(

@@ -41,8 +41,9 @@ def launch(
     A launch that was cut short is finished, and a finished one is not repeated.
     `again` starts a further wave once the last has ended, and keeps its participants out.
     """
-    with opened(folder) as (session, site), spending(site.study):
-        earlier = list(session.scalars(select(Posting).filter_by(platform=on)))
+    with opened(folder) as (session, site), spending(session, site):
+        as_planned = select(Posting).order_by(Posting.created_at, Posting.quota)
+        earlier = list(session.scalars(as_planned.filter_by(platform=on)))
         last = max((posting.wave for posting in earlier), default=0)
         wave = [posting for posting in earlier if posting.wave == last]
         unfinished = any(posting.published_at is None for posting in wave)

@@ -55,9 +55,10 @@ def pay(
     """
     if (bonus_cents is None and to) or (bonus_cents is not None and top_up):
         raise SpeechnormsError("--to goes with --bonus, and --top-up goes alone.")
-    with opened(folder) as (session, site), spending(site.study):
+    with opened(folder) as (session, site), spending(session, site):
         found = reconciled(session, site.storage)
-        ledger = {(row.submission_id, row.label): row for row in session.scalars(select(Payment))}
+        payments = session.scalars(select(Payment).order_by(Payment.id))
+        ledger = {(row.submission_id, row.label): row for row in payments}
         unsure = _settle(session, ledger.values())
         if bonus_cents is not None:
             wanted = owed.bonuses(found, bonus_cents, label, to)

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 from filelock import FileLock, Timeout
+from sqlalchemy.orm import Session
 
 from speechnorms.analysis.errors import SpeechnormsError
-from speechnorms.collector.study import Study
+from speechnorms.collector import database
+from speechnorms.collector.site import Site
 
 
 def shown(cents: float, currency: str) -> str:
@@ -24,12 +26,19 @@ def cents_of(typed: str) -> int:
 
 
 @contextmanager
-def spending(study: Study) -> Iterator[None]:
+def spending(session: Session, site: Site) -> Iterator[None]:
     """Held by whatever moves money, so that two terminals cannot. A crash releases it."""
-    try:
-        with FileLock(study.data_folder / "spending.lock", timeout=0):
-            yield
-    except Timeout:
-        raise SpeechnormsError(
-            "Another command is launching or paying for this study. Wait until it ends."
-        ) from None
+    with ExitStack() as held:
+        try:
+            if site.is_shared:
+                is_ours = held.enter_context(database.held_alone(session, "spending"))
+            else:
+                held.enter_context(FileLock(site.study.data_folder / "spending.lock", timeout=0))
+                is_ours = True
+        except Timeout:
+            is_ours = False
+        if not is_ours:
+            raise SpeechnormsError(
+                "Another command is launching or paying for this study. Wait until it ends."
+            )
+        yield

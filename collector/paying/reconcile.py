@@ -6,7 +6,7 @@ from typing import Literal
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
-from speechnorms.collector import duplicates, recruiters
+from speechnorms.collector import database, duplicates, recruiters
 from speechnorms.collector.admission import verified_speaker
 from speechnorms.collector.models import Payment, Speaker, Submission, Visit
 from speechnorms.collector.paying.postings import launched
@@ -48,9 +48,11 @@ def refresh(session: Session) -> None:
         Submission.participant_id == Visit.participant_id
     )
     unverified = select(Visit).join(Submission, borne_out).where(Visit.verified.is_(False))
+    database.take_turn(session, "withdrawal")  # no visit joins a speaker who is being erased
     for visit in session.scalars(unverified.order_by(Visit.consented_at)).all():
         speaker = verified_speaker(session, visit.recruiter, visit.participant_id)
-        if speaker and session.get_one(Speaker, visit.speaker_pseudonym).withdrawn_at is None:
+        own = session.get_one(Speaker, visit.speaker_pseudonym, populate_existing=True)
+        if speaker and own.withdrawn_at is None:
             visit.speaker = speaker
         session.execute(update(Visit).filter_by(id=visit.id).values(verified=True))
     session.commit()

@@ -43,7 +43,7 @@ def review(
     """
     if reject and not message:
         raise SpeechnormsError("A rejection needs --message, which the participant will read.")
-    with opened(folder) as (session, site), spending(site.study):
+    with opened(folder) as (session, site), spending(session, site):
         found = reconciled(session, site.storage)
         approved, asked, rejected = (
             _named(found, ids) for ids in (approve, request_return, reject)

@@ -55,7 +55,7 @@ def set_places(
 
     The target is absolute, so running this twice adds nothing more. Without `yes`, only prices it.
     """
-    with opened(folder) as (session, site), spending(site.study):
+    with opened(folder) as (session, site), spending(session, site):
         wave = _latest(session)
         duplicates.check_pending(session, site.storage)  # which decides who counts as usable
         rows = _recruiting(session, site.study, wave)

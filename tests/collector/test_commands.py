@@ -5,11 +5,13 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 import urllib3
 
 from speechnorms.analysis.tables import read_table
 from speechnorms.collector.rehearsal.crowd import rehearse
 from tests.collector.helpers import COMMAND, eventually, exported, running
+from tests.collector.stored import stored_files
 
 
 def run(*arguments):
@@ -38,11 +40,12 @@ def test_rehearse_prints_its_figures_as_json(server, study):
     assert 0 < figures["verdict_p50_ms"] <= figures["verdict_p95_ms"]
 
 
+@pytest.mark.both_modes
 def test_killing_the_server_in_mid_visit_loses_and_doubles_nothing(study, whisper):
     with ThreadPoolExecutor(1) as pool:
         with running("serve", study.folder, "--port", 0) as (process, url, _):
             crowd = pool.submit(rehearse, study.folder, url, speakers=6, fast=True, at_once=2)
-            eventually(lambda: any(study.data_folder.rglob("*.flac")))
+            eventually(lambda: stored_files(study))
             process.kill()
         assert not crowd.done()
         with running("serve", study.folder, "--port", urllib3.util.parse_url(url).port):

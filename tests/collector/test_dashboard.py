@@ -21,6 +21,8 @@ from speechnorms.collector.web.dashboard.waveform import waveform_svg
 from tests.collector.filled_study import QUOTAS, fill
 from tests.collector.helpers import ANSWERS, begin_visit, performance, say, silence
 
+pytestmark = pytest.mark.both_modes
+
 
 class Researcher:
     def __init__(self, app):
@@ -70,7 +72,7 @@ def test_the_dashboard_opens_only_to_the_secret_or_the_printed_link(study):
         client = app.test_client()
         return client.open(path, method=method, follow_redirects=True, **options).status_code
 
-    secret = (study.data_folder / "secret").read_text()
+    secret = os.environ.get("SPEECHNORMS_SECRET") or (study.data_folder / "secret").read_text()
     assert status() == 401
     assert status("/dashboard/sign-in", "POST", data={"secret": "guess"}) == 401
     assert status(sign_in_path(app).replace("=", "=x")) == 401
@@ -254,7 +256,7 @@ def test_the_corpus_downloads_whole_and_leaves_no_copy(server, study):
     say(client, study.tasks[0])
     with researcher.post("corpus"):  # broken off unread
         assert researcher.post("corpus").status_code == 409
-    assert not list(study.folder.rglob("manifest.csv"))
+    assert not list(study.folder.parent.rglob("manifest.csv"))
     for options, n_takes in (({}, 1), ({"all_takes": "on"}, 2)):
         with researcher.post("corpus", **options) as response:
             assert response.content_length == len(response.data)
@@ -263,14 +265,16 @@ def test_the_corpus_downloads_whole_and_leaves_no_copy(server, study):
         assert sum(name.endswith(".flac") for _, name in sums) == n_takes
         for digest, name in sums:
             assert hashlib.sha256((corpus / name).read_bytes()).hexdigest() == digest
-        assert not list(study.folder.rglob("manifest.csv"))
+        assert not list(study.folder.parent.rglob("manifest.csv"))
 
 
-def test_a_download_that_a_crash_left_is_removed_at_the_next_start(study):
-    left = study.data_folder / "dashboard-download" / "corpus"
-    left.mkdir(parents=True)
+def test_a_download_that_a_crash_left_is_removed_at_the_next_start(server, study, tmp_path):
+    say(begin_visit(server.url, study), study.tasks[0])
+    with Researcher(server.app).post("corpus"):
+        [scratch] = tmp_path.rglob("dashboard-download")
+    (scratch / "corpus").mkdir(parents=True)
     create_app(study.folder)
-    assert not left.exists()
+    assert not scratch.exists()
 
 
 def test_the_newest_norms_report_is_shown_in_a_sandbox(researcher, study):

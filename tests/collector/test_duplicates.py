@@ -7,7 +7,10 @@ from speechnorms.collector import duplicates, server
 from speechnorms.collector.models import Fingerprint, Mark, Take
 from speechnorms.collector.site import opened
 from tests.collector.helpers import eventually, performance
+from tests.collector.stored import tamper
 from tests.copies import CHANGES, add_take, flags
+
+pytestmark = pytest.mark.both_modes
 
 
 def vowel(seed=0):
@@ -87,7 +90,7 @@ def test_a_take_erased_meanwhile_leaves_nothing(place, monkeypatch, moment, eras
 
 def test_a_missing_file_waits_and_holds_up_no_other(place, study, caplog):
     lost, _ = add_take(*place, vowel()), add_take(*place, vowel(1))
-    (study.data_folder / "audio" / lost.storage_key).unlink()
+    tamper(study, lost.storage_key, None)
     assert duplicates.check_pending(*place, limit=1) == 1
     assert duplicates.pending(place[0]) == [lost.id]
     assert "Restore it from a backup" in caplog.text

@@ -12,6 +12,9 @@ from speechnorms.collector.server import Server
 from speechnorms.collector.study import create_study, load_study
 from speechnorms.collector.study.settings import MANIFEST_COLUMNS
 from tests.collector.helpers import ANSWERS, begin_visit, edit, exported, performance, say, silence
+from tests.collector.stored import stored_files, tamper
+
+pytestmark = pytest.mark.both_modes
 
 
 def test_the_first_accepted_take_is_exported_and_all_are_kept(server, study, tmp_path):
@@ -59,6 +62,7 @@ def test_an_edited_manifest_is_not_overwritten(server, study, tmp_path):
     assert "female" not in manifest.read_text()
 
 
+@pytest.mark.only_mode("local")
 def test_another_study_s_corpus_is_not_replaced(server, study, tmp_path):
     say(begin_visit(server.url, study), study.tasks[0])
     export_corpus(study.folder, tmp_path / "corpus")
@@ -72,11 +76,11 @@ def test_a_damaged_file_is_named_and_costs_only_its_row(server, study, tmp_path)
         say(begin_visit(server.url, study), study.tasks[0])
     with server.app.app_context():
         file_takes(db.session(), server.site.storage)
-    damaged = next((study.data_folder / "audio").rglob("*.flac"))
-    damaged.write_bytes(damaged.read_bytes()[:-1])
+    key, flac = stored_files(study).popitem()
+    tamper(study, key, flac[:-1])
     done = export_corpus(study.folder, tmp_path / "again")
     assert done.n_takes == 1
-    assert damaged.name in done.problems[0]
+    assert key in done.problems[0]
 
 
 def test_a_free_text_answer_stays_text(study, whisper, tmp_path):

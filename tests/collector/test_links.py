@@ -1,10 +1,14 @@
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import parse_qsl, urlsplit
 
+import pytest
+
 from speechnorms.collector.invitations import invite
 from speechnorms.collector.rehearsal.client import Client, Refused
 from speechnorms.collector.server import Server
 from tests.collector.helpers import begin_visit, edit, exported, performance, say
+
+pytestmark = pytest.mark.both_modes
 
 
 def query_of(links, row=0):

@@ -13,10 +13,12 @@ CHROME = "AppleWebKit/537.36 (KHTML, like Gecko) Chrome/140.0.0.0"
 IPHONE = f"(iPhone; CPU iPhone OS 18_4 like Mac OS X) {WEBKIT}"
 
 
-def test_the_migrations_build_the_models_schema(study):
+@pytest.mark.both_modes
+def test_the_migrations_build_the_models_schema(study, mode):
     with create_app(study.folder).app_context(), db.engine.connect() as connection:
         assert compare_metadata(MigrationContext.configure(connection), db.metadata) == []
-        assert connection.exec_driver_sql("PRAGMA foreign_keys").scalar() == 1
+        if mode == "local":
+            assert connection.exec_driver_sql("PRAGMA foreign_keys").scalar() == 1
 
 
 @pytest.mark.parametrize(

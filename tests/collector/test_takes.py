@@ -20,7 +20,6 @@ from speechnorms.collector.rehearsal.speaker import chunked
 from tests.collector.helpers import (
     RATE_HZ,
     begin_visit,
-    eventually,
     exported,
     performance,
     say,

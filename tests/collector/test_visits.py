@@ -5,6 +5,9 @@ from speechnorms.collector.database import db
 from speechnorms.collector.models import Consent, Visit
 from speechnorms.collector.rehearsal.client import Client, Refused
 from tests.collector.helpers import ANSWERS, begin_visit, say
+from tests.collector.stored import all_stored
+
+pytestmark = pytest.mark.both_modes
 
 
 def test_consenting_twice_gives_one_visit_with_the_text_agreed_to(server, study):
@@ -55,7 +58,7 @@ def test_the_database_holds_neither_address_nor_token(server, study):
         json={"consent": study.consent_digest},
         headers={"Authorization": f"Bearer {token}"},
     )
-    stored = b"".join(path.read_bytes() for path in study.data_folder.glob("study.db*"))
+    stored = all_stored(study)
     assert b"Other on Other" in stored
     assert token.encode() not in stored
     assert b"127.0.0.1" not in stored

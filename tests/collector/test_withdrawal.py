@@ -5,6 +5,7 @@ import json
 import re
 import secrets
 import uuid
+from contextlib import contextmanager
 
 import pandas as pd
 import pytest
@@ -15,18 +16,22 @@ from speechnorms.analysis.corpus import read_corpus
 from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.analysis.files import sha256_of
 from speechnorms.analysis.tables import read_table
-from speechnorms.collector import archive, takes, visits
+from speechnorms.collector import archive, chunks, takes, visits
 from speechnorms.collector.catch_up import file_takes
 from speechnorms.collector.cli import main
 from speechnorms.collector.export import export_corpus
 from speechnorms.collector.invitations import invite
 from speechnorms.collector.models import Duplicate, Take, Visit, now
+from speechnorms.collector.s3 import S3Storage
 from speechnorms.collector.site import opened
 from speechnorms.collector.storage import DiskStorage
 from speechnorms.collector.study import load_study
 from speechnorms.collector.web import create_app
 from speechnorms.collector.withdrawal import withdraw, withdrawals
 from tests.collector.helpers import ANSWERS, edit, exported, performance
+from tests.collector.stored import all_stored, everything, meanwhile, stored_files
+
+pytestmark = pytest.mark.both_modes
 
 FIREFOX = "Mozilla/5.0 (Windows NT 10.0; rv:130.0) Gecko/20100101 Firefox/130.0"
 
@@ -85,23 +90,11 @@ def run(study, *arguments):
     return CliRunner().invoke(main, ["withdraw", str(study.folder), *arguments]).output
 
 
-def everything(folder):
-    """The names and bytes of all that is in a folder."""
-    return b"".join(
-        str(path.relative_to(folder)).encode() + (path.read_bytes() if path.is_file() else b"")
-        for path in folder.rglob("*")
-    )
-
-
-def flacs(study):
-    return list(study.data_folder.rglob("*.flac"))
-
-
 @pytest.mark.parametrize("by_link", [False, True])
 def test_every_byte_of_every_visit_goes_and_nobody_else_s(study, by_link):
     first = Caller(study, "ann", symptoms="a rare quinsy", agent=FIREFOX).say(1)
     file_all(study)
-    [flac] = [path.read_bytes() for path in flacs(study)]
+    [flac] = stored_files(study).values()
     other = Caller(study, "bob").say(2)
     second = Caller(study, "ann", again=True).say(3)  # still in chunks
     change(study, update(Take).filter_by(id=first.take).values(transcript="my street is Elm"))
@@ -110,13 +103,13 @@ def test_every_byte_of_every_visit_goes_and_nobody_else_s(study, by_link):
     traces.append(second.pcm[middle : middle + 16])
     assert "Takes: 2" in run(study, "ANN")
     assert first.put("withdrawal", first.key, "GET").json == {"withdrawn": False}
-    assert all(trace in everything(study.data_folder) for trace in traces)
+    assert all(trace in all_stored(study) for trace in traces)
 
     if by_link:
         assert first.put("withdrawal", first.key).json == {"withdrawn": True}
     else:
         assert "Erased" in run(study, "ann", "--yes")
-    left = everything(study.data_folder)
+    left = all_stored(study)
     assert [trace for trace in traces if trace in left] == []
     [row] = exported(study)
     assert row["samples"].astype("<i2").tobytes() == other.pcm
@@ -157,54 +150,65 @@ def test_an_erasure_cut_short_is_finished_when_the_study_is_next_opened(study, m
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, opened(study.folder) as (session, site):
-        patch.setattr(DiskStorage, "erase", die)
+        patch.setattr(type(site.storage), "erase", die)
         with pytest.raises(KeyboardInterrupt):
             withdraw(session, site.storage, "ann", yes=True)
-        assert flacs(study)
+        assert stored_files(study)
         assert not withdrawals(session)[0].is_erased
     assert "Erased." in run(study, "--list")
-    assert not flacs(study)
-    assert b"quinsy" not in everything(study.data_folder)
+    assert not stored_files(study)
+    assert b"quinsy" not in all_stored(study)
 
 
-def withdraw_before(monkeypatch, study, owner, name):
+@contextmanager
+def withdraw_before(study, owner, name):
     """Ann withdraws, from another connection, just as `owner.name` is about to run."""
-    original = getattr(owner, name)
+    original, started = getattr(owner, name), []
+
+    def withdraw_ann():
+        with opened(study.folder) as (session, site):
+            withdraw(session, site.storage, "ann", yes=True)
 
     def late(*arguments):
-        monkeypatch.setattr(owner, name, original)
-        assert "Erased" in run(study, "ann", "--yes")
+        patch.undo()
+        started.append(meanwhile(withdraw_ann))
         return original(*arguments)
 
-    monkeypatch.setattr(owner, name, late)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(owner, name, late)
+        yield
+    started[0].result()
 
 
-@pytest.mark.parametrize(
-    "step", [(archive, "read_flac"), (DiskStorage, "put"), (DiskStorage, "get")]
-)
-def test_a_take_being_filed_leaves_no_file(study, monkeypatch, step):
+@pytest.mark.parametrize("step", ["read_flac", "put", "get"])
+def test_a_take_being_filed_leaves_no_file(study, mode, step):
     Caller(study, "ann").say()
-    withdraw_before(monkeypatch, study, *step)
-    file_all(study)
-    assert not flacs(study)
+    storage = DiskStorage if mode == "local" else S3Storage
+    with withdraw_before(study, archive if step == "read_flac" else storage, step):
+        file_all(study)
+    assert not stored_files(study)
 
 
 @pytest.mark.parametrize("step", ["open", "chunk", "answers"])
-def test_a_call_under_way_is_refused_and_leaves_nothing(study, monkeypatch, step):
+def test_a_call_under_way_is_refused_and_leaves_nothing(study, step):
     ann = Caller(study, "ann")
     ann.open()
-    withdraw_before(
-        monkeypatch, study, *((visits, "answer") if step == "answers" else (takes, "_insert"))
-    )
-    reply = {
+    steps = {
+        "open": (takes, "_insert"),
+        "chunk": (chunks, "add_chunk"),
+        "answers": (visits, "answer"),
+    }
+    call = {
         "open": ann.open,
         "chunk": lambda: ann.put(f"takes/{ann.take}/chunks/0", data=b"quinsy"),
         "answers": lambda: ann.put(
             "visit/answers", json={"answers": ANSWERS | {"symptoms": "quinsy"}}
         ),
-    }[step]()
+    }[step]
+    with withdraw_before(study, *steps[step]):
+        reply = call()
     assert reply.json["code"] == "withdrawn"
-    assert b"quinsy" not in everything(study.data_folder)
+    assert b"quinsy" not in all_stored(study)
     with opened(study.folder) as (session, _):
         assert session.scalars(select(Take)).all() == []
 
@@ -226,10 +230,10 @@ def test_exports_are_named_and_a_new_one_drops_the_speaker(study, tmp_path, layo
 
 
 @pytest.mark.parametrize("step", [(archive, "read_flac"), (archive, "_encode")])
-def test_an_export_under_way_leaves_the_speaker_out(study, tmp_path, monkeypatch, step):
+def test_an_export_under_way_leaves_the_speaker_out(study, tmp_path, step):
     ann = Caller(study, "ann").say()
-    withdraw_before(monkeypatch, study, *step)
-    done = export_corpus(study.folder, tmp_path / "corpus")
+    with withdraw_before(study, *step):
+        done = export_corpus(study.folder, tmp_path / "corpus")
     assert (done.n_takes, done.problems) == (0, ())
     assert ann.speaker.encode() not in everything(tmp_path / "corpus")
 

@@ -46,3 +46,9 @@ def _fail(error: HTTPException) -> tuple[str, int]:
 @blueprint.errorhandler(SpeechnormsError)
 def _refuse(error: SpeechnormsError) -> tuple[str, int]:
     return render_template("dashboard/problem.html", message=str(error)), 409
+
+
+@blueprint.errorhandler(OSError)
+def _lack_storage(error: OSError) -> tuple[str, int]:
+    message = f"Files cannot be read or written just now ({error}). Mend that, and try again."
+    return render_template("dashboard/problem.html", message=message), 503

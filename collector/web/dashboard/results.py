@@ -1,6 +1,7 @@
 """What a study yields: its corpus as a download, and the latest norms report."""
 
 import shutil
+import tempfile
 from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -12,7 +13,8 @@ from werkzeug.exceptions import Conflict, NotFound
 from zipstream import ZipStream
 
 from speechnorms.collector.models import now
-from speechnorms.collector.site import current_site
+from speechnorms.collector.secret import derived_key
+from speechnorms.collector.site import Site, current_site
 from speechnorms.collector.study import Study
 
 blueprint = Blueprint("results", __name__)
@@ -24,10 +26,10 @@ _REPORT_POLICY = (
 
 @blueprint.record_once
 def _clear_after_a_crash(state: BlueprintSetupState) -> None:
-    study = state.app.extensions["speechnorms"].study
-    if _scratch(study).exists():
-        with suppress(Timeout), _scratch_lock(study):
-            shutil.rmtree(_scratch(study), ignore_errors=True)
+    site = state.app.extensions["speechnorms"]
+    if _scratch(site).exists():
+        with suppress(Timeout), _scratch_lock(site):
+            shutil.rmtree(_scratch(site), ignore_errors=True)
 
 
 @blueprint.get("/corpus")
@@ -38,18 +40,18 @@ def corpus() -> str:
 @blueprint.post("/corpus")
 def download() -> Response:
     """The export lasts only until the response closes, whether or not all of it was read."""
-    from speechnorms.collector.export import export_corpus  # which itself imports this package
+    from speechnorms.collector.export import export_corpus  # pandas, which no speaker needs
 
-    study = current_site().study
-    folder = _scratch(study) / f"corpus-{now():%Y%m%d-%H%M%S}"
+    site = current_site()
+    folder = _scratch(site) / f"corpus-{now():%Y%m%d-%H%M%S}"
     with ExitStack() as cleanup:
         try:
-            cleanup.enter_context(_scratch_lock(study))
+            cleanup.enter_context(_scratch_lock(site))
         except Timeout:
             raise Conflict("The corpus is being downloaded already. Wait until it ends.") from None
-        cleanup.callback(shutil.rmtree, _scratch(study), ignore_errors=True)
+        cleanup.callback(shutil.rmtree, _scratch(site), ignore_errors=True)
         export = export_corpus(
-            study.folder,
+            site.study.folder,
             folder,
             all_takes="all_takes" in request.form,
             recorded_as=f"the dashboard download {folder.name}.zip",
@@ -92,9 +94,15 @@ def _latest_report(study: Study) -> Path | None:
     return max(reports, key=lambda path: path.stat().st_mtime, default=None)
 
 
-def _scratch(study: Study) -> Path:
-    return study.data_folder / "dashboard-download"
+def _scratch(site: Site) -> Path:
+    if not site.is_shared:
+        return site.study.data_folder / "dashboard-download"
+    # The same at each start, so that what a crash left is found, yet not to be guessed.
+    name = derived_key(site.secret, f"download {site.study.folder}")
+    return Path(tempfile.gettempdir(), f"speechnorms-{name}", "dashboard-download")
 
 
-def _scratch_lock(study: Study) -> FileLock:
-    return FileLock(study.data_folder / "dashboard-download.lock", timeout=0, thread_local=False)
+def _scratch_lock(site: Site) -> FileLock:
+    scratch = _scratch(site)
+    scratch.parent.mkdir(mode=0o700, exist_ok=True)
+    return FileLock(scratch.with_suffix(".lock"), timeout=0, thread_local=False)

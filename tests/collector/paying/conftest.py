@@ -9,7 +9,7 @@ from tests.collector.prolific_double import prolific  # noqa: F401
 
 
 @pytest.fixture
-def study(tmp_path):
+def study(tmp_path, mode):
     """The quick study cut to its vowel, with one retake, so that visits are cheap."""
     path = create_study(tmp_path / "study", template="quick").folder / "study.toml"
     head, vowel, *_ = path.read_text(encoding="utf-8").split("[[tasks]]")

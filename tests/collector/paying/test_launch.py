@@ -6,6 +6,8 @@ from speechnorms.collector.server import Server
 from speechnorms.collector.study import create_study
 from tests.collector.helpers import COMMAND, edit
 
+pytestmark = pytest.mark.both_modes
+
 QUOTAS = """
 [[quotas]]
 sex = "female"

@@ -9,7 +9,10 @@ from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.collector.paying import ledger
 from speechnorms.collector.paying.money import cents_of, spending
 from speechnorms.collector.rehearsal.client import Client, Refused
+from speechnorms.collector.site import opened
 from tests.collector.helpers import COMMAND, begin_visit, exported, say, silence
+
+pytestmark = pytest.mark.both_modes
 
 PAY = "/bulk-bonus-payments/.*/pay/"
 REWARD = 80
@@ -108,7 +111,7 @@ def test_cents_typed_for_dollars_and_two_terminals_are_refused(
     researcher, prolific, approved, study
 ):
     assert "over this study's limit" in researcher.run("pay", "--bonus", "50", "--yes", fails=True)
-    with spending(study):
+    with opened(study.folder) as place, spending(*place):
         assert "Another command" in researcher.run("pay", "--bonus", "1", "--yes", fails=True)
     assert not paid(prolific)
 

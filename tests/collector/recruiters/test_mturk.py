@@ -53,6 +53,7 @@ def go(study, server):
     )
 
 
+@pytest.mark.both_modes
 def test_work_goes_from_launch_to_pay_once_despite_lost_replies(fake, go, study, server):
     preview = go()
     assert (preview.problems, preview.quote.total_cents, fake.hits) == ([], 3 * 246, {})

@@ -1,0 +1,58 @@
+"""Setting up an engine for PostgreSQL, so that it survives outages and keeps data out of logs."""
+
+import psycopg
+from psycopg.abc import Buffer
+from psycopg.types.string import StrDumperUnknown
+from sqlalchemy import URL, Engine, event
+from sqlalchemy.engine import ExceptionContext
+
+ENGINE_OPTIONS = {
+    "pool_size": 20,  # four nodes and some commands fit the server's default of 100
+    "max_overflow": 0,
+    "pool_timeout": 10,
+    "pool_pre_ping": True,  # so that a restart of the database costs no request
+    "isolation_level": "READ COMMITTED",  # after waiting for a lock, see what its holder wrote
+}
+# A server that has gone silent is given up in seconds.
+_LIBPQ = {
+    "application_name": "speechnorms",
+    "client_encoding": "utf8",
+    "connect_timeout": "5",
+    "keepalives_idle": "5",
+    "keepalives_interval": "2",
+    "keepalives_count": "3",
+    "tcp_user_timeout": "10000",
+}
+
+
+def with_defaults(url: URL) -> URL:
+    return url.set(query={**_LIBPQ, **url.query})
+
+
+def configure(engine: Engine) -> None:
+    event.listen(engine, "connect", _configure_connection)
+    event.listen(engine, "handle_error", _drop_detail)
+
+
+class _TextDumper(StrDumperUnknown):
+    """PostgreSQL's text cannot hold NUL, which a caller or a recogniser may send."""
+
+    def dump(self, obj: str) -> Buffer | None:
+        return super().dump(obj.replace("\0", "\N{REPLACEMENT CHARACTER}"))
+
+
+def _configure_connection(connection: psycopg.Connection, _record: object) -> None:
+    connection.adapters.register_dumper(str, _TextDumper)
+    # A node that loses power would otherwise keep its locks for two hours.
+    connection.execute(
+        "SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; "
+        "SET tcp_keepalives_count = 3; SET tcp_user_timeout = 30000"
+    )
+    connection.commit()
+
+
+def _drop_detail(context: ExceptionContext) -> None:
+    """After its first line, the server's message quotes the row, with its answers and IDs."""
+    if context.sqlalchemy_exception is not None:
+        for error in (context.original_exception, context.sqlalchemy_exception):
+            error.args = tuple(str(part).partition("\n")[0] for part in error.args)
