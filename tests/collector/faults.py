@@ -6,7 +6,6 @@ The oracle is on the speakers' side: the ID and checksum of each take that was a
 import hashlib
 import io
 import itertools
-import os
 import random
 import subprocess
 import threading
@@ -231,8 +230,3 @@ def without(service, crowd):
         yield
     finally:
         service.start()
-
-
-def environ(variables):
-    """For this process, whose rehearsals need the secret, and for the nodes that it starts."""
-    return mock.patch.dict(os.environ, variables)

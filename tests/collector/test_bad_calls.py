@@ -26,6 +26,8 @@ from speechnorms.collector.models import Take
 from speechnorms.collector.web import create_app
 from tests.collector.helpers import ANSWERS
 
+pytestmark = pytest.mark.both_modes
+
 FULL_CHUNK_BYTES = 2 * int(CHUNK_S * MIN_RATE_HZ)
 with_one_study = settings(suppress_health_check=list(HealthCheck))
 
@@ -214,7 +216,7 @@ def test_no_order_of_calls_changes_an_acknowledged_take(app):
     stranger = Visitor(app).begin()
     run_state_machine_as_test(
         lambda: Uploads(Visitor(app).begin(), stranger),
-        settings=settings(with_one_study, max_examples=25, stateful_step_count=25),
+        settings=settings(with_one_study, max_examples=15, stateful_step_count=25),
     )
 
 

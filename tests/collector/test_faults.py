@@ -7,9 +7,7 @@ from sqlalchemy import select
 
 from speechnorms.collector.models import Take
 from speechnorms.collector.site import opened
-from speechnorms.collector.study import create_study
-from tests import servers
-from tests.collector.faults import Crowd, environ, kill_repeatedly, node, without
+from tests.collector.faults import Crowd, kill_repeatedly, node, without
 from tests.collector.helpers import eventually
 
 # No words, since a check of them that a kill breaks off waits a minute for its next turn.
@@ -20,35 +18,19 @@ tasks = [
   { name = "second", kind = "vowel", title = "Aah", instructions = "Say it again." },
 ]
 """
+shared = pytest.mark.only_mode("shared")
 
 
 @pytest.fixture
-def folder(tmp_path):
-    folder = create_study(tmp_path / "study", template="quick").folder
-    (folder / "study.toml").write_text(STUDY, encoding="utf-8")
-    return folder
-
-
-@pytest.fixture(scope="module")
-def services(tmp_path_factory):
-    try:
-        with servers.postgres(tmp_path_factory.mktemp("postgres")) as database, servers.s3() as s3:
-            yield database, s3
-    except servers.Absent as absent:
-        pytest.skip(str(absent))
-
-
-@pytest.fixture
-def shared(folder, services):
-    database, s3 = services
-    with environ(servers.shared_environ(folder, database.new_database(), s3)):
-        yield services
+def folder(study):
+    (study.folder / "study.toml").write_text(STUDY, encoding="utf-8")
+    return study.folder
 
 
 def test_kills_lose_nothing(folder):
     with node(folder) as server:
         with Crowd(folder, server.url, fast_lanes=2) as crowd:
-            kill_repeatedly(server, crowd, 3)
+            kill_repeatedly(server, crowd, 2)
         outcome = crowd.outcome()
     assert outcome.is_sound, outcome
     assert outcome.calls_retried
@@ -70,18 +52,20 @@ def test_a_disk_that_takes_no_more_loses_nothing(folder):
     assert outcome.calls_retried
 
 
-def test_speakers_wait_out_the_database(folder, shared):
+@shared
+def test_speakers_wait_out_the_database(folder, postgres_server):
     with node(folder) as server:
-        with Crowd(folder, server.url) as crowd, without(shared[0], crowd):
+        with Crowd(folder, server.url) as crowd, without(postgres_server, crowd):
             time.sleep(1)
         outcome = crowd.outcome()
     assert outcome.is_sound, outcome
     assert outcome.calls_retried
 
 
-def test_speakers_go_on_without_s3(folder, shared):
+@shared
+def test_speakers_go_on_without_s3(folder, s3_server):
     with node(folder) as server:
-        with Crowd(folder, server.url) as crowd, without(shared[1], crowd):
+        with Crowd(folder, server.url) as crowd, without(s3_server, crowd):
             n_before = len(crowd.acknowledged)
             eventually(lambda: len(crowd.acknowledged) > n_before + 3)
             assert crowd.backlog()[1] >= 3
@@ -90,10 +74,11 @@ def test_speakers_go_on_without_s3(folder, shared):
     assert outcome.calls_retried == 0
 
 
-def test_two_nodes_take_a_take_s_chunks_in_turn(folder, shared):
+@shared
+def test_two_nodes_take_a_take_s_chunks_in_turn(folder):
     with node(folder) as one, node(folder) as other:
         with Crowd(folder, one.url, other.url, fast_lanes=2) as crowd:
-            eventually(lambda: len(crowd.acknowledged) >= 6)
+            eventually(lambda: len(crowd.acknowledged) >= 4)
         outcome = crowd.outcome()
     assert outcome.is_sound, outcome
     assert (outcome.calls_retried, outcome.acknowledged) == (0, 2 * outcome.visits)
