@@ -103,7 +103,7 @@ def _take_snapshot(source: Engine, path: Path) -> None:
         with rows.sqlite_engine(path).begin() as connection:
             MADE.create(connection)
             connection.execute(insert(MADE).values(made_at=made_at))
-    except exc.OperationalError as error:
+    except exc.DBAPIError as error:
         raise SpeechnormsError(
             f"Could not copy the database to {path.parent} ({error.orig}). "
             "The backup there is as it was."
