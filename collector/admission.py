@@ -10,7 +10,7 @@ from sqlalchemy import func, select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
-from speechnorms.collector import database, recruiters, visits
+from speechnorms.collector import database, recruiters, takes, visits
 from speechnorms.collector.door import Door
 from speechnorms.collector.models import Invitation, Posting, Speaker, Token, Visit, now
 from speechnorms.collector.recruiters import link
@@ -46,8 +46,7 @@ def admit(
         try:
             if visit is None:
                 visit = _new_visit(session, site, arrival, query, consent or "", browser)
-            if visit.speaker.withdrawn_at is not None:
-                raise Refusal(HTTPStatus.FORBIDDEN, "withdrawn", "This speaker has withdrawn.")
+            takes.refuse_withdrawn(session, visit.id, lock=True)
             session.add(Token(sha256=visits.hashed(token), visit_id=visit.id))
             session.commit()
             return visit

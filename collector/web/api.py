@@ -124,7 +124,7 @@ def add_chunk(take_id: UUID, number: int) -> Reply:
     with chunks.connected(db.engine) as connection:
         take = chunks.destination(connection, token, str(take_id))
         is_stored = take is not None and chunks.add_chunk(connection, take, number, pcm)
-    if take is None:
+    if take is None or not (is_stored or take.is_finished):
         _visit()  # which refuses a stranger, and a speaker who has withdrawn
         raise takes.not_open()
     if is_stored:

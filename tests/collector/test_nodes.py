@@ -126,16 +126,20 @@ def test_a_command_that_loses_the_spending_lock_can_record_no_payment(study, pos
         assert session.scalars(select(Speaker)).all() == []
 
 
-@pytest.mark.parametrize("call", ["open", "answers"])
+@pytest.mark.parametrize("call", ["open", "answers", "visit"])
 def test_a_call_that_meets_a_withdrawal_not_yet_committed_leaves_nothing(study, call):
     ann = Caller(study, "ann")
     answers = {"answers": ANSWERS | {"age": "107"}}
     calls = {"open": ann.open, "answers": lambda: ann.put("visit/answers", json=answers)}
+    code = invite(study.folder, "http://x", ["ann"], again=True)["link"][0].partition("=")[2]
+    start = {"consent": study.consent_digest, "arrival": {"invite": code}}
+    calls["visit"] = lambda: ann.put("visit", "t" * 40, json=start)
     with opened(study.folder) as (session, site):
         replies = commit_late(session, calls[call])
         withdrawal.erase(session, site.storage, [ann.speaker], by="researcher")
         assert replies[0].json["code"] == "withdrawn"
         assert session.scalars(select(Take)).all() == []
+        assert session.scalars(select(Visit.browser)).all() == [""]
     assert b"'107'" not in all_stored(study)
 
 

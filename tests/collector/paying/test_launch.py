@@ -35,6 +35,7 @@ def test_a_preview_shows_the_price_and_changes_nothing(researcher, prolific):
     assert f"{(before - prolific.balance_cents) / 100:.2f} USD, with fees" in output
 
 
+@pytest.mark.only_mode("local")
 def test_each_obstacle_is_named_and_stops_the_launch(
     researcher, prolific, study, tmp_path, whisper
 ):
