@@ -124,9 +124,12 @@ def follow(study, typed):
     run("measure", home / "corpus", "-o", features, "--groups", "timing", "--jobs", 1)
     crowd = pd.concat([read_table(features)] * 45, ignore_index=True)  # enough for limits by job
     crowd["speaker"], crowd["height_cm"] = crowd.index, 150 + crowd.index % 47
-    write_table(crowd, home / "crowd.csv")
+    # A partition's cell begins with its column, but a task's or feature's with the text itself.
+    crowd["{=1+1}"] = crowd["height_cm"] % 13
+    write_table(pd.concat([crowd, crowd.assign(task=crowd["job"])]), home / "crowd.csv")
     write_table(crowd[: len(typed)], few := home / "few.csv")
-    run("norms", home / "crowd.csv", "-o", home / "norms", "--by", "job", "--features", "height_cm")
+    options = ["--by", "job", "--features", "height_cm,{=1+1}"]
+    run("norms", home / "crowd.csv", "-o", home / "norms", *options)
     run("score", few, "--norms", home / "norms", "-o", home / "scores.csv", "--by", "job")
 
     for path in (home / "corpus/manifest.csv", home / "bids/manifest.csv", features):
