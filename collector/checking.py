@@ -29,7 +29,8 @@ WORDS_WAIT_S = 3.0  # after this the speaker goes on, and the words are checked 
 _ABANDONED_AFTER_S = 120
 _SPEAKING_WITHIN_S = 5
 _WORKERS = cpu_count()  # a container's share, not its host's
-_MAX_WAITING = 4 * _WORKERS  # for their words; any more would wait for over a second
+# For their words. Any more would wait for over a second, or leave no thread for chunks.
+_MAX_WAITING = min(4 * _WORKERS, 16)
 UNCHECKED = Verdict(accepted=True, pending=True)
 
 

@@ -111,7 +111,7 @@ def _bucket(text: str) -> Bucket:
     if found is None:
         raise ConfigurationError(
             f"{STORAGE_URL} must look like s3://bucket/prefix. The endpoint goes in "
-            "AWS_ENDPOINT_URL, and credentials in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
+            "AWS_ENDPOINT_URL_S3, and credentials in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
         )
     parts = (found[2] or "").split("/")
     return Bucket(name=found[1], prefix="".join(f"{part}/" for part in parts if part))

@@ -88,6 +88,7 @@ def finish(
         if n_samples > (MAX_TAKE_S + 2) * take.rate_hz:
             message = f"A take lasts at most {MAX_TAKE_S} s."
             raise Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, "too_large", message)
+        session.commit()  # frees the connection, as the words may take seconds
         verdict = judge(take, chunks)
         session.execute(
             update(Take)

@@ -13,7 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from flask import Flask
-from sqlalchemy import Connection, Engine
+from sqlalchemy import Connection, Engine, insert
 
 from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.collector import database
@@ -21,6 +21,7 @@ from speechnorms.collector.backups import rows
 from speechnorms.collector.backups.folder import Backup, write_privately
 from speechnorms.collector.backups.recordings import Recordings, lacking
 from speechnorms.collector.environment import SECRET, read_environment
+from speechnorms.collector.models import Restore
 from speechnorms.collector.secret import make_data_folder
 from speechnorms.collector.site import opened
 from speechnorms.collector.study import Study, load_study
@@ -56,6 +57,7 @@ def restore(backup_folder: Path | str, folder: Path | str) -> Restored:
             with engine.connect() as reading, target.engine.begin() as writing:
                 _refuse_data(writing, folder)
                 rows.load(reading, writing)
+                writing.execute(insert(Restore).values(backed_up_at=made_at))
             faults = target.faults(takes)
     return Restored(made_at=made_at, n_takes=len(takes), faults=faults, kept=kept)
 

@@ -18,6 +18,7 @@ _LISTED = 50
 @click.option("--label", default="bonus", show_default=True, help="Nobody gets a label twice.")
 @click.option("--top-up", is_flag=True, help="Make up the platform's least hourly pay.")
 @click.option("--resend", is_flag=True, help="Also those lost for over an hour. Check first.")
+@click.option("--even-if-paid", is_flag=True, help="Also those with bonuses that a restore forgot.")
 @yes
 def command(folder: Path, bonus: str | None, **options: Any) -> None:
     """Pay bonuses, each at most once.
@@ -47,6 +48,14 @@ def command(folder: Path, bonus: str | None, **options: Any) -> None:
         click.echo(
             "Held back for repeated audio, until you approve them on the dashboard: "
             f"{', '.join(submission.id for submission in done.held_back)}."
+        )
+    for submission, cents in done.unrecorded.items():
+        had = ", ".join(shown(each, submission.posting.currency) for each in cents)
+        click.echo(f"  {submission.id}  skipped, having had {had}")
+    if done.unrecorded:
+        click.echo(
+            "The platform shows those bonuses, but the restored ledger does not. If more is owed, "
+            "pay it with --bonus, --to and --even-if-paid."
         )
     if done.unsure:
         click.echo(

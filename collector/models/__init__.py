@@ -20,7 +20,7 @@ from speechnorms.collector.models.exports import (
     Withdrawal,
 )
 from speechnorms.collector.models.fingerprints import Fingerprint, Mark
-from speechnorms.collector.models.paying import Payment, Posting, Submission
+from speechnorms.collector.models.paying import Payment, Posting, Restore, Submission
 
 __all__ = [
     "Base",
@@ -35,6 +35,7 @@ __all__ = [
     "Mark",
     "Payment",
     "Posting",
+    "Restore",
     "Speaker",
     "Stimulus",
     "Submission",

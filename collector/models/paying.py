@@ -69,3 +69,12 @@ class Payment(Base):
     tried_at: Mapped[datetime] = mapped_column(default=now)
 
     submission: Mapped[Submission] = relationship(lazy="joined", innerjoin=True)
+
+
+class Restore(Base):
+    """The study was made from a backup, so money may have moved that its tables do not show."""
+
+    __tablename__ = "restores"
+
+    restored_at: Mapped[datetime] = mapped_column(primary_key=True, default=now)
+    backed_up_at: Mapped[datetime]

@@ -12,6 +12,7 @@ from speechnorms.collector import recruiters
 from speechnorms.collector.models import Posting, now
 from speechnorms.collector.paying.money import shown, spending
 from speechnorms.collector.paying.public_url import url_problem
+from speechnorms.collector.paying.restored import last_restore
 from speechnorms.collector.recruiters.platform import (
     Declined,
     Offer,
@@ -64,6 +65,8 @@ def launch(
         problems: list[str] = []
         if todo:
             platform, quote, problems = _vet(site, on, todo, offers, before)
+            if not any(map(object_session, todo)):
+                problems += _forgotten_launch(session, on, again)
             if yes and platform and quote and not problems:
                 for posting in abandoned:
                     session.delete(posting)
@@ -72,6 +75,16 @@ def launch(
         return Launch(
             offers=offers, quote=quote, problems=problems, notice=notice, published=published
         )
+
+
+def _forgotten_launch(session: Session, on: str, again: bool) -> list[str]:
+    restore = last_restore(session)
+    if restore is None or again:
+        return []
+    return [
+        f"This study was restored as of {restore.backed_up_at:%Y-%m-%d %H:%M} UTC, and knows of "
+        f"no launch after that. Look on {on}. If it has none, add --again."
+    ]
 
 
 def _digest(study: Study, places: int, url: str) -> str:

@@ -22,6 +22,7 @@ from speechnorms.collector.paying import owed
 from speechnorms.collector.paying.money import spending
 from speechnorms.collector.paying.owed import Due
 from speechnorms.collector.paying.reconcile import reconciled
+from speechnorms.collector.paying.restored import last_restore, paid_unrecorded
 from speechnorms.collector.recruiters.platform import Bonus, Declined, Platform
 from speechnorms.collector.site import opened
 
@@ -34,6 +35,7 @@ class Payout:
     n_paid_before: int
     unsure: list[Payment]  # of unknown outcome, and not sent again
     held_back: list[Submission]  # left unpaid, with audio that another account has too
+    unrecorded: dict[Submission, list[int]]  # left unpaid, having had bonuses that a restore forgot
 
 
 def pay(
@@ -44,6 +46,7 @@ def pay(
     to: Sequence[str] = (),
     top_up: bool = False,
     resend: bool = False,
+    even_if_paid: bool = False,
     yes: bool = False,
 ) -> Payout:
     """List the bonuses due and, with `yes`, pay them.
@@ -52,9 +55,13 @@ def pay(
     amount for everyone approved, or those named in `to`, once for each `label`. With `top_up` they
     make up the least hourly pay. `resend` also sends those of unknown outcome that the platform
     still does not show after an hour.
+
+    A restored study skips anyone with a bonus that its ledger lacks, unless `even_if_paid`.
     """
     if (bonus_cents is None and to) or (bonus_cents is not None and top_up):
         raise SpeechnormsError("--to goes with --bonus, and --top-up goes alone.")
+    if even_if_paid and bonus_cents is None:
+        raise SpeechnormsError("--even-if-paid goes with --bonus.")
     with opened(folder) as (session, site), spending(session, site):
         found = reconciled(session, site.storage)
         payments = session.scalars(select(Payment).order_by(Payment.id))
@@ -75,10 +82,22 @@ def pay(
             lost = {row.submission_id: row for row in unsure if _is_overdue(row)}.values()
             due += [owed.again(row) for row in lost]
             unsure = [row for row in unsure if row not in lost]
+        unrecorded = {}
+        if due and not even_if_paid and (restore := last_restore(session)):
+            ready_at = restore.restored_at + SETTLED_AFTER
+            if yes and now() < ready_at:
+                raise SpeechnormsError(
+                    "This study has just been restored, and the platform may not yet show bonuses "
+                    f"that were sent before that. Pay after {ready_at:%H:%M} UTC."
+                )
+            unrecorded = paid_unrecorded((each.submission for each in due), ledger.values())
+            due = [each for each in due if each.submission not in unrecorded]
         if yes:
             _send_all(session, due, ledger)
         held = [] if bonus_cents is not None or top_up else owed.held_back(found)
-        return Payout(due=due, n_paid_before=n_paid, unsure=unsure, held_back=held)
+        return Payout(
+            due=due, n_paid_before=n_paid, unsure=unsure, held_back=held, unrecorded=unrecorded
+        )
 
 
 def _settle(session: Session, payments: Iterable[Payment]) -> list[Payment]:

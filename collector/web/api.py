@@ -92,8 +92,6 @@ def show_visit() -> Reply:
 def answer() -> Reply:
     visit = _visit()
     visits.answer(db.session(), current_site().study, visit, _body(_Answers).answers)
-    if takes.has_withdrawn(db.session(), visit.id):  # while these answers were being stored
-        withdrawal.erase(db.session(), current_site().storage, [visit.speaker_pseudonym], by="link")
     return _state(visit)
 
 

@@ -49,6 +49,12 @@ def upgrade() -> None:
         sa.UniqueConstraint("remote_id", name=op.f("uq_postings_remote_id")),
     )
     op.create_table(
+        "restores",
+        sa.Column("restored_at", sa.DateTime(), nullable=False),
+        sa.Column("backed_up_at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("restored_at", name=op.f("pk_restores")),
+    )
+    op.create_table(
         "speakers",
         sa.Column("pseudonym", sa.String(length=16), nullable=False),
         sa.Column("simulated", sa.Boolean(), nullable=False),

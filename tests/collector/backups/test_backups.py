@@ -122,7 +122,9 @@ def sounds(folder):
 
 def all_rows(folder):
     with opened(folder) as (session, _):
-        tables = [table for table in Base.metadata.sorted_tables if table.name != "deployment"]
+        tables = [
+            t for t in Base.metadata.sorted_tables if t.name not in ("deployment", "restores")
+        ]
         return {t.name: sorted(map(repr, session.execute(select(t)))) for t in tables}
 
 
