@@ -67,6 +67,8 @@ class LiveChecks:
         self.recogniser = recogniser
         self.recogniser_is_up = False
         self._turns = Turns(_WORKERS)
+        # More threads at once would only take Python's lock from verdicts and from filing.
+        self._following = threading.Semaphore(6)
         self._waiting = threading.Semaphore(_MAX_WAITING)
         self._hearings: dict[str, _Hearing] = {}
         self._lock = threading.Lock()
@@ -91,7 +93,7 @@ class LiveChecks:
             hearing = self._hearings.get(take.take_id) or self._hearing(
                 take.take_id, take.rate_hz, prompt()
             )
-            with hearing.lock:
+            with hearing.lock, self._following:
                 if hearing.broken or hearing.verdict:
                     return
                 hearing.broken = True  # until feeding has gone well

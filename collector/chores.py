@@ -15,7 +15,7 @@ from speechnorms.analysis import checks
 from speechnorms.analysis.audio import RATE_HZ
 from speechnorms.analysis.transcribe import RecogniserError, WhisperRecogniser
 from speechnorms.collector import catch_up, duplicates
-from speechnorms.collector.database import db
+from speechnorms.collector.database import db, disconnect
 from speechnorms.collector.site import Site
 from speechnorms.collector.withdrawal import finish_erasures
 
@@ -59,7 +59,7 @@ class Chores:
             thread.join(give_up_at_s - time.monotonic())
         self._run(self._file)
         with self._app.app_context():
-            db.engine.dispose()
+            disconnect()
 
     def _warm_up(self) -> None:
         site = self._site

@@ -1,12 +1,11 @@
 """Storing the chunks of a take. Nearly all requests are these, so each costs two statements."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from http import HTTPStatus
 from typing import NamedTuple
 
-from sqlalchemy import Connection, Engine, bindparam, insert, select
+from sqlalchemy import Connection, bindparam, insert, select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
@@ -28,24 +27,6 @@ class Destination(NamedTuple):
     take_id: str
     rate_hz: int
     is_finished: bool
-
-
-@contextmanager
-def connected(engine: Engine) -> Iterator[Connection]:
-    """A connection on which each statement commits, so that no lock waits for Python's turn."""
-    with engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
-        if engine.dialect.name != "sqlite":
-            yield connection
-            return
-        # SQLite's one writer must not wait for the disk at every chunk. The commit that
-        # acknowledges the take does, and with it all that came before is durable.
-        driver = connection.connection
-        driver.execute("PRAGMA synchronous = NORMAL")
-        try:
-            yield connection
-        finally:
-            if not connection.invalidated:
-                driver.execute("PRAGMA synchronous = FULL")
 
 
 def destination(connection: Connection, token: str, take_id: str) -> Destination | None:

@@ -9,10 +9,10 @@ from importlib import resources
 
 from alembic import command
 from alembic.util import CommandError
-from flask import Flask
+from flask import Flask, current_app
 from flask_migrate import Migrate
 from flask_sqlalchemy import SQLAlchemy
-from sqlalchemy import URL, Connection, Engine, event, func, select
+from sqlalchemy import URL, Connection, Engine, create_engine, event, func, select
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session
 
@@ -45,6 +45,7 @@ def connect(app: Flask, url: URL) -> None:
     migrate = Migrate(app, db, directory=scripts)
     with app.app_context():
         configure(db.engine)
+        app.extensions["speechnorms.chunks"] = _chunk_engine(db.engine)
         try:
             command.upgrade(migrate.get_config(), "head")
         except CommandError as error:
@@ -53,6 +54,17 @@ def connect(app: Flask, url: URL) -> None:
             ) from None
         except DBAPIError as error:
             raise StudyError(f"{where} cannot be opened: {error.orig}") from None
+
+
+def chunk_connection() -> Connection:
+    """A connection on which each statement commits, so that no lock waits for Python's turn."""
+    return current_app.extensions["speechnorms.chunks"].connect()
+
+
+def disconnect() -> None:
+    db.session.close()
+    db.engine.dispose()
+    current_app.extensions["speechnorms.chunks"].dispose()
 
 
 def take_turn(session: Session | Connection, name: str) -> None:
@@ -100,6 +112,18 @@ def scrub() -> None:
                 return
             time.sleep(0.5)
     raise TimeoutError("another program is keeping the database busy")
+
+
+def _chunk_engine(engine: Engine) -> Engine:
+    if engine.dialect.name == "postgresql":
+        return engine.execution_options(isolation_level="AUTOCOMMIT")
+    # One connection, as SQLite has one writer and would make any other sleep and try again.
+    options = _SQLITE | {"pool_size": 1, "max_overflow": 0, "hide_parameters": True}
+    chunks = create_engine(engine.url, isolation_level="AUTOCOMMIT", **options)
+    _configure_sqlite(chunks)
+    # A chunk need not wait for the disk: the commit that acknowledges its take does, for both.
+    event.listen(chunks, "connect", lambda driver, _: driver.execute("PRAGMA synchronous = NORMAL"))
+    return chunks
 
 
 def _lock_number(name: str) -> int:

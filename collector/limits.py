@@ -10,6 +10,6 @@ MAX_SPARE_TAKES = 50  # in one visit, broken off or otherwise beyond its tasks a
 MAX_ANSWER_CHARACTERS = 500
 
 # On one node.
-MAX_SPEAKERS = 120  # at once
+MAX_SPEAKERS = 75  # at once
 MAX_NEW_VISITS_PER_MINUTE = 600
 MAX_IN_LINE = 2_000  # later ones wait too, but without a place of their own

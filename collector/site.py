@@ -90,8 +90,7 @@ def opened(folder: Path | str) -> Iterator[tuple[Session, Site]]:
                 f"The study's database failed: {error.orig}. Mend that, and run this again."
             ) from error
         finally:
-            database.db.session.close()
-            database.db.engine.dispose()
+            database.disconnect()
 
 
 def _join(session: Session, secret: str, bucket: Bucket) -> Deployment:

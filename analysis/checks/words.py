@@ -63,8 +63,8 @@ class PieceCutter:
 
         length_s, pause_s = FRAME_S * len(self._frames), FRAME_S * self._quiet_frames
         # The longer a piece runs over, the shorter the pause that will do.
-        wanted_pause_s = np.interp(length_s - self._piece_s, [0, 2, 3], [0.19, 0.03, 0])
-        due = length_s >= self._piece_s and pause_s >= wanted_pause_s
+        over_s = length_s - self._piece_s
+        due = over_s >= 0 and pause_s >= np.interp(over_s, [0, 2, 3], [0.19, 0.03, 0])
         if due or length_s >= _MAX_PIECE_S or (pause_s >= _LONG_PAUSE_S and length_s >= 1):
             return self.flush()
         return None

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from werkzeug.exceptions import HTTPException
 
 from speechnorms.collector import admission, chunks, limits, recruiters, takes, visits, withdrawal
-from speechnorms.collector.database import db
+from speechnorms.collector.database import chunk_connection, db
 from speechnorms.collector.door import ASK_AGAIN_S, MustWait
 from speechnorms.collector.models import Take, Visit
 from speechnorms.collector.refusal import Refusal
@@ -119,7 +119,7 @@ def open_take(take_id: UUID) -> Reply:
 @blueprint.put("/takes/<uuid:take_id>/chunks/<int:number>")
 def add_chunk(take_id: UUID, number: int) -> Reply:
     token, pcm = _token(), request.get_data()
-    with chunks.connected(db.engine) as connection:
+    with chunk_connection() as connection:
         take = chunks.destination(connection, token, str(take_id))
         is_stored = take is not None and chunks.add_chunk(connection, take, number, pcm)
     if take is None or not (is_stored or take.is_finished):

@@ -1,6 +1,6 @@
 """How many speakers one server holds, what a visit costs it, and whether its memory stays flat.
 
-    python -m tests.benchmarks.crowd hold 50 200    # about 5 minutes for each number up to 120
+    python -m tests.benchmarks.crowd hold 50 200    # about 5 minutes for each number up to 75
     python -m tests.benchmarks.crowd cost
     python -m tests.benchmarks.crowd memory
 
@@ -117,11 +117,11 @@ def cost(folder, speakers=6):
 
 
 def memory(folder, visits=2000, step=100):
-    """A short study, a vowel and a repeated word, so that every stage runs in little time."""
+    """A study of one repeated word, so that every stage runs in little time."""
     study = create_study(folder / "study", template="quick")
     settings = study.folder / "study.toml"
     head, *tasks = settings.read_text("utf-8").split("[[tasks]]")
-    kept = [task for task in tasks if '"vowel"' in task or '"repetition"' in task]
+    kept = [task for task in tasks if '"repetition"' in task]
     settings.write_text("[[tasks]]".join([head, *kept]), "utf-8")
     with warm_server(study) as (server, url):
         sizes_mb = []
