@@ -53,7 +53,8 @@ def connect(app: Flask, url: URL) -> None:
                 f"{where} was written by a later version of speechnorms ({error}). Upgrade it."
             ) from None
         except DBAPIError as error:
-            raise StudyError(f"{where} cannot be opened: {error.orig}") from None
+            advice = "Check that it is there, that you may write to it, and that its disk has room."
+            raise StudyError(f"{where} cannot be opened: {error.orig}\n{advice}") from None
 
 
 def chunk_connection() -> Connection:

@@ -13,7 +13,7 @@ from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.collector.door import ASK_AGAIN_S
 
 Reply = dict[str, Any]
-_PATIENCE_S = 120  # a browser never gives up, but a command must end
+_PATIENCE_S = 600  # for one call. A browser never gives up, but a command must end
 _NO_PROCESSING = {"echoCancellation": False, "noiseSuppression": False, "autoGainControl": False}
 
 

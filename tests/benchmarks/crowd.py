@@ -77,7 +77,7 @@ def hold(folder, numbers):
             )
 
 
-def cost(folder, speakers=6):
+def cost(folder, speakers=3):
     """Ours with storing, filing and the search for repeated audio; theirs only transcribes."""
     study = create_study(folder / "study")
     with warm_server(study) as (server, url):

@@ -1,0 +1,1 @@
+"""Transcripts: those that users supply, and those that we make and keep."""

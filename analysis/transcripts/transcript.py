@@ -1,0 +1,17 @@
+"""What was said in a take."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+
+class Word(NamedTuple):
+    text: str  # with its punctuation
+    start_s: float
+    end_s: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Transcript:
+    text: str  # empty if nothing was said
+    source: str  # "manifest", "text file", "chat", or the recogniser's name
+    words: tuple[Word, ...] = ()  # if their times are known
