@@ -1,7 +1,6 @@
 """What a group of features is given, and what it gives back."""
 
-import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar
@@ -9,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from speechnorms.analysis.audio import Recording, resample
+from speechnorms.analysis.features.measured import Measured as Measured
 from speechnorms.analysis.features.phonation import (
     UNVOICED,
     Excerpt,
@@ -83,28 +83,6 @@ class Take:
     def speech_span(self) -> Segment | None:
         """From the first speech to the last."""
         return Segment(self.segments[0].start_s, self.segments[-1].end_s) if self.segments else None
-
-
-@dataclass(frozen=True, kw_only=True)
-class Measured:
-    """A group's answer. Each feature is in `values` or, with its reason, in `missing`."""
-
-    values: dict[str, float] = field(default_factory=dict)
-    missing: dict[str, str] = field(default_factory=dict)
-    stretch: Segment | None = None  # set by a group that measures `Take.excerpt`
-
-    @classmethod
-    def of(cls, results: Mapping[str, float | str], stretch: Segment | None = None) -> "Measured":
-        """Sort results, each a number or the reason why there is none."""
-        values, missing = {}, {}
-        for name, result in results.items():
-            if isinstance(result, str):
-                missing[name] = result
-            elif math.isfinite(result):
-                values[name] = result
-            else:
-                missing[name] = "undefined for this recording"
-        return cls(values=values, missing=missing, stretch=stretch)
 
 
 NO_SPEECH = "no speech stands out from the background"

@@ -1,0 +1,16 @@
+"""What a group of language measures is given."""
+
+from dataclasses import dataclass, field
+
+from speechnorms.analysis.language.content_units import ContentUnit
+from speechnorms.analysis.language.options import LanguageOptions
+from speechnorms.analysis.prompts import Prompt
+
+
+@dataclass(frozen=True, kw_only=True)
+class Text:
+    text: str  # the speaker's words, as transcribed
+    prompt: Prompt = field(default_factory=lambda: Prompt(kind="spontaneous"))
+    duration_s: float | None = None  # from the first speech to the last, if known
+    content_units: tuple[ContentUnit, ...] = ()  # from `content_units.units_for`
+    options: LanguageOptions = field(default_factory=LanguageOptions)
