@@ -1,0 +1,83 @@
+"""Cutting a take into windows of speech that Whisper can hear at once."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from speechnorms.analysis.audio import RATE_HZ
+
+FRAME = 512  # samples for each of Silero's judgements
+FRAME_S = FRAME / RATE_HZ
+
+_MAX_WINDOW_S = 26
+# Low, since a missed word is lost for good, and a noise still has to get past Whisper.
+_SPEECH_PROBABILITY = 0.3
+_MARGIN_S = 0.6  # kept on either side of speech
+_LEVEL_SPAN_S = 4
+_MAX_GAIN = 30  # of a quiet passage over the loudest
+
+
+@dataclass(frozen=True)
+class Window:
+    """Frames of a take in their order, with the long silences between them left out."""
+
+    audio: np.ndarray  # one row of samples for each frame
+    frames: np.ndarray  # where each stands in the take
+    speech: np.ndarray  # how probably each is speech
+
+    @property
+    def duration_s(self) -> float:
+        return len(self.frames) * FRAME_S
+
+    @property
+    def speech_s(self) -> float:
+        return float(np.sum(self.speech >= _SPEECH_PROBABILITY)) * FRAME_S
+
+    def part(self, start: int, stop: int | None) -> "Window":
+        return Window(self.audio[start:stop], self.frames[start:stop], self.speech[start:stop])
+
+    def best_cut(self, first: int, last: int) -> int:
+        """The frame in this range that is deepest in a pause or, failing one, the quietest."""
+        near = self.part(first, last)
+        level = np.sqrt(np.mean(near.audio**2, axis=1))
+        sound = near.speech + level / max(level.max(), 1e-9)
+        return first + int(np.argmin(sum(ndimage.uniform_filter1d(sound, n) for n in (3, 15))))
+
+    def span_s(self, start_s: float, end_s: float) -> tuple[float, float]:
+        """Where in the take a word lies, given its times in the window.
+
+        Whisper counts a pause as part of a word next to it, so the word is narrowed to the
+        longest run of speech in its span.
+        """
+        first = min(round(start_s / FRAME_S), len(self.frames) - 1)
+        stop = max(round(end_s / FRAME_S), first + 1)
+        frames = self.frames[first:stop]
+        spoken = frames[self.speech[first:stop] >= _SPEECH_PROBABILITY]
+        frames = spoken if len(spoken) else frames
+        run = max(np.split(frames, np.flatnonzero(np.diff(frames) * FRAME_S > 0.25) + 1), key=len)
+        return float(run[0] * FRAME_S), float((run[-1] + 1) * FRAME_S)
+
+
+def speech_windows(samples: np.ndarray) -> list[Window]:
+    """The speech in mono 16 kHz sound, cut at pauses. Sound without speech gives no window."""
+    from faster_whisper.vad import get_vad_model
+
+    if not samples.any():
+        return []
+    audio = np.pad(samples.astype(np.float32), (0, -len(samples) % FRAME)).reshape(-1, FRAME)
+    # Silero misses quiet speech, so it hears every passage at one level.
+    peaks = ndimage.maximum_filter1d(np.abs(audio).max(axis=1), round(_LEVEL_SPAN_S / FRAME_S))
+    gain = 0.5 / np.maximum(peaks, peaks.max() / _MAX_GAIN)
+    speech = get_vad_model()((audio * gain[:, None]).ravel()).ravel()
+    kept = ndimage.maximum_filter1d(speech, 2 * round(_MARGIN_S / FRAME_S) + 1)
+    frames = np.flatnonzero(kept >= _SPEECH_PROBABILITY)
+    rest = Window(audio[frames], frames, speech[frames])
+
+    windows = []
+    longest, shortest = round(_MAX_WINDOW_S / FRAME_S), round(4 / FRAME_S)
+    while len(rest.frames) > longest:
+        cut = rest.best_cut(longest // 2, min(longest, len(rest.frames) - shortest))
+        windows.append(rest.part(0, cut))
+        rest = rest.part(cut, None)
+    return [window for window in (*windows, rest) if window.speech_s]
