@@ -13,22 +13,18 @@ from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
 from speechnorms.analysis.checks.verdict import Verdict
-from speechnorms.collector import visits
+from speechnorms.collector import database, visits
 from speechnorms.collector.chunks import pcm_sha256, read_chunks
 from speechnorms.collector.limits import MAX_SPARE_TAKES, MAX_TAKE_S
-from speechnorms.collector.models import Chunk, Speaker, Take, Visit, now
+from speechnorms.collector.models import Chunk, Speaker, Stimulus, Take, Visit, now
 from speechnorms.collector.refusal import Refusal, conflict
 from speechnorms.collector.study import Study
 
 
-def has_withdrawn(session: Session, visit_id: str, *, lock: bool = False) -> bool:
+def refuse_withdrawn(session: Session, visit_id: str, *, lock: bool = False) -> None:
     """With `lock`, the answer holds until the transaction ends."""
     when = select(Speaker.withdrawn_at).join(Visit).where(Visit.id == visit_id)
-    return session.scalar(when.with_for_update(read=True, of=Speaker) if lock else when) is not None
-
-
-def refuse_withdrawn(session: Session, visit_id: str, *, lock: bool = False) -> None:
-    if has_withdrawn(session, visit_id, lock=lock):
+    if session.scalar(when.with_for_update(read=True, of=Speaker) if lock else when) is not None:
         session.rollback()
         raise Refusal(HTTPStatus.FORBIDDEN, "withdrawn", "This speaker has withdrawn.")
 
@@ -71,6 +67,7 @@ def open_take(
 
 def finish(
     session: Session,
+    study: Study,
     take: Take,
     judge: Callable[[Take, Sequence[bytes]], Verdict],
     *,
@@ -90,7 +87,8 @@ def finish(
             raise Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, "too_large", message)
         session.commit()  # frees the connection, as the words may take seconds
         verdict = judge(take, chunks)
-        session.execute(
+        database.take_turn(session, f"takes of {take.visit_id}")
+        finished_now = session.scalar(
             update(Take)
             .where(Take.id == take.id, Take.finished_at.is_(None))
             .values(
@@ -101,9 +99,14 @@ def finish(
                 pcm_sha256=sha256,
                 accepted_live=verdict.accepted,
                 **verdict_columns(verdict, n_samples / take.rate_hz, clock_s),
-            ),
+            )
+            .returning(Take.id),
             execution_options={"synchronize_session": False},
         )
+        # Takes can be open side by side, as in two tabs, so room at the opening proves nothing.
+        if finished_now and _n_finished(session, take) > 1 + study.settings.retakes:
+            session.rollback()
+            raise _no_takes_left()
         session.commit()
         take = find(session, take.visit, take.id)
     if take.pcm_sha256 != sha256:
@@ -133,10 +136,21 @@ def _check_whole(chunks: Sequence[bytes], n_chunks: int, sha256: str) -> None:
         raise conflict("The chunks here do not match the checksum.")
 
 
+def _n_finished(session: Session, take: Take) -> int:
+    """Of the takes of this one's task, in its visit."""
+    theirs = (Take.visit_id == take.visit_id, Stimulus.task == take.stimulus.task)
+    finished = select(func.count(Take.finished_at)).join(Take.stimulus).where(*theirs)
+    return session.scalars(finished).one()
+
+
+def _no_takes_left() -> Refusal:
+    return Refusal(HTTPStatus.FORBIDDEN, "no_takes_left", "This task's retakes are used up.")
+
+
 def _check_room(session: Session, study: Study, visit: Visit, task: str) -> None:
     state = visits.progress(session, study, visit).get(task)
     if state is not None and not state.takes_left:
-        raise Refusal(HTTPStatus.FORBIDDEN, "no_takes_left", "This task's retakes are used up.")
+        raise _no_takes_left()
     most = len(study.tasks) * (1 + study.settings.retakes) + MAX_SPARE_TAKES
     if session.scalars(select(func.count()).where(Take.visit_id == visit.id)).one() >= most:
         message = f"A visit to this study has at most {most} takes, finished or not."

@@ -1,6 +1,7 @@
 """The calls that the recorder makes. The visit's token comes as `Authorization: Bearer`."""
 
 from dataclasses import asdict
+from functools import partial
 from http import HTTPStatus
 from typing import Any, TypeVar
 from uuid import UUID
@@ -9,6 +10,7 @@ from flask import Blueprint, request
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from werkzeug.exceptions import HTTPException
 
+from speechnorms.analysis.prompts import Prompt
 from speechnorms.collector import admission, chunks, limits, recruiters, takes, visits, withdrawal
 from speechnorms.collector.database import chunk_connection, db
 from speechnorms.collector.door import ASK_AGAIN_S, MustWait
@@ -131,8 +133,8 @@ def add_chunk(take_id: UUID, number: int) -> Reply:
             take,
             number,
             pcm,
-            prompt=lambda: db.session.get_one(Take, take.take_id).stimulus.prompt,
-            earlier=lambda *span: chunks.read_chunks(db.session(), take.take_id, *span),
+            prompt=partial(_prompt, take.take_id),
+            earlier=partial(_earlier_chunks, take.take_id),
         )
     return {}
 
@@ -141,7 +143,8 @@ def add_chunk(take_id: UUID, number: int) -> Reply:
 def finish_take(take_id: UUID) -> Reply:
     visit, body = _visit(), _body(_Finish).model_dump()
     take = takes.find(db.session(), visit, str(take_id))
-    take = takes.finish(db.session(), take, current_site().checks.judge, **body)
+    site = current_site()
+    take = takes.finish(db.session(), site.study, take, site.checks.judge, **body)
     count_verdict(take)
     return {"verdict": _verdict(take), "visit": _state(visit)}
 
@@ -184,6 +187,17 @@ def _visit() -> Visit:
         takes.refuse_withdrawn(db.session(), visit.id)
         return visit
     raise Refusal(HTTPStatus.UNAUTHORIZED, "no_visit", "No visit has this token. Start one.")
+
+
+def _prompt(take_id: str) -> Prompt:
+    # Closed at once: a chunk that waits its turn must not keep a connection from those ahead.
+    with db.session() as session:
+        return session.get_one(Take, take_id).stimulus.prompt
+
+
+def _earlier_chunks(take_id: str, start: int, stop: int) -> list[bytes]:
+    with db.session() as session:
+        return chunks.read_chunks(session, take_id, start, stop)
 
 
 def _state(visit: Visit) -> Reply:

@@ -4,6 +4,7 @@ import hashlib
 import json
 import secrets
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 import pytest
@@ -218,6 +219,23 @@ def test_no_order_of_calls_changes_an_acknowledged_take(app):
         lambda: Uploads(Visitor(app).begin(), stranger),
         settings=settings(with_one_study, max_examples=15, stateful_step_count=25),
     )
+
+
+def test_takes_opened_side_by_side_get_no_more_retakes(app, study):
+    visitor, chunks, allowed = Visitor(app).begin(), [b"\1\2"], 1 + study.settings.retakes
+    take_ids = [str(uuid.uuid4()) for _ in range(allowed + 3)]
+    for take_id in take_ids:
+        assert visitor.outcome(f"takes/{take_id}", visitor.opening()) == "ok"
+        assert visitor.outcome(f"takes/{take_id}/chunks/0", chunks[0]) == "ok"
+
+    def finish(take_id):
+        return visitor.outcome(f"takes/{take_id}/end", ending(chunks))
+
+    with ThreadPoolExecutor(len(take_ids)) as pool:
+        outcomes = list(pool.map(finish, take_ids))
+    assert sorted(outcomes) == ["no_takes_left"] * 3 + ["ok"] * allowed
+    assert list(map(finish, take_ids)) == outcomes
+    assert len(visitor.sounds(take_ids)) == allowed
 
 
 # As JSON text, since Python's encoder cannot write them all.
