@@ -11,7 +11,7 @@ from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
 from speechnorms.collector import database, recruiters, takes, visits
-from speechnorms.collector.door import Door
+from speechnorms.collector.door import Door, MustWait
 from speechnorms.collector.models import Invitation, Posting, Speaker, Token, Visit, now
 from speechnorms.collector.recruiters import link
 from speechnorms.collector.recruiters.arrival import Arrival, bad_link
@@ -41,18 +41,22 @@ def admit(
         visit = _earlier_visit(session, arrival)
         if visit is None and consent is None:
             raise Refusal(HTTPStatus.UNAUTHORIZED, "no_visit", "No visit yet. Send the consent.")
-        if visit is None:
-            door.enter(token)
         try:
             if visit is None:
-                visit = _new_visit(session, site, arrival, query, consent or "", browser)
+                _check_welcome(session, site, arrival, query, consent or "")
+                door.enter(token)
+                visit = _new_visit(session, site, arrival, consent or "", browser)
             takes.refuse_withdrawn(session, visit.id, lock=True)
             session.add(Token(sha256=visits.hashed(token), visit_id=visit.id))
             session.commit()
             return visit
         except IntegrityError:
             session.rollback()
-        except Refusal:
+        except MustWait:
+            raise
+        except Refusal as refusal:
+            if refusal.code == "full" and (visit := visits.find(session, token)):
+                return visit  # a repeat of this call took the last place
             door.leave(token)
             raise
     raise Refusal(HTTPStatus.SERVICE_UNAVAILABLE, "busy", "Try again.")
@@ -80,47 +84,57 @@ def _earlier_visit(session: Session, arrival: Arrival) -> Visit | None:
     )
 
 
-def _new_visit(
-    session: Session,
-    site: Site,
-    arrival: Arrival,
-    query: Mapping[str, str],
-    consent: str,
-    browser: str,
-) -> Visit:
+def _check_welcome(
+    session: Session, site: Site, arrival: Arrival, query: Mapping[str, str], consent: str
+) -> None:
+    """Every refusal that needs no call to a platform, so that nobody waits in line to hear it."""
     visits.find_consent(session, consent)
-    visit = Visit(browser=browser, consent_digest=consent, **asdict(arrival))
-    speaker = None
     if arrival.recruiter == "rehearsal":
         if not link.is_rehearsal_key(site.secret, query):
             raise bad_link("The rehearsal's key is another study's. Name the folder being served.")
     elif arrival.recruiter in recruiters.PLATFORMS:
         _check_first_time(session, arrival)
-        visit.verified = _verify(session, arrival)
+        _check_launched(session, arrival)
+    elif arrival.is_personal:
+        if session.get(Invitation, arrival.submission_id) is None:
+            raise bad_link("No invitation has this code.")
+    elif (places := site.study.settings.link.places) is not None:
+        _check_places(session, places - 1)
+
+
+def _new_visit(session: Session, site: Site, arrival: Arrival, consent: str, browser: str) -> Visit:
+    visit = Visit(browser=browser, consent_digest=consent, **asdict(arrival))
+    speaker = None
+    if arrival.recruiter in recruiters.PLATFORMS:
+        visit.verified = _verify(arrival)
         if visit.verified:
             speaker = verified_speaker(session, arrival.recruiter, arrival.participant_id)
-    elif arrival.is_personal:
-        invitation = session.get(Invitation, arrival.submission_id)
-        if invitation is None:
-            raise bad_link("No invitation has this code.")
+    elif arrival.recruiter == "link" and arrival.is_personal:
+        invitation = session.get_one(Invitation, arrival.submission_id)
         speaker = session.get(Speaker, invitation.speaker_pseudonym)
         visit.participant_id = invitation.label
     visit.speaker = speaker or Speaker(simulated=arrival.recruiter == "rehearsal")
     session.add(visit)
     session.flush()
-    if arrival.recruiter == "link" and not arrival.is_personal:
-        _check_places(session, site.study.settings.link.places)
+    places = site.study.settings.link.places
+    if arrival.recruiter == "link" and not arrival.is_personal and places is not None:
+        # Again now that the visit is written, so that two at once cannot share the last place.
+        database.take_turn(session, "places")
+        _check_places(session, places)
     return visit
 
 
-def _verify(session: Session, arrival: Arrival) -> bool:
-    """False where the platform cannot be asked: its outage is no reason to turn anyone away."""
+def _check_launched(session: Session, arrival: Arrival) -> None:
     if session.scalar(select(Posting).filter_by(platform=arrival.recruiter).limit(1)) is None:
         raise bad_link(f"This study has not been launched on {arrival.recruiter}.")
     ours = select(Posting).filter_by(remote_id=arrival.remote_study_id)
     unnamed = select(Posting).filter_by(remote_id=None)  # by a launch that was cut short
     if not (session.scalar(ours) or session.scalar(unnamed)):
         raise bad_link("The link is another study's.")
+
+
+def _verify(arrival: Arrival) -> bool:
+    """False where the platform cannot be asked: its outage is no reason to turn anyone away."""
     try:
         if recruiters.connect(arrival.recruiter).verify(arrival):
             return True
@@ -139,13 +153,9 @@ def _check_first_time(session: Session, arrival: Arrival) -> None:
         raise Refusal(HTTPStatus.FORBIDDEN, "taken_part", "This participant has taken part.")
 
 
-def _check_places(session: Session, places: int | None) -> None:
-    """After the visit is written, so that two who arrive at once cannot share the last place."""
-    if places is None:
-        return
-    database.take_turn(session, "places")
+def _check_places(session: Session, most_taken: int) -> None:
     holding = Visit.completed_at.is_not(None) | (Visit.consented_at > now() - _PLACE_HELD)
     on_open_link = (Visit.recruiter == "link", Visit.submission_id.is_(None))
-    if session.scalars(select(func.count()).where(*on_open_link, holding)).one() > places:
+    if session.scalars(select(func.count()).where(*on_open_link, holding)).one() > most_taken:
         session.rollback()
         raise Refusal(HTTPStatus.FORBIDDEN, "full", "The open link's places are taken.")

@@ -10,6 +10,7 @@ import time
 from collections import OrderedDict, deque
 from collections.abc import Callable
 from http import HTTPStatus
+from itertools import takewhile
 
 from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.collector.limits import MAX_IN_LINE, MAX_NEW_VISITS_PER_MINUTE, MAX_SPEAKERS
@@ -17,7 +18,8 @@ from speechnorms.collector.refusal import Refusal
 
 ASK_AGAIN_S = 3
 _SEAT_HELD_S = 90  # after a speaker's last call: long enough to answer the questions
-_PLACE_HELD_S = 20  # in the line, after the last call
+_WAITED_FOR_S = 75  # in the line, after the last call: a hidden tab may ask only once a minute
+_PLACE_KEPT_S = 900  # for a phone that slept, while those behind it go ahead
 
 
 class MustWait(Refusal):
@@ -53,7 +55,7 @@ class Door:
             now_s = self._sweep()
             if visitor in self._inside:
                 return
-            ahead = list(self._line).index(visitor) if visitor in self._line else len(self._line)
+            ahead = self._n_waiting(now_s, before=visitor)
             if len(self._inside) + ahead >= self._seats:
                 cause = f"This server takes {self._seats} speakers at once."
             elif len(self._entered_s) + ahead >= MAX_NEW_VISITS_PER_MINUTE:
@@ -63,7 +65,7 @@ class Door:
                 self._inside[visitor] = now_s
                 self._entered_s.append(now_s)
                 return
-            if ahead < MAX_IN_LINE:
+            if visitor in self._line or len(self._line) < MAX_IN_LINE:
                 self._line[visitor] = now_s
             raise MustWait(cause, ahead + 1)
 
@@ -75,12 +77,17 @@ class Door:
     def leave(self, token: str) -> None:
         with self._lock:
             self._inside.pop(hash(token), None)
+            self._line.pop(hash(token), None)
 
     def count(self) -> tuple[int, int]:
         """How many are inside, and how many wait."""
         with self._lock:
-            self._sweep()
-            return len(self._inside), len(self._line)
+            now_s = self._sweep()
+            return len(self._inside), self._n_waiting(now_s)
+
+    def _n_waiting(self, now_s: float, before: int | None = None) -> int:
+        earlier = takewhile(lambda who: who != before, self._line)
+        return sum(self._line[who] > now_s - _WAITED_FOR_S for who in earlier)
 
     def _sweep(self) -> float:
         now_s = self._clock()
@@ -88,5 +95,5 @@ class Door:
             self._inside.popitem(last=False)
         while self._entered_s and self._entered_s[0] <= now_s - 60:
             self._entered_s.popleft()
-        self._line = {who: at_s for who, at_s in self._line.items() if at_s > now_s - _PLACE_HELD_S}
+        self._line = {who: at_s for who, at_s in self._line.items() if at_s > now_s - _PLACE_KEPT_S}
         return now_s

@@ -38,6 +38,24 @@ def test_those_who_walk_away_hold_nobody_up_for_long():
     assert sorted(set(places), key=places.index) == [2, 1, 0]
 
 
+def test_a_hidden_tab_that_asks_once_a_minute_is_not_passed():
+    clock = Clock()
+    door = Door(1, clock)
+    assert [place(door, who) for who in "abc"] == [0, 1, 2]
+    door.leave("a")
+    clock.now_s = 61
+    assert [place(door, who) for who in "cb"] == [2, 0]
+
+
+def test_a_phone_that_slept_has_its_place_back():
+    clock = Clock()
+    door = Door(1, clock)
+    assert [place(door, who) for who in "abc"] == [0, 1, 2]
+    clock.now_s = 600
+    door.heard_from("a")
+    assert [place(door, who) for who in "cbc"] == [1, 1, 2]
+
+
 def test_a_speaker_at_work_keeps_their_seat():
     clock = Clock()
     door = Door(1, clock)

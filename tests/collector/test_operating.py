@@ -17,7 +17,7 @@ from speechnorms.collector.rehearsal.client import Refused, Upload
 from speechnorms.collector.rehearsal.crowd import rehearse
 from speechnorms.collector.server import Server
 from speechnorms.collector.site import opened
-from tests.collector.helpers import begin_visit, eventually, running, say, silence
+from tests.collector.helpers import begin_visit, edit, eventually, running, say, silence
 
 TOKEN = {"Authorization": "Bearer for-prometheus"}
 
@@ -60,6 +60,22 @@ def test_newcomers_wait_their_turn_and_all_finish(study, whisper, monkeypatch):
         first.put("visit/completion")
         done = crowd.result(60)
     assert (done.completed, done.waited_in_line, done.calls_retried) == (1, 1, 0)
+
+
+def test_nobody_waits_in_line_to_be_turned_away(study, whisper, monkeypatch):
+    monkeypatch.setenv("SPEECHNORMS_MAX_SPEAKERS", "1")
+    edit(study.folder / "study.toml", "[paid]", "[link]\nplaces = 1\n\n[paid]")
+    with Server(study.folder, port=0, recogniser=whisper) as server:
+        begin_visit(server.url, study)
+        for arrival, code in [({}, "full"), ({"invite": "guess"}, "bad_link")]:
+            reply = urllib3.request(
+                "PUT",
+                f"{server.url}/api/visit",
+                json={"consent": study.consent_digest, "arrival": arrival},
+                headers={"Authorization": f"Bearer {'n' * 32}"},
+                retries=False,
+            )
+            assert reply.json()["code"] == code
 
 
 def test_a_visit_has_only_so_many_takes(server, study):

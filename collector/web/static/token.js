@@ -11,9 +11,11 @@ export const hex = (bytes) => Array.from(bytes, (byte) => byte.toString(16).padS
 export const randomHex = (nBytes) => hex(crypto.getRandomValues(new Uint8Array(nBytes)));
 export const newToken = () => randomHex(24);
 
+export const tabToken = () => history.state?.token;
+
 export function rememberedToken() {
   try {
-    return history.state?.token ?? localStorage.getItem(KEY);
+    return tabToken() ?? localStorage.getItem(KEY);
   } catch {
     return null; // storage is blocked
   }

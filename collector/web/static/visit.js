@@ -7,7 +7,7 @@ import { askQuestions } from "./questions-screen.js";
 import { element, pressed, say, show, showLevel } from "./screens.js";
 import { settings, words } from "./settings.js";
 import { deliver, runTask } from "./task-screen.js";
-import { newToken, remember, rememberedToken } from "./token.js";
+import { newToken, remember, rememberedToken, tabToken } from "./token.js";
 import { Upload } from "./upload.js";
 import { hideWithdrawalLink, showWithdrawalLink } from "./withdrawal-link.js";
 
@@ -43,7 +43,9 @@ async function main() {
   for (;;) {
     if (visit) await takePart(visit, confirmed, visit.token === token ? verdicts : {});
     // The earlier visit is given up only once someone else has consented.
-    const begun = await begin(Boolean(visit));
+    // A token that has no visit yet may hold a place in line, from before a reload.
+    const unused = !visit && !uploads.length && tabToken();
+    const begun = await begin(Boolean(visit), unused || newToken());
     [visit, confirmed] = [begun ?? visit, Boolean(begun)];
   }
 }
@@ -102,7 +104,7 @@ async function rejoin() {
 }
 
 /** Resolves to the new visit, or to null if the person goes back to the earlier one. */
-async function begin(hasEarlier) {
+async function begin(hasEarlier, token) {
   hideWithdrawalLink();
   element("not-anew").hidden = !hasEarlier;
   for (;;) {
@@ -113,7 +115,7 @@ async function begin(hasEarlier) {
     show(element("declined"));
     await pressed(element("declined"));
   }
-  const visit = new Visit(newToken());
+  const visit = new Visit(token);
   remember(visit.token);
   await visit.ask("PUT", "", { consent: settings.consent, arrival });
   return visit;

@@ -51,6 +51,9 @@ def test_a_newcomer_sees_their_place_in_line_and_then_starts(person, study, whis
         person.page.goto(server.url)
         person.press("I agree, let’s start")
         person.sees("You are number 1 in line.")
+        person.page.reload()
+        person.press("I agree, let’s start")
+        person.sees("You are number 1 in line.")  # and not behind themselves
         for task in study.tasks:
             say(first, task)
         first.put("visit/completion")
