@@ -21,7 +21,7 @@ class _Discreet(logging.Formatter):
         if error is None:
             return line
         if isinstance(error, OperationalError):  # the database's own state, such as a full disk
-            return f"{line} {str(error.orig).partition(os.linesep)[0]}"
+            return f"{line} {''.join(str(error.orig).splitlines()[:1])}"
         cause = f"{type(error).__module__}.{type(error).__qualname__}"
         if isinstance(error, OSError) and error.errno in errno.errorcode:
             cause += f": {os.strerror(error.errno or 0)}"
