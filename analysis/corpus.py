@@ -1,5 +1,6 @@
 """A corpus: audio files, and a manifest that says who was asked to do what in each."""
 
+import re
 import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -13,10 +14,11 @@ from speechnorms.analysis.files import sha256_of
 from speechnorms.analysis.locations import Location, locate
 from speechnorms.analysis.prompts import BUILT_IN, KINDS, Prompt
 from speechnorms.analysis.provenance import Provenance
-from speechnorms.analysis.s3 import S3Path
+from speechnorms.analysis.s3 import SCHEME, S3Path
 
 _MANIFEST_NAMES = ("manifest.csv", "manifest.tsv", "manifest.xlsx")
 _REQUIRED = ("path", "speaker", "task")
+_TRANSCRIPT_FILE = re.compile(r"[^\n]{1,1000}\.(txt|cha)", re.IGNORECASE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +26,8 @@ class Entry:
     path: Location  # absolute; the file may be absent
     prompt: Prompt
     sex: str = ""  # from `sex`, or else `gender`; empty if unknown
+    has_audio: bool = True  # False for a transcript alone
+    transcript_file: Location | None = None  # if the manifest names one
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -38,7 +42,11 @@ class Corpus:
         self, command: str, settings: Mapping[str, Any], hashes: Iterable[str]
     ) -> Provenance:
         """`hashes` has the SHA-256 of each row's audio, or "" where it could not be read."""
-        audio = {path: each for path, each in zip(self.rows["path"], hashes, strict=True) if each}
+        audio = {
+            path: each
+            for path, each, entry in zip(self.rows["path"], hashes, self.entries, strict=True)
+            if each and entry.has_audio
+        }
         return Provenance(
             command=command,
             settings=settings,
@@ -56,9 +64,17 @@ def read_corpus(path: Location | str) -> Corpus:
     manifest = _manifest_at(locate(path))
     is_clac = manifest == clac.find_metadata(manifest)
     rows = clac.manifest_of(manifest) if is_clac else tables.read_table(manifest)
+    words = rows.reindex(
+        columns=["transcript", "transcript_file", "transcript_check"], fill_value=""
+    )
+    has_words = (words != "").any(axis="columns")
+    if has_words.any() and not any(rows.get("path", ())):
+        # Among transcripts alone, one that is empty gets a reason and stops nothing.
+        rows["path"], has_words[:] = "", True
     for column in _REQUIRED:
         tables.require_column(rows, column, f"A manifest needs {', '.join(_REQUIRED)}.")
-        if (empty := rows[column] == "").any():
+        excused = has_words & (column == "path")
+        if (empty := (rows[column] == "") & ~excused).any():
             raise TableError(
                 f"{tables.where(rows, empty.idxmax())}: {column} is empty. "
                 "Fill it in, or remove the row."
@@ -73,13 +89,29 @@ def read_corpus(path: Location | str) -> Corpus:
     folder = manifest.parent.resolve()
     said = rows.reindex(columns=["sex", "gender"], fill_value="")
     sexes = said["sex"].where(said["sex"] != "", said["gender"])
+    buckets = {folder.bucket: replace(folder, key="")} if isinstance(folder, S3Path) else {}
+
+    def located(cell: str) -> Location:
+        if cell.lower().startswith(SCHEME):  # as `transcribe` writes; a bucket is listed once
+            path = S3Path.of(cell)
+            return buckets.setdefault(path.bucket, S3Path(path.bucket)) / path.key
+        return _audio_path(folder, cell)
+
+    named = zip(words["transcript"], words["transcript_file"], rows["path"], strict=True)
+    files = [next(filter(names_transcript, cells), None) for cells in named]
     entries = [
-        Entry(path=_audio_path(folder, cell), prompt=prompt, sex=sex)
-        for cell, prompt, sex in zip(rows["path"], prompts, sexes, strict=True)
+        Entry(
+            path=located(cell) if cell else folder / manifest.name,
+            prompt=prompt,
+            sex=sex,
+            has_audio=bool(cell) and not names_transcript(cell),
+            transcript_file=located(file) if file else None,
+        )
+        for cell, prompt, sex, file in zip(rows["path"], prompts, sexes, files, strict=True)
     ]
-    if isinstance(folder, S3Path):
-        for entry in entries:
-            entry.path.exists()  # the listing is widened here, once, and not by every worker
+    for file in (file for entry in entries for file in (entry.path, entry.transcript_file)):
+        if isinstance(file, S3Path):
+            file.exists()  # the listing is widened here, once, and not by every worker
     return Corpus(
         manifest=manifest,
         manifest_sha256=sha256_of(manifest),
@@ -87,6 +119,11 @@ def read_corpus(path: Location | str) -> Corpus:
         rows=rows.reset_index(drop=True),
         entries=entries,
     )
+
+
+def names_transcript(cell: str) -> bool:
+    """Whether a cell is the path of a text or CHAT file."""
+    return bool(_TRANSCRIPT_FILE.fullmatch(cell))
 
 
 def _manifest_at(path: Location) -> Location:

@@ -13,6 +13,10 @@ class TableError(SpeechnormsError):
     """A manifest or feature table that cannot be read, or lacks something."""
 
 
+class TranscriptError(SpeechnormsError):
+    """A text or CHAT file that cannot be read."""
+
+
 class StorageError(SpeechnormsError):
     """S3 cannot be read. It says nothing of a recording, so it stops a run and fills no row."""
 

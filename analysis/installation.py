@@ -13,7 +13,7 @@ def installation() -> dict[str, str]:
     """Versions, and a hash of the source itself, since an edited checkout keeps its number."""
     analysis = Path(__file__).parent
     digest = hashlib.sha256()
-    for pattern in ("*.py", "checks/*.py", "features/**/*.py"):
+    for pattern in ("*.py", "checks/*.py", "features/**/*.py", "language/**/*.py"):
         for path in sorted(analysis.glob(pattern)):
             digest.update(path.read_text(encoding="utf-8").encode())  # whatever its line ends
     versions = {name: metadata.version(name) for name in ("speechnorms", *LIBRARIES)}

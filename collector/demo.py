@@ -8,6 +8,7 @@ from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.analysis.features import measure_corpus
 from speechnorms.analysis.norms import build_norms
 from speechnorms.analysis.norms.folder import REPORT, write_norms
+from speechnorms.analysis.transcribe.whisper import DEFAULT_MODEL as LIVE_MODEL
 from speechnorms.collector.database import db
 from speechnorms.collector.export import export_corpus
 from speechnorms.collector.rehearsal.crowd import rehearse
@@ -44,8 +45,8 @@ def demo(
                 raise SpeechnormsError("\n".join(crowd.errors))
         tell(f"3. speechnorms export {study} -o {corpus} --include-rehearsal")
         export_corpus(study, corpus, include_rehearsal=True)
-        tell(f"4. speechnorms measure {corpus} -o {features}")
-        measure_corpus(corpus, features, progress=True)
+        tell(f"4. speechnorms measure {corpus} -o {features} --model {LIVE_MODEL}")
+        measure_corpus(corpus, features, model=LIVE_MODEL, progress=True)
         tell(f"5. speechnorms norms {features} -o {folder / 'norms'}")
         write_norms(build_norms(features, progress=True), folder / "norms")
         yield server, folder / "norms" / REPORT

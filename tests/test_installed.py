@@ -74,8 +74,10 @@ def test_an_install_runs_from_init_to_norms(package, source, tmp_path, whisper):
             assert urllib3.request("GET", url + path).status == 200
         run(command, "rehearse", "study", "--url", url, "--fast", cwd=work)
     run(command, "export", "study", "-o", "corpus", "--include-rehearsal", cwd=work)
-    run(command, "measure", "corpus", "-o", "features.csv", "--jobs", 1, cwd=work)
+    quick = ("--jobs", 1, "--model", "openai/whisper-tiny", "--groups", "timing,voice,lexical")
+    run(command, "measure", "corpus", "-o", "features.csv", *quick, cwd=work)
     run(command, "norms", "features.csv", "-o", "norms", cwd=work)
     assert len(read_table(work / "features.csv")) == 11
-    assert "f0_mean_hz" in set(read_table(work / "norms/norms.csv")["feature"])
+    normed = set(read_table(work / "norms/norms.csv")["feature"])
+    assert {"f0_mean_hz", "type_token_ratio"} <= normed
     assert "f0_mean_hz" in (work / "norms/report.html").read_text(encoding="utf-8")

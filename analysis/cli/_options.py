@@ -1,11 +1,14 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from speechnorms.analysis.s3 import SCHEME
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class PathOrS3(click.Path):
@@ -44,3 +47,23 @@ norms_folder = click.option(
     help="A folder that `norms` wrote.",
 )
 task = click.option("--task", metavar="NAME", help="The norms' name for the takes' task.")
+jobs = click.option(
+    "--jobs", type=click.IntRange(min=1), metavar="N", help="Processes. By default, one a core."
+)
+cluster = click.option(
+    "--cluster", metavar="ADDRESS", help="A Dask scheduler to work on, such as tcp://host:8786."
+)
+model = click.option(
+    "--model",
+    metavar="NAME",
+    help="The Whisper model for takes without a transcript.  [default: openai/whisper-small]",
+)
+
+
+def echo_failures(rows: "pd.DataFrame", column: str) -> None:
+    """The first few rows that gave nothing, each with the reason in `column`."""
+    for _, row in rows[:5].iterrows():
+        name = row["path"] or f"{row['speaker']}, {row['task']}"
+        click.echo(f"  {name}: {row[column].removeprefix('all: ')}", err=True)
+    if len(rows) > 5:
+        click.echo(f"  and {len(rows) - 5} more; see the column named {column}.", err=True)

@@ -1,38 +1,62 @@
 """`speechnorms measure`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from speechnorms.analysis.cli._options import PathOrS3, names, table_output
+from speechnorms.analysis.cli import _options
 from speechnorms.analysis.features.catalogue import CATALOGUE, GROUPS
+from speechnorms.analysis.language.options import EMBEDDING_UNITS, LanguageOptions
 
 if TYPE_CHECKING:
     from speechnorms.analysis.segments import Preset
 
 
 @click.command("measure")
-@click.argument("corpus", type=PathOrS3())
-@table_output
+@click.argument("corpus", type=_options.PathOrS3())
+@_options.table_output
 @click.option(
     "--groups",
-    callback=names,
+    callback=_options.names,
     metavar="A,B",
-    help=f"Any of {', '.join(GROUPS)}. By default, all that suit each task's kind.",
+    help=f"Any of {', '.join(GROUPS)}. By default, all but embedding.",
 )
-@click.option(
-    "--jobs", type=click.IntRange(min=1), metavar="N", help="Processes. By default, one a core."
-)
-@click.option(
-    "--cluster", metavar="ADDRESS", help="A Dask scheduler to measure on, such as tcp://host:8786."
-)
+@_options.jobs
+@_options.cluster
 @click.option(
     "--segmenter",
     type=click.Choice(["adaptive", "clac"]),
     default="adaptive",
     show_default=True,
     help="How pauses are found. clac is CLAC's fixed 65 dB, which depends on the microphone.",
+)
+@_options.model
+@click.option(
+    "--keep-fillers/--drop-fillers",
+    default=LanguageOptions.keep_fillers,
+    show_default=True,
+    help="Whether uh and um count as words.",
+)
+@click.option(
+    "--keep-punctuation/--drop-punctuation",
+    default=LanguageOptions.keep_punctuation,
+    show_default=True,
+    help="Whether the tagger and the sentence model see punctuation.",
+)
+@click.option(
+    "--embedding-per",
+    type=click.Choice(EMBEDDING_UNITS),
+    default=LanguageOptions.embedding_per,
+    show_default=True,
+    help="Average the sentences' vectors, or embed the transcript whole.",
+)
+@click.option(
+    "--embedding-model",
+    metavar="NAME",
+    default=LanguageOptions.embedding_model,
+    show_default=True,
+    help="A sentence model on Hugging Face, or its folder.",
 )
 def command(
     corpus: Path | str,
@@ -41,6 +65,8 @@ def command(
     jobs: int | None,
     cluster: str | None,
     segmenter: "Preset",
+    model: str | None,
+    **language: Any,
 ) -> None:
     """Measure the features of every recording in CORPUS.
 
@@ -50,13 +76,18 @@ def command(
     from speechnorms.analysis.features import measure_corpus
 
     table = measure_corpus(
-        corpus, out, groups=groups, jobs=jobs, cluster=cluster, segmenter=segmenter, progress=True
+        corpus,
+        out,
+        groups=groups,
+        jobs=jobs,
+        cluster=cluster,
+        segmenter=segmenter,
+        model=model,
+        language_options=LanguageOptions(**language),
+        progress=True,
     )
     empty = table[table.filter(items=list(CATALOGUE)).isna().all(axis=1)]
     click.echo(f"Measured {len(table) - len(empty)} of {len(table)} recordings into {out}.")
     if n_reused := table.attrs["n_reused"]:
         click.echo(f"{n_reused} of them were saved from an earlier run.")
-    for path, reason in zip(empty["path"][:5], empty["missing"][:5], strict=True):
-        click.echo(f"  {path}: {reason.removeprefix('all: ')}", err=True)
-    if len(empty) > 5:
-        click.echo(f"  and {len(empty) - 5} more; see the column named missing.", err=True)
+    _options.echo_failures(empty, "missing")

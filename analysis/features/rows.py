@@ -23,6 +23,9 @@ class Rows:
         in_order = [results[group] for group in sorted(results)]
         values = {name: value for result in in_order for name, value in result.values.items()}
         reasons = {name: why for result in in_order for name, why in result.missing.items()}
+        for feature in self._features:
+            if kind in feature.kinds and (failed := results[feature.group].failed):
+                reasons[feature.name] = failed
         stretches = [r.stretch_s for r in in_order] + [r.speech_s for r in in_order]
         if values:
             values |= zip(STRETCH, next(filter(None, stretches), ()), strict=False)

@@ -1,31 +1,34 @@
 """Measuring a whole corpus: a row of features for each row of its manifest."""
 
-from collections.abc import Generator, Iterable, Iterator, Sequence
+import hashlib
+from collections.abc import Iterator, Sequence
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import asdict, replace
 from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import joblib
 import pandas as pd
 from tqdm import tqdm
 
-from speechnorms.analysis.corpus import Corpus, Entry, read_corpus
-from speechnorms.analysis.errors import SpeechnormsError
+from speechnorms.analysis.corpus import Corpus, read_corpus
+from speechnorms.analysis.dispatch import CRASHED, Workforce
 from speechnorms.analysis.features import output
-from speechnorms.analysis.features.catalogue import GROUPS, REVISION, Feature
+from speechnorms.analysis.features.catalogue import REVISION
+from speechnorms.analysis.features.choice import chosen_features
 from speechnorms.analysis.features.job import Job, Result, failure, hash_and_measure
+from speechnorms.analysis.features.planning import Planner
 from speechnorms.analysis.features.rows import Rows
 from speechnorms.analysis.features.saved import SavedResults, saved_path
 from speechnorms.analysis.installation import LIBRARIES
-from speechnorms.analysis.locations import fetch
-from speechnorms.analysis.workers import Key, in_workers
+from speechnorms.analysis.language.options import LanguageOptions
+from speechnorms.analysis.transcripts.columns import with_transcripts
+from speechnorms.analysis.transcripts.recognition import recognise
+from speechnorms.analysis.transcripts.supplied import Said, supplied
+from speechnorms.analysis.transcripts.transcript import TYPED
 
 if TYPE_CHECKING:
     from speechnorms.analysis.segments import Preset
-
-_CRASHED = "it crashed the analysis or used up the memory; save it again as WAV, or split it"
 
 
 def measure_corpus(
@@ -36,6 +39,8 @@ def measure_corpus(
     jobs: int | None = None,
     cluster: str | None = None,
     segmenter: "Preset" = "adaptive",
+    model: str | None = None,
+    language_options: LanguageOptions | None = None,
     progress: bool = False,
 ) -> pd.DataFrame:
     """Measure every recording of a corpus.
@@ -49,7 +54,8 @@ def measure_corpus(
         A CSV to write, with its data dictionary and provenance. Each recording's results are
         saved beside it as they come, and a later run to the same file measures only what is new.
     groups
-        Groups of the catalogue; all by default. Each is measured on the kinds that it suits.
+        Groups of the catalogue; by default all but embedding. Each is measured on the kinds that
+        it suits.
     jobs
         Processes; by default one for each core.
     cluster
@@ -57,6 +63,11 @@ def measure_corpus(
         Its workers read S3 themselves, and are sent the recordings that are on a disk.
     segmenter
         How speech is told from pauses; see `speech_segments`.
+    model
+        The Whisper model that transcribes what the language groups need and the corpus lacks;
+        see `transcribe_corpus`.
+    language_options
+        Whether fillers and punctuation are kept, and how embeddings are made.
     progress
         Show a bar, if standard error is a terminal.
 
@@ -64,100 +75,86 @@ def measure_corpus(
     -------
     The manifest's columns, the features, `analysed_start_s`, `analysed_end_s` and `missing`,
     which says why any value is NaN. A recording that cannot be read is such a row, not an error.
+    With a language group, also `transcript` and `transcript_source`.
     `attrs["n_reused"]` counts the rows that came from saved results.
     """
-    if cluster is not None and jobs is not None:
-        raise SpeechnormsError("A cluster uses all of its workers. Give --jobs or --cluster.")
+    workforce = Workforce(jobs=jobs, cluster=cluster)
     corpus = corpus if isinstance(corpus, Corpus) else read_corpus(corpus)
-    features = _chosen_features(corpus, groups)
+    options = language_options or LanguageOptions()
+    features = chosen_features(corpus, groups, options)
+    planner = Planner(corpus, features, segmenter, options)
     if out is not None:
         output.check_destination(Path(out), corpus, features)
 
-    n_rows = len(corpus.entries)
-    rows, hashes = Rows(features, n_rows), [""] * n_rows
-    bar = tqdm(desc="Measuring", total=n_rows, unit="take", disable=None if progress else True)
-    reused: list[int] = []
-
-    def unsaved() -> Iterator[tuple[tuple[int, Job, dict[str, Result]], Job]]:
-        for index, entry in enumerate(corpus.entries):
-            job, hashes[index] = _job(entry, features, segmenter), saved.sha256_of(entry.path)
-            known = saved.get(hashes[index], job)
-            job = replace(job, groups=tuple(group for group in job.groups if group not in known))
-            if job.groups:
-                yield (index, job, known), job
-            else:
-                rows.fill(index, entry.prompt.kind, known)
-                reused.extend([index] if known else [])
-                bar.update()
-
-    with bar, closing(SavedResults(saved_path(Path(out)) if out else None)) as saved:
-        n_workers = min(jobs or joblib.cpu_count(), n_rows)
-        with closing(_measured(unsaved(), n_workers, cluster)) as answers:
-            for (index, job, known), answer in answers:
-                sha256, results = answer or (hashes[index], failure(job, _CRASHED))
-                hashes[index] = sha256
-                saved.put_sha256(corpus.entries[index].path, sha256)
-                saved.put(sha256, job, results)
-                rows.fill(index, job.prompt.kind, known | results)
-                bar.update()
+    rows = Rows(features, len(corpus.entries))
+    said = supplied(corpus, turns_only=not planner.needs_words)
+    with closing(SavedResults(saved_path(Path(out)) if out else None)) as saved:
+        if planner.needs_words:
+            said = recognise(
+                corpus, said, saved, model, workforce, progress, planner.kinds_of_words
+            )
+        hashes, n_reused = _measure(corpus, said, planner, saved, workforce, rows, progress)
         if all(hashes):  # an unplugged drive must not wipe the hours spent on it
             saved.keep_only(hashes)
 
-    table = output.joined(corpus.rows, rows.frame())
-    table.attrs["n_reused"] = len(reused)
-    table.attrs["settings"] = settings = {
+    measured = rows.frame()
+    settings = {
         "groups": list(dict.fromkeys(feature.group for feature in features)),
         "segmenter": segmenter,
         "revision": REVISION,
         "libraries": {name: metadata.version(name) for name in LIBRARIES},
     }
+    if planner.needs_words:
+        measured = with_transcripts(measured, said)
+        recognisers = sorted(set(measured["transcript_source"]) - {"", *TYPED})
+        settings |= {"recognisers": recognisers, **asdict(options)}
+    table = output.joined(corpus.rows, measured)
+    table.attrs = {"n_reused": n_reused, "settings": settings}
     if out is not None:
-        output.write(table, features, corpus.provenance("measure", settings, hashes), Path(out))
+        provenance = corpus.provenance("measure", settings, hashes)
+        output.write(table, features, said, provenance, Path(out))
     return table
 
 
-def _chosen_features(corpus: Corpus, groups: Sequence[str] | None) -> list[Feature]:
-    asked = [group.strip().lower() for group in groups or () if group.strip()]
-    for group in asked:
-        if group not in GROUPS:
-            raise SpeechnormsError(f"There is no group {group!r}. Choose from {', '.join(GROUPS)}.")
-    kinds = {entry.prompt.kind for entry in corpus.entries}
-    features = [
-        feature
-        for group, members in GROUPS.items()
-        for feature in members
-        if (group in asked or not asked) and kinds.intersection(feature.kinds)
-    ]
-    if not features:
-        raise SpeechnormsError(
-            f"{corpus.manifest} has only {', '.join(sorted(kinds))} tasks, on which "
-            f"{', '.join(asked)} is not measured. Choose other groups."
-        )
-    return features
+def _measure(
+    corpus: Corpus,
+    said: list[Said],
+    planner: Planner,
+    saved: SavedResults,
+    workforce: Workforce,
+    rows: Rows,
+    progress: bool,
+) -> tuple[list[str], int]:
+    """Fills `rows`. Returns the hash that each is saved under, and how many were saved before."""
+    n_rows = len(corpus.entries)
+    hashes = [""] * n_rows
+    bar = tqdm(desc="Measuring", total=n_rows, unit="take", disable=None if progress else True)
+    reused: list[int] = []
 
+    def unsaved() -> Iterator[tuple[tuple[int, Job, dict[str, Result]], Job]]:
+        for index, entry in enumerate(corpus.entries):
+            job = planner.job(index, said[index])
+            words = (job.text.text if job.text else "").encode()
+            hashes[index] = (
+                saved.sha256_of(entry.path) if job.path else hashlib.sha256(words).hexdigest()
+            )
+            earlier = {} if said[index].unknown_turns else saved.get(hashes[index], job)
+            known = earlier | planner.impossible(job, said[index], earlier)
+            job = replace(job, groups=tuple(group for group in job.groups if group not in known))
+            if job.groups:
+                yield (index, job, known), job
+            else:
+                rows.fill(index, entry.prompt.kind, known)
+                reused.extend([index] if earlier else [])
+                bar.update()
 
-def _job(entry: Entry, features: list[Feature], segmenter: "Preset") -> Job:
-    groups = dict.fromkeys(f.group for f in features if entry.prompt.kind in f.kinds)
-    return Job(
-        path=entry.path,
-        prompt=entry.prompt,
-        sex=entry.sex,
-        segmenter=segmenter,
-        groups=tuple(groups),
-    )
-
-
-def _measured(
-    jobs: Iterable[tuple[Key, Job]], n_workers: int, cluster: str | None
-) -> Generator[tuple[Key, tuple[str, dict[str, Result]] | None], None, None]:
-    if cluster is None:
-        yield from in_workers(hash_and_measure, jobs, n_workers)
-        return
-    from speechnorms.analysis.cluster import on_cluster
-
-    # Its workers may not see this machine's disk, or may have another file at the same path.
-    sent = (
-        (key, replace(job, path=fetch(job.path)) if isinstance(job.path, Path) else job)
-        for key, job in jobs
-    )
-    yield from on_cluster(hash_and_measure, sent, cluster)
+    with bar, closing(workforce.run(hash_and_measure, unsaved(), n_rows)) as answers:
+        for (index, job, known), answer in answers:
+            sha256, results = answer or (hashes[index], failure(job, CRASHED))
+            if job.path:
+                hashes[index] = sha256
+                saved.put_sha256(corpus.entries[index].path, sha256)
+            saved.put(hashes[index], job, results)
+            rows.fill(index, job.prompt.kind, known | results)
+            bar.update()
+    return hashes, len(reused)

@@ -8,11 +8,13 @@ from dataclasses import asdict
 from pathlib import Path
 
 from speechnorms.analysis.errors import SpeechnormsError
+from speechnorms.analysis.features.catalogue import LANGUAGE_GROUPS
 from speechnorms.analysis.features.job import Job, Result
 from speechnorms.analysis.files import sha256_if_readable
 from speechnorms.analysis.installation import installation
 from speechnorms.analysis.locations import Location
 from speechnorms.analysis.s3 import S3Path
+from speechnorms.analysis.transcripts.transcript import Transcript, Word
 
 
 def saved_path(table: Path) -> Path:
@@ -21,7 +23,10 @@ def saved_path(table: Path) -> Path:
 
 
 class SavedResults:
-    """Each group's Result, under the hash of the audio and of all else that decides it."""
+    """Each group's Result, under the hash of the audio and of all else that decides it.
+
+    A transcript is kept under the audio, the model and the language alone, as it is dear to make.
+    """
 
     def __init__(self, path: Path | None) -> None:
         """With no path, results last only as long as this object."""
@@ -36,6 +41,11 @@ class SavedResults:
             self._database.execute(
                 "CREATE TABLE IF NOT EXISTS objects (version TEXT PRIMARY KEY, audio TEXT)"
             )
+            self._database.execute(
+                "CREATE TABLE IF NOT EXISTS transcripts (audio TEXT, model TEXT, language TEXT,"
+                " transcript TEXT, PRIMARY KEY (audio, model, language))"
+            )
+            self._database.execute("PRAGMA secure_delete = ON")
         except sqlite3.DatabaseError as error:
             raise SpeechnormsError(
                 f"{path} cannot be used ({error}). It only saves time: delete it and run again."
@@ -60,26 +70,45 @@ class SavedResults:
 
     def get(self, audio_sha256: str, job: Job) -> dict[str, Result]:
         rows = self._database.execute(
-            "SELECT feature_group, result FROM results WHERE audio = ? AND settings = ?",
-            (audio_sha256, _settings_digest(job)),
+            "SELECT settings, feature_group, result FROM results WHERE audio = ?", (audio_sha256,)
         )
-        return {group: Result(**json.loads(text)) for group, text in rows if group in job.groups}
+        return {
+            group: Result(**json.loads(text))
+            for settings, group, text in rows
+            if group in job.groups and settings == _settings_digest(job, group)
+        }
 
     def put(self, audio_sha256: str, job: Job, results: dict[str, Result]) -> None:
         rows = [
-            (audio_sha256, _settings_digest(job), group, json.dumps(asdict(result)))
+            (audio_sha256, _settings_digest(job, group), group, json.dumps(asdict(result)))
             for group, result in results.items()
-            if not result.failed
+            if audio_sha256 and not result.failed
         ]
         with self._database:
             self._database.executemany("INSERT OR REPLACE INTO results VALUES (?, ?, ?, ?)", rows)
 
+    def transcript(self, audio_sha256: str, model: str, language: str) -> Transcript | None:
+        row = self._database.execute(
+            "SELECT transcript FROM transcripts WHERE audio = ? AND model = ? AND language = ?",
+            (audio_sha256, model, language),
+        ).fetchone()
+        if row is None:
+            return None
+        text, source, words = json.loads(row[0])
+        return Transcript(text=text, source=source, words=tuple(Word(*word) for word in words))
+
+    def put_transcript(
+        self, audio_sha256: str, model: str, language: str, said: Transcript
+    ) -> None:
+        row = (audio_sha256, model, language, json.dumps([said.text, said.source, said.words]))
+        with self._database:
+            self._database.execute("INSERT OR REPLACE INTO transcripts VALUES (?, ?, ?, ?)", row)
+
     def keep_only(self, audio_sha256s: Iterable[str]) -> None:
         """Forget recordings that have left the corpus, as a withdrawn speaker's do."""
         kept = (json.dumps(list(audio_sha256s)),)
-        self._database.execute("PRAGMA secure_delete = ON")
         with self._database:
-            for table in ("results", "objects"):
+            for table in ("results", "objects", "transcripts"):
                 self._database.execute(
                     f"DELETE FROM {table} WHERE audio NOT IN (SELECT value FROM json_each(?))", kept
                 )
@@ -92,6 +121,7 @@ def _version(path: S3Path) -> str:
     return hashlib.sha256(f"{path} {path.is_file() and path.stat()}".encode()).hexdigest()
 
 
-def _settings_digest(job: Job) -> str:
-    settings = (job.prompt, job.sex, job.segmenter, installation())
+def _settings_digest(job: Job, group: str) -> str:
+    text = job.text if group in LANGUAGE_GROUPS else None
+    settings = (job.prompt, job.sex, job.segmenter, job.left_out_s, text, installation())
     return hashlib.sha256(repr(settings).encode()).hexdigest()[:16]

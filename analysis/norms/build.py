@@ -19,7 +19,7 @@ from speechnorms.analysis.norms.population import population_notes, reference_ro
 from speechnorms.analysis.norms.recommendation import recommend
 from speechnorms.analysis.norms.results import Cell, FeatureNorms, Norms, TaskNorms
 from speechnorms.analysis.norms.sample import Sample
-from speechnorms.analysis.norms.source import read_source
+from speechnorms.analysis.norms.source import read_source, transcribers
 from speechnorms.analysis.norms.variables import feature_values
 from speechnorms.analysis.provenance import Provenance
 
@@ -72,6 +72,11 @@ def build_norms(
     notes = list(population_notes(rows, labels))
     if not measured.all():
         notes.append(f"Features with no value in any take: {', '.join(values.columns[~measured])}.")
+    if len(mixed := transcribers(rows.filter([*values, "transcript_source"]))) > 1:
+        notes.append(
+            f"Transcripts come from {' and '.join(mixed)}, which differ in fillers, repeated words "
+            "and errors. That widens the limits of language features."
+        )
     if passed_over:
         notes.append(f"Not taken for features, unless named: {', '.join(passed_over)}.")
 

@@ -42,6 +42,8 @@ def partition_columns(table: pd.DataFrame, by: Sequence[str] | None) -> list[str
         else tables.require_column(table, name)
         for name in by
     ]
+    if "transcript" in columns:
+        raise TableError("transcript holds words, and cannot partition speakers. Choose another.")
     return list(dict.fromkeys(columns))
 
 

@@ -11,8 +11,11 @@ from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.analysis.norms.joint import steadied
 from speechnorms.analysis.norms.options import Sides
 from speechnorms.analysis.norms.partitions import age_ranges
+from speechnorms.analysis.norms.source import transcribers
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from speechnorms.analysis.norms.results import Cell, FeatureNorms, Norms, TaskNorms
 
 FILE = "reference.json"
@@ -57,6 +60,8 @@ class ReferenceTask(BaseModel):
     name: str
     n_speakers: int
     asked: dict[str, list[str]]
+    transcribers: list[str] = []  # recognisers, or "typed"; the most frequent first
+    content_units: str = ""  # the manifest's list, if it had one for the task
     ages: tuple[float, float] | None  # the youngest and the oldest
     features: list[ReferenceFeature]
     clusters: list[list[int]]  # positions in `features`, the prototype first
@@ -107,12 +112,19 @@ def _task(task: "TaskNorms") -> ReferenceTask:
             for name, values in stated.items()
             if 0 < len(values) <= _MAX_PROMPTS
         },
+        transcribers=transcribers(task.takes),
+        content_units=_content_units(task.takes),
         ages=(ages.min(), ages.max()) if len(ages) else None,
         features=[_feature(feature) for feature in task.features],
         clusters=task.clusters,
         pearson=steadied(task.joint.pearson, task.n_speakers).round(5).tolist(),
         gaussian_rank=steadied(task.joint.gaussian_rank, task.n_speakers).round(5).tolist(),
     )
+
+
+def _content_units(takes: "pd.DataFrame") -> str:
+    listed = tables.texts(takes, "content_units") if "content_units" in takes else ()
+    return next(filter(None, listed), "")
 
 
 def _feature(feature: "FeatureNorms") -> ReferenceFeature:

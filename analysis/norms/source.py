@@ -2,21 +2,26 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 import pandas as pd
 
 from speechnorms.analysis import tables
 from speechnorms.analysis.errors import TableError
-from speechnorms.analysis.features.catalogue import CATALOGUE
+from speechnorms.analysis.features.catalogue import CATALOGUE, LANGUAGE_GROUPS, group_of
 from speechnorms.analysis.files import sha256_of
+from speechnorms.analysis.language.options import LanguageOptions
 from speechnorms.analysis.locations import Location, locate
 from speechnorms.analysis.provenance import provenance_path
 from speechnorms.analysis.tables.columns import folded
 from speechnorms.analysis.tables.reading import with_our_spelling
+from speechnorms.analysis.transcripts.transcript import TYPED
 
-MEASUREMENT_SETTINGS = ("segmenter", "revision")  # those of `measure` that move values
+LANGUAGE_SETTINGS = tuple(field.name for field in fields(LanguageOptions))
+# Those of `measure` that move values.
+MEASUREMENT_SETTINGS = ("segmenter", "revision", *LANGUAGE_SETTINGS)
+BY_HAND = "typed"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -54,6 +59,16 @@ def read_source(table: Location | str | pd.DataFrame, *, row_per_speaker: bool) 
         inputs=inputs,
         measurement={key: settings[key] for key in MEASUREMENT_SETTINGS if key in settings},
     )
+
+
+def transcribers(rows: pd.DataFrame) -> list[str]:
+    """Who wrote the words behind the rows' language features, the most frequent first."""
+    columns = [name for name in rows.columns if group_of(name) in LANGUAGE_GROUPS]
+    if "transcript_source" not in rows or not columns:
+        return []
+    sources = tables.texts(rows, "transcript_source")
+    sources = sources[(sources != "") & (rows[columns].notna() & (rows[columns] != "")).any(axis=1)]
+    return list(sources.where(~sources.isin(TYPED), BY_HAND).value_counts().index)
 
 
 def _settings_beside(table: Location) -> dict[str, Any]:

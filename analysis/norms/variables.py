@@ -7,7 +7,7 @@ import pandas as pd
 
 from speechnorms.analysis import tables
 from speechnorms.analysis.errors import TableError
-from speechnorms.analysis.features.catalogue import CATALOGUE
+from speechnorms.analysis.features.catalogue import CATALOGUE, group_of
 from speechnorms.analysis.tables.columns import KNOWN_COLUMNS, folded
 
 # What other people's tables call their identifiers, covariates and bookkeeping.
@@ -38,12 +38,16 @@ def feature_values(
     """
     if names:
         columns = [tables.require_column(table, name) for name in names]
+        if "transcript" in columns:
+            raise TableError("transcript holds words, and is no feature. Name other columns.")
         return pd.DataFrame({column: tables.numbers(table, column) for column in columns}), []
-    values, passed_over = {}, []
+    values, passed_over, embedding = {}, [], []
     for column in table.columns:
         if column in KNOWN_COLUMNS or column in by:
             continue
-        if column in CATALOGUE and CATALOGUE[column].group == "quality":
+        if group_of(column) == "embedding":  # hundreds of columns, and none has a meaning alone
+            embedding.append(column)
+        elif group_of(column) == "quality":
             passed_over.append(column)  # describes the recording, not the speaker
         elif column in CATALOGUE and not _describes_the_file(table, column):
             values[column] = tables.numbers(table, column)
@@ -54,6 +58,13 @@ def feature_values(
                 values[column] = numbers
             else:
                 passed_over.append(column)
+    if embedding:
+        passed_over.append(f"{embedding[0]} to {embedding[-1]}")
+    if embedding and not values:
+        raise TableError(
+            f"{tables.source_of(table)} has only embedding columns, which get no norms unless "
+            "they are named. Name some with --features, or measure other groups."
+        )
     if not values:
         raise TableError(
             f"{tables.source_of(table)} has no features. If it is a manifest, run "

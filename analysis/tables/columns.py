@@ -11,6 +11,8 @@ from speechnorms.analysis.tables.cells import source_of
 # These describe a take or its speaker. None is a feature.
 KNOWN_COLUMNS = frozenset(
     {"path", "speaker", "task", "kind", "text", "repeats", "language", "transcript", "stimulus"}
+    | {"transcript_source", "transcript_check", "transcript_file", "transcript_missing"}
+    | {"chat_speaker", "content_units"}
     | {"sex", "gender", "age", "dialect", "education_years", "symptoms", "group"}
     | {"visit", "take", "accepted", "reason", "flags", "simulated", "browser", "sha256"}
     | {"sample_rate_hz", "analysed_start_s", "analysed_end_s", "missing"}

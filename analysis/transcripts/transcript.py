@@ -3,6 +3,10 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+SPOKEN_KINDS = ("spontaneous", "reading", "sequence")  # the tasks that are transcribed
+CORRECTED = "corrected"
+TYPED = ("manifest", "text file", "chat", CORRECTED)  # any other source is a recogniser
+
 
 class Word(NamedTuple):
     text: str  # with its punctuation
@@ -13,5 +17,5 @@ class Word(NamedTuple):
 @dataclass(frozen=True, kw_only=True)
 class Transcript:
     text: str  # empty if nothing was said
-    source: str  # "manifest", "text file", "chat", or the recogniser's name
+    source: str  # one of TYPED, or the recogniser's name
     words: tuple[Word, ...] = ()  # if their times are known

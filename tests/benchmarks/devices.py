@@ -17,7 +17,7 @@ import pandas as pd
 
 from speechnorms.analysis.audio import read_audio, resample
 from speechnorms.analysis.corpus import read_corpus
-from speechnorms.analysis.features.catalogue import GROUPS
+from speechnorms.analysis.features.catalogue import ACOUSTIC_GROUPS, GROUPS
 from speechnorms.analysis.features.spectral import measure as measure_spectral
 from speechnorms.analysis.features.take import Take
 from speechnorms.analysis.prompts import Prompt
@@ -53,8 +53,8 @@ def through(device, samples, rate_hz, prompt, scratch):
     path = write_audio(scratch / f"take{suffix}", sound, to_hz)
     take = Take(recording=read_audio(path), prompt=prompt)
     values = {}
-    for group, features in GROUPS.items():
-        if any(prompt.kind in feature.kinds for feature in features):
+    for group in ACOUSTIC_GROUPS:
+        if any(prompt.kind in feature.kinds for feature in GROUPS[group]):
             values |= import_module(f"speechnorms.analysis.features.{group}").measure(take).values
     return values
 

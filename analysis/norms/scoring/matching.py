@@ -8,6 +8,7 @@ import pandas as pd
 
 from speechnorms.analysis import tables
 from speechnorms.analysis.errors import SpeechnormsError
+from speechnorms.analysis.features.catalogue import LANGUAGE_GROUPS, group_of
 from speechnorms.analysis.norms import partitions
 from speechnorms.analysis.norms.comparisons import MIN_COMPARED
 from speechnorms.analysis.norms.reference import (
@@ -16,6 +17,7 @@ from speechnorms.analysis.norms.reference import (
     ReferenceFeature,
     ReferenceTask,
 )
+from speechnorms.analysis.norms.source import BY_HAND, LANGUAGE_SETTINGS, transcribers
 
 
 class WrongNorms(SpeechnormsError):
@@ -56,7 +58,11 @@ def tasks_of(
 
 def check_measurement(reference: Reference, settings: Mapping[str, Any]) -> Iterator[str]:
     """Refuses other settings, and yields a note if they cannot be compared."""
+    groups = {group_of(feature.name) for task in reference.tasks for feature in task.features}
     for name, theirs in reference.measurement.items():
+        moved = ("embedding",) if name.startswith("embedding") else LANGUAGE_GROUPS
+        if name in LANGUAGE_SETTINGS and groups.isdisjoint(moved):
+            continue
         if settings.get(name, theirs) != theirs:
             raise WrongNorms(
                 f"The norms were measured with {name} {theirs}, and these takes with {name} "
@@ -64,6 +70,25 @@ def check_measurement(reference: Reference, settings: Mapping[str, Any]) -> Iter
             )
     if not (settings and reference.measurement):
         yield "No record shows that these values and the norms were measured in the same way."
+
+
+def check_transcribers(task: ReferenceTask, rows: pd.DataFrame) -> Iterator[str]:
+    """Refuses another recogniser. Typed words against a recogniser's get a note."""
+    used = rows.filter([*(feature.name for feature in task.features), "transcript_source"])
+    theirs = " and ".join(task.transcribers)
+    for ours in transcribers(used) if task.transcribers else ():
+        if ours in task.transcribers:
+            continue
+        if ours != BY_HAND and task.transcribers != [BY_HAND]:
+            raise WrongNorms(
+                f"The norms' transcripts come from {theirs}, and these from {ours}. "
+                "Measure both with one --model, or score the audio itself."
+            )
+        yield (
+            f"The norms' transcripts for {task.name or 'this task'} ({theirs}) were not made as "
+            f"some of these were ({ours}). A recogniser drops fillers and repeated words, "
+            "so language features may differ for that reason alone."
+        )
 
 
 def _check_asked(task: ReferenceTask, rows: pd.DataFrame) -> None:

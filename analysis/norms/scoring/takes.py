@@ -8,12 +8,13 @@ import pandas as pd
 from speechnorms.analysis import tables
 from speechnorms.analysis.corpus import Corpus, Entry, read_corpus
 from speechnorms.analysis.errors import AudioError, SpeechnormsError
-from speechnorms.analysis.features.catalogue import CATALOGUE, REVISION
+from speechnorms.analysis.features.catalogue import REVISION, group_of
 from speechnorms.analysis.files import sha256_of
+from speechnorms.analysis.language.options import LanguageOptions
 from speechnorms.analysis.locations import Location, at_hand, locate
 from speechnorms.analysis.norms.reference import Reference, ReferenceTask
 from speechnorms.analysis.norms.scoring import matching
-from speechnorms.analysis.norms.source import Source, read_source
+from speechnorms.analysis.norms.source import BY_HAND, LANGUAGE_SETTINGS, Source, read_source
 from speechnorms.analysis.prompts import BUILT_IN, KINDS, Prompt
 
 _TABLES = {".csv", ".tsv", ".txt", ".data", ".xlsx", ".xlsm", ".xls", ".ods"}
@@ -47,7 +48,7 @@ def _holds_features(path: Location, reference: Reference) -> bool:
     table = tables.read_table(path)
     names = {feature.name for task in reference.tasks for feature in task.features}
     measured = "analysed_start_s" in table or any(tables.find_column(table, n) for n in names)
-    return measured or "path" not in table
+    return measured or not ("path" in table or "transcript" in table)
 
 
 def _measured(
@@ -58,16 +59,21 @@ def _measured(
     # Any refusal comes before the measuring, which may be long.
     list(matching.check_measurement(reference, {"revision": REVISION}))
     matched, _ = matching.tasks_of(reference, corpus.rows.assign(**facts))
-    names = {feature.name for task, _ in matched for feature in task.features} & CATALOGUE.keys()
-    if not names:
+    found = (group_of(feature.name) for task, _ in matched for feature in task.features)
+    groups = sorted(set(filter(None, found)))
+    if not groups:
         raise matching.WrongNorms(
             "None of the norms' features is one that speechnorms measures. Give a table of them."
         )
     if "sex" in facts:  # which sets the formant ceiling
         corpus = replace(corpus, entries=[replace(e, sex=facts["sex"]) for e in corpus.entries])
+    models = (name for task, _ in matched for name in task.transcribers if name != BY_HAND)
+    options = {k: v for k, v in reference.measurement.items() if k in LANGUAGE_SETTINGS}
     table = measure_corpus(
         corpus,
-        groups=sorted({CATALOGUE[name].group for name in names}),
+        groups=groups,
+        model=next(models, None),
+        language_options=LanguageOptions(**options),
         segmenter=reference.measurement.get("segmenter", "adaptive"),
         progress=progress,
     )
@@ -97,6 +103,7 @@ def _recording(path: Location, reference: Reference, facts: dict[str, str]) -> C
                 f"like one ({verdict.reason}). If it is, say so with --task {task.name}."
             )
     row = {"path": path.name, "speaker": path.stem, "task": task.name, "kind": prompt.kind}
+    row |= {"content_units": task.content_units} if task.content_units else {}
     entry = Entry(path=path.resolve(), prompt=prompt)
     return Corpus(
         manifest=path,
@@ -110,7 +117,8 @@ def _recording(path: Location, reference: Reference, facts: dict[str, str]) -> C
 def _prompt_of(task: ReferenceTask) -> Prompt:
     for kind in KINDS:
         if task.asked.get("kind") == [kind]:
-            return Prompt(kind=kind, text=task.asked.get("text", [""])[0])
+            text, language = task.asked.get("text", [""]), task.asked.get("language", ["en"])
+            return Prompt(kind=kind, text=text[0], language=language[0])
     if task.name not in BUILT_IN:
         raise matching.WrongNorms(
             "The norms do not say what kind of task they are for, so a recording cannot be "

@@ -7,7 +7,7 @@ from click.testing import CliRunner
 from speechnorms.analysis.cli.measure import command
 from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.analysis.features import measure_corpus, voice
-from speechnorms.analysis.features.catalogue import CATALOGUE, GROUPS
+from speechnorms.analysis.features.catalogue import ACOUSTIC_GROUPS, CATALOGUE, GROUPS
 from speechnorms.analysis.features.job import Job, measure_file
 from speechnorms.analysis.files import sha256_of
 from speechnorms.analysis.prompts import Prompt
@@ -32,7 +32,9 @@ def corpus(tmp_path):
 
 def test_the_command_writes_a_row_for_each_recording_and_says_what_made_it(corpus):
     out = corpus / "features.csv"
-    result = CliRunner().invoke(command, [str(corpus), "-o", str(out)])
+    result = CliRunner().invoke(
+        command, [str(corpus), "-o", str(out), "--groups", ",".join(ACOUSTIC_GROUPS)]
+    )
     assert "Measured 3 of 5" in result.output
     assert "gone.wav: the file does not exist" in result.output
 
@@ -50,7 +52,7 @@ def test_the_command_writes_a_row_for_each_recording_and_says_what_made_it(corpu
 
 
 def test_a_value_is_missing_exactly_when_a_reason_names_it(corpus):
-    table = measure_corpus(corpus)
+    table = measure_corpus(corpus, groups=ACOUSTIC_GROUPS)
     for _, row in table.iterrows():
         named = {n for part in row["missing"].split(" | ") for n in part.split(":")[0].split(", ")}
         for feature in (CATALOGUE[name] for name in table if name in CATALOGUE):
@@ -59,12 +61,13 @@ def test_a_value_is_missing_exactly_when_a_reason_names_it(corpus):
 
 
 def test_colliding_columns_are_kept(corpus):
-    row = measure_corpus(corpus).iloc[0]
+    row = measure_corpus(corpus, groups=["voice"]).iloc[0]
     assert (row["manifest_manifest_hnr_db"], row["manifest_hnr_db"]) == ("1", "5")
 
 
 def test_two_jobs_give_the_same_table_as_one(corpus):
-    pd.testing.assert_frame_equal(measure_corpus(corpus, jobs=2), measure_corpus(corpus, jobs=1))
+    one, two = (measure_corpus(corpus, groups=ACOUSTIC_GROUPS, jobs=jobs) for jobs in (1, 2))
+    pd.testing.assert_frame_equal(one, two)
 
 
 def test_groups_choose_the_columns(corpus):
@@ -96,7 +99,7 @@ def test_only_an_earlier_feature_table_is_overwritten(corpus):
             measure_corpus(corpus, corpus / name)
         assert (corpus / name).read_bytes() == before
     measure_corpus(corpus, corpus / "features.csv", groups=["timing"])
-    measure_corpus(corpus, corpus / "features.csv")
+    measure_corpus(corpus, corpus / "features.csv", groups=["voice"])
     assert "f0_mean_hz" in pd.read_csv(corpus / "features.csv")
 
 

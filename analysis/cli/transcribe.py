@@ -1,0 +1,34 @@
+"""`speechnorms transcribe`."""
+
+from pathlib import Path
+
+import click
+
+from speechnorms.analysis.cli import _options
+
+
+@click.command("transcribe")
+@click.argument("corpus", type=_options.PathOrS3())
+@_options.table_output
+@_options.model
+@_options.jobs
+@_options.cluster
+def command(
+    corpus: Path | str, out: Path, model: str | None, jobs: int | None, cluster: str | None
+) -> None:
+    """Transcribe the takes of CORPUS that have no transcript.
+
+    The output is a manifest: correct it in a spreadsheet, then give it to `measure`. A run that
+    is stopped resumes, and a later one keeps your corrections.
+    """
+    from speechnorms.analysis.transcripts import transcribe_corpus
+
+    table = transcribe_corpus(corpus, out, model=model, jobs=jobs, cluster=cluster, progress=True)
+    sources = table["transcript_source"][table["transcript_source"] != ""].value_counts()
+    click.echo(f"{sources.sum()} of {len(table)} takes have a transcript in {out}.")
+    for source, count in sources.items():
+        click.echo(f"  {source}: {count}")
+    failed = table[table["transcript_missing"] != ""]
+    _options.echo_failures(failed, "transcript_missing")
+    if len(failed) and sources.empty:
+        raise SystemExit(1)
