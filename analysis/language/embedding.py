@@ -1,19 +1,37 @@
-"""The embedding group."""
+"""The embedding group: a transcript's meaning as one vector."""
+
+from collections.abc import Sequence
 
 from speechnorms.analysis.features.feature import Feature
 from speechnorms.analysis.features.measured import Measured
+from speechnorms.analysis.language.dimensions import dimension
 from speechnorms.analysis.language.options import LanguageOptions
+from speechnorms.analysis.language.sentence_model import knows_only_english, sentence_model
 from speechnorms.analysis.language.text import Text
+from speechnorms.analysis.language.words import CHUNK_WORDS, MIN_WORDS, Word, chunks, written_out
 
 
 def prepare(options: LanguageOptions) -> None:
-    raise NotImplementedError
-
-
-def measure(text: Text) -> Measured:
-    raise NotImplementedError
+    sentence_model(options.embedding_model)
 
 
 def features(options: LanguageOptions) -> tuple[Feature, ...]:
     """The group's columns with this model: embedding_001, embedding_002, ..."""
-    raise NotImplementedError
+    width = sentence_model(options.embedding_model).width
+    return tuple(dimension(number) for number in range(1, width + 1))
+
+
+def measure(text: Text) -> Measured:
+    model = text.options.embedding_model
+    names = [feature.name for feature in features(text.options)]
+    if reason := text.speech.obstacle(MIN_WORDS, english_only=knows_only_english(model)):
+        return Measured.of(dict.fromkeys(names, reason))
+    vectors = sentence_model(model).encode([written_out(piece) for piece in _pieces(text)])
+    return Measured.of(dict(zip(names, vectors.mean(axis=0).tolist(), strict=True)))
+
+
+def _pieces(text: Text) -> Sequence[Sequence[Word]]:
+    speech = text.speech
+    if text.options.embedding_per == "transcript":
+        return [speech.words]
+    return speech.sentences if speech.has_sentence_ends else chunks(speech.words, CHUNK_WORDS)

@@ -13,4 +13,4 @@ class LanguageOptions:
     keep_fillers: bool = False
     keep_punctuation: bool = True  # in what the tagger and the sentence model read
     embedding_per: EmbeddingUnit = "sentence"
-    embedding_model: str = "sentence-transformers/all-MiniLM-L6-v2"  # a hub name or a folder
+    embedding_model: str = "Xenova/all-MiniLM-L6-v2"  # a hub name or a folder, with an ONNX model

@@ -1,13 +1,109 @@
-"""The syntax group."""
+"""The syntax group: measures that need parts of speech, from spaCy."""
 
+from collections import Counter
+from collections.abc import Mapping
+from functools import cache
+from itertools import accumulate
+from statistics import fmean
+from typing import Any
+
+from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.analysis.features.measured import Measured
 from speechnorms.analysis.language.options import LanguageOptions
 from speechnorms.analysis.language.text import Text
+from speechnorms.analysis.language.words import MIN_WORDS, Speech, chunks, written_out
+
+MODEL = "en_core_web_sm"
+
+_MAX_SENTENCE_WORDS = 200  # bounds the tagger's memory on a text without full stops
+_CLASSES = {
+    "noun": ("NOUN", "PROPN"),
+    "verb": ("VERB",),
+    "auxiliary": ("AUX",),
+    "adjective": ("ADJ",),
+    "adverb": ("ADV",),
+    "pronoun": ("PRON",),
+    "determiner": ("DET",),
+    "preposition": ("ADP",),
+    "conjunction": ("CCONJ", "SCONJ"),
+    "numeral": ("NUM",),
+    "particle": ("PART",),
+    "interjection": ("INTJ",),
+}
+_OPEN = ("noun", "verb", "adjective", "adverb")
+_CLOSED = ("determiner", "pronoun", "conjunction", "preposition")
+_IDEAS = ("verb", "adjective", "adverb", "preposition", "conjunction")
 
 
 def prepare(options: LanguageOptions) -> None:
-    raise NotImplementedError
+    _tagger()
 
 
 def measure(text: Text) -> Measured:
-    raise NotImplementedError
+    speech = text.speech
+    results: dict[str, float | str]
+    if reason := speech.obstacle(MIN_WORDS, english_only=True):
+        results = dict.fromkeys([*tag_ratios({"X": 1}), "dependency_distance_words"], reason)
+    else:
+        pieces = (
+            written_out(piece)
+            for sentence in speech.sentences
+            for piece in chunks(sentence, _MAX_SENTENCE_WORDS)
+        )
+        tags, distances = Counter[str](), []
+        for parsed in _tagger().pipe(pieces, batch_size=32):
+            tags.update(token.pos_ for token in parsed if not token.is_punct)
+            distances += _dependency_distances(parsed)
+        distance = fmean(distances) if distances else "no word depends on another"
+        results = tag_ratios(tags) | {"dependency_distance_words": _no_ends(speech) or distance}
+    length = speech.obstacle(MIN_WORDS) or _no_ends(speech) or fmean(map(len, speech.sentences))
+    return Measured.of(results | {"utterance_length_words": length})
+
+
+def tag_ratios(tags: Mapping[str, int]) -> dict[str, float | str]:
+    """From the number of words with each Universal Dependencies tag."""
+    n_words = sum(tags.values())
+
+    def count(*classes: str) -> int:
+        return sum(tags.get(tag, 0) for name in classes for tag in _CLASSES[name])
+
+    def ratio(above: int, below: int, what: str) -> float | str:
+        return above / below if below else f"the transcript has no {what}"
+
+    return {
+        "content_density": ratio(count(*_OPEN), count(*_CLOSED), "closed-class word"),
+        "idea_density": count(*_IDEAS) / n_words,
+        **{f"{name}_proportion": count(name) / n_words for name in _CLASSES},
+        "noun_verb_ratio": ratio(count("noun"), count("verb"), "verb"),
+        "pronoun_noun_ratio": ratio(count("pronoun"), count("noun"), "noun"),
+    }
+
+
+def _no_ends(speech: Speech) -> str | None:
+    return None if speech.has_sentence_ends else "the transcript does not mark where sentences end"
+
+
+def _dependency_distances(parsed: Any) -> list[int]:
+    places = list(accumulate(not token.is_punct for token in parsed))
+    return [
+        abs(places[token.i] - places[token.head.i])
+        for token in parsed
+        if not token.is_punct and token.head.i != token.i
+    ]
+
+
+@cache
+def _tagger() -> Any:
+    download = f"python -m spacy download {MODEL}"
+    try:
+        import spacy
+    except ImportError:
+        raise SpeechnormsError(
+            f'The syntax group needs spaCy. Run: pip install "speechnorms[syntax]" && {download}'
+        ) from None
+    try:
+        return spacy.load(MODEL, exclude=["ner", "lemmatizer", "senter"])
+    except OSError:
+        raise SpeechnormsError(
+            f"The syntax group needs spaCy's English model. Run: {download}"
+        ) from None

@@ -1,9 +1,11 @@
 """What a group of language measures is given."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from speechnorms.analysis.language.content_units import ContentUnit
 from speechnorms.analysis.language.options import LanguageOptions
+from speechnorms.analysis.language.words import Speech, read_speech
 from speechnorms.analysis.prompts import Prompt
 
 
@@ -14,3 +16,7 @@ class Text:
     duration_s: float | None = None  # from the first speech to the last, if known
     content_units: tuple[ContentUnit, ...] = ()  # from `content_units.units_for`
     options: LanguageOptions = field(default_factory=LanguageOptions)
+
+    @cached_property
+    def speech(self) -> Speech:
+        return read_speech(self.text, self.prompt.language, self.options)

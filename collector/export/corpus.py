@@ -70,7 +70,7 @@ def export_corpus(
         duplicates = {take_id for pair in pairs for take_id in pair}
         chosen, n_without = (takes, 0) if all_takes else choose(takes, duplicates)
         export_id, names = records.record(session, place, chosen)
-        rows = manifest_rows(chosen, takes, names, duplicates)
+        rows = manifest_rows(site.study, chosen, takes, names, duplicates)
         if layout == "bids":
             rows = bids.with_paths(session, rows, names)
         copied, problems = _copy_all(session, site, list(zip(chosen, rows, strict=True)), corpus)

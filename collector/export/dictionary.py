@@ -16,6 +16,10 @@ _COLUMNS = {
     "text": ("What the speaker was asked to say", "Empty if nothing was set"),
     "repeats": ("How often the text was to be said", "Empty except in repetition tasks"),
     "language": ("The study's language", "A language tag"),
+    "content_units": (
+        "The people, things and actions that a description may mention",
+        "A list; the name of a built-in list; none; empty if the task has no list",
+    ),
     "transcript": ("What was said, as the researcher corrected it", "Empty if not corrected"),
     "stimulus": ("A digest of all that the speaker was shown or played", ""),
     "visit": ("A random name for one speaker's way through the study", ""),

@@ -5,7 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
+from speechnorms.collector.export.content_units import content_units_cell
 from speechnorms.collector.models import Take, Visit
+from speechnorms.collector.study import Study
 
 _PROCESSING = {
     "echoCancellation": "echo_cancellation",
@@ -46,6 +48,7 @@ def _reason(take: Take) -> str | None:
 
 
 def manifest_rows(
+    study: Study,
     chosen: Sequence[Take],
     takes: Sequence[Take],
     names: Mapping[str, str],
@@ -57,12 +60,12 @@ def manifest_rows(
         counts[take.visit_id, take.stimulus.task] += 1
         numbers[take.id] = counts[take.visit_id, take.stimulus.task]
     return [
-        _row(take, names[take.stimulus_digest], numbers[take.id], take.id in duplicates)
+        _row(study, take, names[take.stimulus_digest], numbers[take.id], take.id in duplicates)
         for take in chosen
     ]
 
 
-def _row(take: Take, task: str, number: int, is_duplicate: bool) -> Row:
+def _row(study: Study, take: Take, task: str, number: int, is_duplicate: bool) -> Row:
     prompt, visit = take.stimulus.prompt, take.visit
     corrected = {} if take.transcript is None else {"transcript": take.transcript}
     typed = (visit.answers or {}) | corrected
@@ -74,6 +77,7 @@ def _row(take: Take, task: str, number: int, is_duplicate: bool) -> Row:
         "text": prompt.text,
         "repeats": prompt.repeats if prompt.kind == "repetition" else "",
         "language": prompt.language,
+        "content_units": content_units_cell(study, take.stimulus),
         **{name: _without_ids(text, visit) for name, text in typed.items()},
         "stimulus": take.stimulus_digest,
         "visit": visit.id,

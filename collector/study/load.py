@@ -45,7 +45,7 @@ _MEDIA_TYPES = {
 }
 
 
-def _digest(content: bytes) -> str:
+def digest_of(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:16]
 
 
@@ -77,7 +77,7 @@ class Task:
     @property
     def definition(self) -> dict[str, Any]:
         """All that a speaker is shown or played, and so all that can change how they speak."""
-        return self.settings.model_dump(exclude={"title"}) | {
+        return self.settings.model_dump(exclude={"title", "content_units"}) | {
             "language": self.language,
             "picture": self.picture and self.picture.digest,
             "example": self.example and self.example.digest,
@@ -86,7 +86,7 @@ class Task:
     @cached_property
     def stimulus(self) -> str:
         """Names this version of the task. Norms belong to one stimulus."""
-        return _digest(json.dumps(self.definition, sort_keys=True).encode())
+        return digest_of(json.dumps(self.definition, sort_keys=True).encode())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,11 +105,11 @@ class Study:
     def version(self) -> str:
         """Changes with any edit to the settings, the consent text or a task's files."""
         parts = [self.settings.model_dump_json(exclude={"paid", "quotas"}), self.consent]
-        return _digest("".join([*parts, *(task.stimulus for task in self.tasks)]).encode())
+        return digest_of("".join([*parts, *(task.stimulus for task in self.tasks)]).encode())
 
     @property
     def consent_digest(self) -> str:
-        return _digest(self.consent.encode())
+        return digest_of(self.consent.encode())
 
 
 def load_study(folder: Path | str) -> Study:
@@ -155,4 +155,4 @@ def _media(settings_path: Path, task: TaskSettings, key: str) -> Media | None:
     content = path.read_bytes()
     if path.suffix.lower() == ".svg":  # git on Windows changes line ends, but not the picture
         content = content.replace(b"\r\n", b"\n")
-    return Media(digest=_digest(content), content=content, media_type=types[path.suffix.lower()])
+    return Media(digest=digest_of(content), content=content, media_type=types[path.suffix.lower()])

@@ -14,13 +14,15 @@ from pydantic import (
     model_validator,
 )
 
+from speechnorms.analysis.errors import SpeechnormsError
+from speechnorms.analysis.language.content_units import units_for
 from speechnorms.analysis.prompts import KINDS, Kind
 from speechnorms.collector.limits import MAX_TAKE_S
 
 # An answer becomes a column of the manifest, beside these.
 MANIFEST_COLUMNS = (
-    *("path", "speaker", "task", "kind", "text", "repeats", "language", "stimulus"),
-    *("visit", "take", "accepted", "reason", "flags", "simulated"),
+    *("path", "speaker", "task", "kind", "text", "repeats", "language", "content_units"),
+    *("stimulus", "visit", "take", "accepted", "reason", "flags", "simulated"),
     *("browser", "sample_rate_hz", "processing", "sha256"),
 )
 
@@ -70,6 +72,7 @@ class TaskSettings(_Section):
     show: str | None = None  # what the page shows in place of `text`
     repeats: int = Field(default=5, ge=2, le=30)
     picture: str = ""
+    content_units: str = ""  # what a description of the picture may mention
     example: str = ""
     seconds: int | None = Field(default=None, ge=3, le=MAX_TAKE_S - 10)
 
@@ -79,6 +82,12 @@ class TaskSettings(_Section):
             raise ValueError(f"text is missing. Add what the speaker of a {self.kind} task says.")
         if "repeats" in self.model_fields_set and self.kind != "repetition":
             raise ValueError('repeats applies only to kind = "repetition". Remove it.')
+        if self.content_units and self.kind != "spontaneous":
+            raise ValueError('content_units applies only to kind = "spontaneous". Remove it.')
+        try:
+            units_for(self.name, self.content_units)
+        except SpeechnormsError as error:
+            raise ValueError(str(error)) from None
         return self
 
 

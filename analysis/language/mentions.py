@@ -1,0 +1,91 @@
+"""Which of a picture's content units a description mentions."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import lru_cache
+
+import snowballstemmer
+
+from speechnorms.analysis.language.content_units import ContentUnit
+from speechnorms.analysis.language.words import plain_words
+
+Phrase = tuple[str, ...]
+_Index = dict[Phrase, list[int]]  # the places in the list of the units that have this name
+
+_STEMMERS = {
+    **{"ar": "arabic", "ca": "catalan", "da": "danish", "de": "german", "el": "greek"},
+    **{"en": "english", "es": "spanish", "fi": "finnish", "fr": "french", "hi": "hindi"},
+    **{"hu": "hungarian", "it": "italian", "nb": "norwegian", "nl": "dutch", "no": "norwegian"},
+    **{"pt": "portuguese", "ro": "romanian", "ru": "russian", "sv": "swedish", "tr": "turkish"},
+}
+# English forms that no stemmer undoes, each after its base.
+_IRREGULAR_FORMS = """
+    bite/bit/bitten blow/blew/blown break/broke/broken bring/brought build/built burn/burnt
+    buy/bought catch/caught child/children come/came dig/dug draw/drew/drawn drink/drank/drunk
+    drive/drove/driven eat/ate/eaten fall/fell/fallen feed/fed fight/fought find/found
+    fly/flew/flown foot/feet forget/forgot/forgotten get/got/gotten give/gave/given
+    go/goes/went/gone goose/geese hang/hung hear/heard hide/hid/hidden hold/held knife/knives
+    leaf/leaves loaf/loaves lose/lost make/made man/men mouse/mice pay/paid person/people
+    ride/rode/ridden run/ran say/said see/saw/seen sell/sold shelf/shelves sing/sang/sung
+    sink/sank/sunk sit/sat sleep/slept speak/spoke/spoken spill/spilt stand/stood
+    steal/stole/stolen sweep/swept swim/swam/swum take/took/taken tear/tore/torn tell/told
+    thief/thieves throw/threw/thrown tooth/teeth wear/wore/worn wife/wives woman/women
+    write/wrote/written fisherman/fishermen gentleman/gentlemen
+"""
+_BASES = {
+    form: base
+    for base, *forms in (entry.split("/") for entry in _IRREGULAR_FORMS.split())
+    for form in forms
+}
+
+
+def mentioned(
+    units: tuple[ContentUnit, ...], words: Sequence[str], language: str
+) -> list[ContentUnit]:
+    """In the list's order. A word counts for one unit at most, however often it is said.
+
+    The longest name wins ("hot dog" is no dog), then the form as listed ("fishing" is no fish).
+    """
+    by_form, by_stem = _indexes(units, language)
+    longest = max(map(len, by_form), default=0)
+    stems = _stems(words, language)
+    heard: dict[tuple[Phrase, tuple[int, ...]], None] = {}
+    start = 0
+    while start < len(words):
+        for end in range(min(start + longest, len(words)), start, -1):
+            if places := by_form.get(tuple(words[start:end])) or by_stem.get(stems[start:end]):
+                heard[stems[start:end], tuple(places)] = None
+                break
+        start = end
+    found: set[int] = set()
+    for _, candidates in sorted(heard, key=lambda mention: len(mention[1])):
+        found.update([place for place in candidates if place not in found][:1])
+    return [units[place] for place in sorted(found)]
+
+
+@lru_cache(maxsize=64)
+def _indexes(units: tuple[ContentUnit, ...], language: str) -> tuple[_Index, _Index]:
+    by_form: _Index = defaultdict(list)
+    by_stem: _Index = defaultdict(list)
+    for place, unit in enumerate(units):
+        for name in unit.names:
+            words = plain_words(name, language)
+            by_form[tuple(words)].append(place)
+            by_stem[_stems(words, language)].append(place)
+    return by_form, by_stem
+
+
+def _stems(words: Sequence[str], language: str) -> Phrase:
+    return tuple(_stem(word, language) for word in words)
+
+
+@lru_cache(maxsize=20_000)
+def _stem(word: str, language: str) -> str:
+    if language == "en":
+        word = word.removesuffix("'s")
+        word = _BASES.get(word, word)
+    elif language in ("ca", "fr", "it"):
+        word = word.rpartition("'")[2]  # l'enfant
+    if language not in _STEMMERS:
+        return word
+    return snowballstemmer.stemmer(_STEMMERS[language]).stemWord(word)
