@@ -1,13 +1,17 @@
 """Transcribing a whole take, with the time of each word."""
 
+import warnings
 from functools import lru_cache
 
 import numpy as np
 
-from speechnorms.analysis.transcribe.loaded import FRAMES_PER_S, LoadedWhisper, loading
+from speechnorms.analysis.audio import RATE_HZ
+from speechnorms.analysis.transcribe.loaded import LoadedWhisper, loading
 from speechnorms.analysis.transcribe.models import model_folder
-from speechnorms.analysis.transcripts.transcript import Transcript, Word
+from speechnorms.analysis.transcribe.recogniser import RecogniserError
+from speechnorms.analysis.transcripts.transcript import Transcript
 
+# The same on all hardware, since a norm and a patient must be heard by the same model.
 DEFAULT_MODEL = "openai/whisper-small"
 
 
@@ -26,22 +30,31 @@ def has_gpu() -> bool:
 def transcribe_whole(
     samples_16k: np.ndarray, language: str, model: str = DEFAULT_MODEL
 ) -> Transcript:
-    """The words in a take of mono 16 kHz sound; none if it holds no speech."""
+    """The words in a take of mono 16 kHz sound; none if it holds no speech.
+
+    `language` is a BCP 47 tag. The model is loaded once for each process, and uses a GPU or
+    else one core. An unknown language or a model that cannot load is a RecogniserError.
+    """
+    from speechnorms.analysis.transcribe.decoding import Decoder, only_vocalises
     from speechnorms.analysis.transcribe.windows import speech_windows
 
-    loaded = _loaded(model)
-    tokenizer = loaded.tokenizer(language)
-    words = []
-    for window in speech_windows(samples_16k):
-        encoded = loaded.encode(window.audio.ravel(), 30)
-        tokens = loaded.generate(encoded, tokenizer, 224, beam_size=1).sequences_ids[0]
-        n_frames = round(window.duration_s * FRAMES_PER_S)
-        (aligned,) = loaded.whisper.find_alignment(tokenizer, [tokens], encoded, n_frames)
-        words += [Word(w["word"], *window.span_s(w["start"], w["end"])) for w in aligned]
+    decoder = Decoder(_loaded(model), language)
+    words = [word for window in speech_windows(samples_16k) for word in decoder.words(window)]
     text = "".join(word.text for word in words).strip()
-    return Transcript(text=text, source=model, words=tuple(words))
+    if only_vocalises(text):
+        return Transcript(text="", source=model)
+    stripped = tuple(word._replace(text=word.text.strip()) for word in words)
+    return Transcript(text=text, source=model, words=stripped)
 
 
 @lru_cache(maxsize=1)
 def _loaded(model: str) -> LoadedWhisper:
-    return LoadedWhisper(model, gpu=has_gpu())
+    if has_gpu():
+        try:
+            loaded = LoadedWhisper(model, gpu=True)
+            loaded.encode(np.zeros(RATE_HZ, np.float32), 1)  # CUDA's libraries load on first use
+        except (RecogniserError, RuntimeError) as error:
+            warnings.warn(f"The GPU cannot be used, so one core is. {error}", stacklevel=1)
+        else:
+            return loaded
+    return LoadedWhisper(model)

@@ -15,7 +15,7 @@ _MAX_WINDOW_S = 26
 _SPEECH_PROBABILITY = 0.3
 _MARGIN_S = 0.6  # kept on either side of speech
 _LEVEL_SPAN_S = 4
-_MAX_GAIN = 30  # of a quiet passage over the loudest
+_MAX_GAIN = 100  # of a quiet passage over the loudest
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,26 @@ class Window:
 
     @property
     def speech_s(self) -> float:
-        return float(np.sum(self.speech >= _SPEECH_PROBABILITY)) * FRAME_S
+        return self._above_s(_SPEECH_PROBABILITY)
+
+    @property
+    def likely_speech_s(self) -> float:
+        return self._above_s(0.8)
+
+    @property
+    def is_clearly_speech(self) -> bool:
+        """Barks, cries and the start of a held vowel pass for speech only briefly and weakly."""
+        return self._above_s(0.96) >= 0.15 or self.likely_speech_s >= max(0.6, self.speech_s / 3)
+
+    def _above_s(self, probability: float) -> float:
+        return float(np.sum(self.speech >= probability)) * FRAME_S
+
+    def between(self, start_s: float, end_s: float) -> "Window":
+        return self.part(round(start_s / FRAME_S), round(end_s / FRAME_S))
+
+    def halves(self) -> tuple["Window", "Window"]:
+        cut = self.best_cut(len(self.frames) // 4, 3 * len(self.frames) // 4)
+        return self.part(0, cut), self.part(cut, None)
 
     def part(self, start: int, stop: int | None) -> "Window":
         return Window(self.audio[start:stop], self.frames[start:stop], self.speech[start:stop])
@@ -56,19 +75,20 @@ class Window:
         spoken = frames[self.speech[first:stop] >= _SPEECH_PROBABILITY]
         frames = spoken if len(spoken) else frames
         run = max(np.split(frames, np.flatnonzero(np.diff(frames) * FRAME_S > 0.25) + 1), key=len)
-        return float(run[0] * FRAME_S), float((run[-1] + 1) * FRAME_S)
+        return round(int(run[0]) * FRAME_S, 3), round(int(run[-1] + 1) * FRAME_S, 3)
 
 
 def speech_windows(samples: np.ndarray) -> list[Window]:
     """The speech in mono 16 kHz sound, cut at pauses. Sound without speech gives no window."""
     from faster_whisper.vad import get_vad_model
 
-    if not samples.any():
+    if len(samples) < FRAME:
         return []
-    audio = np.pad(samples.astype(np.float32), (0, -len(samples) % FRAME)).reshape(-1, FRAME)
+    audio = samples[: len(samples) // FRAME * FRAME].astype(np.float32).reshape(-1, FRAME)
+    audio -= audio.mean()
     # Silero misses quiet speech, so it hears every passage at one level.
     peaks = ndimage.maximum_filter1d(np.abs(audio).max(axis=1), round(_LEVEL_SPAN_S / FRAME_S))
-    gain = 0.5 / np.maximum(peaks, peaks.max() / _MAX_GAIN)
+    gain = 0.5 / np.maximum(peaks, max(peaks.max() / _MAX_GAIN, 1e-6))
     speech = get_vad_model()((audio * gain[:, None]).ravel()).ravel()
     kept = ndimage.maximum_filter1d(speech, 2 * round(_MARGIN_S / FRAME_S) + 1)
     frames = np.flatnonzero(kept >= _SPEECH_PROBABILITY)

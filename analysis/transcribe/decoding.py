@@ -1,0 +1,152 @@
+"""From a window of speech to timed words: a quick hearing, and a thorough one when in doubt."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from anyascii import anyascii
+from faster_whisper.transcribe import get_compression_ratio
+
+from speechnorms.analysis.transcribe.loaded import FRAMES_PER_S, LoadedWhisper
+from speechnorms.analysis.transcribe.recogniser import MAX_PIECE_S
+from speechnorms.analysis.transcribe.windows import Window
+from speechnorms.analysis.transcripts.transcript import Word
+
+# The encoder costs a fifth as much on 10 s as on the 30 s that it was trained on. It hears clear
+# speech as well that way, but accents less well, so only an answer that it is sure of stands.
+_QUICK_WINDOW_S = 10
+_TRAILING_SILENCE_S = 2
+_SURE_LOG_PROBABILITY = -0.25
+_MIN_HALVED_S = 6
+_MAX_SPEECH_IN_WORD_S = 2
+_MIN_WORD_S = 0.06
+_UNSPACED = {"zh", "ja", "th", "lo", "my", "yue"}
+_VOCALISATION = re.compile(r"[aeou]+h*|u+h*m+|h*m+|(h+a+)+h*")
+
+
+def only_vocalises(text: str) -> bool:
+    """Whether this is no more than how Whisper spells a held vowel, a hum or a laugh."""
+    return all(map(_VOCALISATION.fullmatch, re.findall(r"[a-z0-9]+", anyascii(text).lower())))
+
+
+@dataclass(frozen=True)
+class _Hearing:
+    encoded: Any
+    tokens: list[int]
+    text: str
+    log_probability: float  # the mean for a token
+    no_speech_probability: float
+    loops: bool
+
+    @property
+    def is_sure(self) -> bool:
+        return self.log_probability > _SURE_LOG_PROBABILITY and not self.loops
+
+    @property
+    def starts_over(self) -> bool:
+        """A short window can make Whisper say the whole piece again, and be sure of it."""
+        words = re.findall(r"\w+", self.text.lower())
+        return any(words[at : at + 2] == words[:2] for at in range(1, len(words)))
+
+    @property
+    def is_convincing(self) -> bool:
+        """Enough to take for words a sound that the speech detector was unsure of."""
+        return (
+            self.log_probability > -0.85
+            and self.no_speech_probability < 0.4
+            and not self.loops
+            and not only_vocalises(self.text)
+        )
+
+
+class Decoder:
+    """Hears each window on its own, with no prompt and no sampling."""
+
+    def __init__(self, model: LoadedWhisper, language: str) -> None:
+        self._model = model
+        self._tokenizer = model.tokenizer(language)
+
+    def words(self, window: Window) -> list[Word]:
+        """The words, with their times in the take and any space that comes before them."""
+        hearing = self._hear(window) if window.speech_s else None
+        if hearing is None:
+            return []
+        words = self._align(hearing, window)
+        if window.duration_s > _MIN_HALVED_S and (hearing.loops or _skips(words, window)):
+            again = [word for half in window.halves() for word in self.words(half)]
+            if hearing.loops or len(again) > len(words):
+                return again
+        if hearing.loops:  # what was really repeated took time to say
+            words = [
+                word
+                for word in words
+                if window.between(word.start_s, word.end_s).speech_s >= _MIN_WORD_S
+            ]
+        return [Word(word.text, *window.span_s(word.start_s, word.end_s)) for word in words]
+
+    def _hear(self, window: Window) -> _Hearing | None:
+        samples = window.audio.ravel()
+        window_s = max(_QUICK_WINDOW_S, window.duration_s + _TRAILING_SILENCE_S)
+        is_short = window_s < 2 * _QUICK_WINDOW_S  # beyond this, too little would be saved
+        encoded = self._model.encode(samples, window_s if is_short else MAX_PIECE_S)
+        hearing = self._decode(encoded, window, beam_size=1)
+        if window.speech_s < 1 and not (window.is_clearly_speech or hearing.is_convincing):
+            return None
+        if not hearing.is_sure or (is_short and hearing.starts_over):
+            encoded = self._model.encode(samples, MAX_PIECE_S) if is_short else encoded
+            hearing = self._decode(encoded, window, beam_size=5)
+        return hearing if window.is_clearly_speech or hearing.is_convincing else None
+
+    def _decode(self, encoded: Any, window: Window, beam_size: int) -> _Hearing:
+        # More tokens than anyone can say in the time. Other scripts take more for each word.
+        tokens_per_s = 8 if self._tokenizer.language_code == "en" else 24
+        limit = min(
+            8 + round(tokens_per_s * window.duration_s), self._model.whisper.max_length // 2
+        )
+        result = self._model.generate(
+            encoded,
+            self._tokenizer,
+            limit,
+            beam_size=beam_size,
+            return_scores=True,
+            return_no_speech_prob=True,
+        )
+        tokens = result.sequences_ids[0]
+        text = self._tokenizer.decode(tokens)
+        return _Hearing(
+            encoded=encoded,
+            tokens=tokens,
+            text=text,
+            log_probability=result.scores[0] * len(tokens) / (len(tokens) + 1),  # with the end
+            no_speech_probability=result.no_speech_prob,
+            loops=len(tokens) >= limit - 1 or get_compression_ratio(text) > 2.4,
+        )
+
+    def _align(self, hearing: _Hearing, window: Window) -> list[Word]:
+        """Words with their punctuation, and their times in the window."""
+        if not hearing.tokens:
+            return []
+        n_frames = round(window.duration_s * FRAMES_PER_S)
+        (pieces,) = self._model.whisper.find_alignment(
+            self._tokenizer, [hearing.tokens], hearing.encoded, n_frames
+        )
+        spaced = self._tokenizer.language_code not in _UNSPACED
+        words: list[Word] = []
+        for piece in pieces:
+            text = piece["word"]
+            is_spoken = any(letter.isalnum() for letter in text)
+            if is_spoken and (not words or text.startswith(" ") or not spaced):
+                space = " " if spaced and not text.startswith(" ") else ""
+                words.append(Word(space + text, piece["start"], piece["end"]))
+            elif words:
+                last = words[-1]
+                end_s = piece["end"] if is_spoken else last.end_s
+                words[-1] = Word(last.text + text, last.start_s, end_s)
+        return words
+
+
+def _skips(words: list[Word], window: Window) -> bool:
+    """Whether there is more speech between the starts of two words than one word accounts for."""
+    edges = [0, *(word.start_s for word in words), window.duration_s]
+    stretches = map(window.between, edges, edges[1:])
+    return any(stretch.likely_speech_s > _MAX_SPEECH_IN_WORD_S for stretch in stretches)
