@@ -35,7 +35,8 @@ _NOTE = regex.compile(
 )
 _TOKEN = regex.compile(
     r"(?P<word>(?i:u[hm]-hu[hm]|m+-h+m+)\b|(?:\p{L}\.){2,}|(?:Mrs?|Ms|Dr|St|mrs?|dr)\."
-    r"|\d{1,3}(?:,\d{3})+\b|\d+\.\d+\b|[\p{L}\p{N}](?:[\p{L}\p{M}\p{N}\u200c\u200d]|'(?=\p{L}))*)"
+    r"|\d{1,3}(?:,\d{3})+\b|(?<!\d\.)\d+\.\d+\b(?!\.\d)"
+    r"|[\p{L}\p{N}](?:[\p{L}\p{M}\p{N}\u200c\u200d]|'(?=\p{L}))*)"
     r"|(?P<mark>\.{2,}|[.!?।؟۔։።,;:،])|\n"
 )
 _SENTENCE_ENDS = frozenset(".!?।؟۔։።")
@@ -94,6 +95,7 @@ def read_speech(text: str, language: str, options: LanguageOptions) -> Speech:
     language = _LANGUAGE_NAMES.get(language, language)
     text = _NOTE.sub(" ", unicodedata.normalize("NFKC", text.translate(_PLAIN_MARKS)))
     text = regex.sub(r"(?<=\w)[()](?=\w)", "", text).strip()  # (be)cause
+    text = regex.sub(r"(?<=\d):00\b", "", text)  # nobody says the zeros of 4:00
     if text.isupper():
         text = text.lower()
     tokens = list(_TOKEN.finditer(text))

@@ -88,6 +88,7 @@ def test_ways_of_typing_give_the_same_values(typed):
             3 / 7,
         ),
         (BUILT_IN["counting_1_to_20"], "One, two, um, 3,4,5.", 15 / 20),
+        (Prompt(kind="reading", text="At 4:00, count 1.2.3."), "at four count one two three", 0),
         (Prompt(kind="reading", text="1,000 on the 3rd"), "one thousand on the third", 0),
         (Prompt(kind="reading", text="in 1984 (or so)"), "in nineteen eighty-four or so", 0),
         (Prompt(kind="sequence", text="1 2 21", language="de"), "eins zwei einundzwanzig", 0),
