@@ -56,7 +56,7 @@ if TYPE_CHECKING:
     metavar="NAME",
     default=LanguageOptions.embedding_model,
     show_default=True,
-    help="A sentence model on Hugging Face, or its folder.",
+    help="An ONNX sentence model on Hugging Face, or its folder.",
 )
 def command(
     corpus: Path | str,

@@ -66,9 +66,15 @@ def transcribers(rows: pd.DataFrame) -> list[str]:
     columns = [name for name in rows.columns if group_of(name) in LANGUAGE_GROUPS]
     if "transcript_source" not in rows or not columns:
         return []
-    sources = tables.texts(rows, "transcript_source")
+    sources = transcriber_of(rows)
     sources = sources[(sources != "") & (rows[columns].notna() & (rows[columns] != "")).any(axis=1)]
-    return list(sources.where(~sources.isin(TYPED), BY_HAND).value_counts().index)
+    return list(sources.value_counts().index)
+
+
+def transcriber_of(rows: pd.DataFrame) -> pd.Series:
+    """Each row's recogniser, or BY_HAND; empty if it has no transcript."""
+    sources = tables.texts(rows, "transcript_source")
+    return sources.where(~sources.isin(TYPED), BY_HAND)
 
 
 def _settings_beside(table: Location) -> dict[str, Any]:

@@ -20,6 +20,7 @@ from speechnorms.analysis.cluster import on_cluster
 from speechnorms.analysis.errors import ClusterError
 from speechnorms.analysis.features import measure_corpus
 from speechnorms.analysis.features.saved import SavedResults
+from tests.analysis.checks.spoken import said
 from tests.analysis.corpora import upload, write_corpus
 from tests.collector.helpers import eventually
 from tests.signals import vowel, write_audio
@@ -91,6 +92,18 @@ def test_the_table_is_the_local_one_from_a_disk_and_from_s3(cluster, bucket, tmp
             assert (tmp_path / name / file).read_text() == (tmp_path / "local" / file).read_text()
         again = measure_corpus(given, tmp_path / name / "f.csv", cluster=cluster.address)
         assert again.attrs["n_reused"] == 3
+
+
+def test_workers_transcribe_and_measure_words(cluster, tmp_path):
+    write_audio(tmp_path / "a.wav", said("The children are playing in the garden today."))
+    (tmp_path / "manifest.csv").write_text(
+        "path,speaker,task,transcript\na.wav,1,picnic,\n,2,picnic,one one\n"
+    )
+    table = measure_corpus(
+        tmp_path, groups=["lexical"], model="openai/whisper-tiny", cluster=cluster.address
+    )
+    assert "garden" in table["transcript"][0]
+    assert table["word_count"][1] == 2
 
 
 def test_workers_need_not_see_the_disk(cluster, tmp_path, monkeypatch):

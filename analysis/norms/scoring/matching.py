@@ -17,7 +17,16 @@ from speechnorms.analysis.norms.reference import (
     ReferenceFeature,
     ReferenceTask,
 )
-from speechnorms.analysis.norms.source import BY_HAND, LANGUAGE_SETTINGS, transcribers
+from speechnorms.analysis.norms.source import (
+    BY_HAND,
+    LANGUAGE_SETTINGS,
+    transcriber_of,
+    transcribers,
+)
+
+# The options that move only some of the language groups.
+_MOVED = {"embedding_per": ("embedding",), "embedding_model": ("coherence", "embedding")}
+_DISFLUENCIES = ("filler_count", "filler_ratio", "immediate_repetition_ratio")
 
 
 class WrongNorms(SpeechnormsError):
@@ -60,8 +69,7 @@ def check_measurement(reference: Reference, settings: Mapping[str, Any]) -> Iter
     """Refuses other settings, and yields a note if they cannot be compared."""
     groups = {group_of(feature.name) for task in reference.tasks for feature in task.features}
     for name, theirs in reference.measurement.items():
-        moved = ("embedding",) if name.startswith("embedding") else LANGUAGE_GROUPS
-        if name in LANGUAGE_SETTINGS and groups.isdisjoint(moved):
+        if name in LANGUAGE_SETTINGS and groups.isdisjoint(_MOVED.get(name, LANGUAGE_GROUPS)):
             continue
         if settings.get(name, theirs) != theirs:
             raise WrongNorms(
@@ -87,8 +95,16 @@ def check_transcribers(task: ReferenceTask, rows: pd.DataFrame) -> Iterator[str]
         yield (
             f"The norms' transcripts for {task.name or 'this task'} ({theirs}) were not made as "
             f"some of these were ({ours}). A recogniser drops fillers and repeated words, "
-            "so language features may differ for that reason alone."
+            "so those were not scored, and other language features may differ somewhat."
         )
+
+
+def comparable(task: ReferenceTask, rows: pd.DataFrame) -> pd.DataFrame:
+    """Against a recogniser's norms, anyone whose fillers were typed would seem disfluent."""
+    if not task.transcribers or "transcript_source" not in rows:
+        return rows
+    alike = transcriber_of(rows).isin(["", *task.transcribers])
+    return rows.assign(**{name: rows[name].where(alike) for name in _DISFLUENCIES if name in rows})
 
 
 def _check_asked(task: ReferenceTask, rows: pd.DataFrame) -> None:

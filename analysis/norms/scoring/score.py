@@ -110,6 +110,7 @@ def score_source(
         raise SpeechnormsError(f"{tables.source_of(table)} has no takes to score.")
     matched, unmatched = matching.tasks_of(reference, table)
     notes += [note for task, rows in matched for note in matching.check_transcribers(task, rows)]
+    matched = [(task, matching.comparable(task, rows)) for task, rows in matched]
     if unmatched:
         notes.append(f"Tasks that have no norms, and were not scored: {', '.join(unmatched)}.")
     names = dict.fromkeys(feature.name for task, _ in matched for feature in task.features)
