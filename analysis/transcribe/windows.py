@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from faster_whisper.vad import get_vad_model
 from scipy import ndimage
 
 from speechnorms.analysis.audio import RATE_HZ
@@ -15,6 +16,7 @@ _MAX_WINDOW_S = 26
 _SPEECH_PROBABILITY = 0.3
 _MARGIN_S = 0.6  # kept on either side of speech
 _LEVEL_SPAN_S = 4
+_BLOCK_S, _BLOCK_STEP_S, _SETTLING_S = 4.5, 2, 0.5
 _MAX_GAIN = 100  # of a quiet passage over the loudest
 
 
@@ -80,16 +82,11 @@ class Window:
 
 def speech_windows(samples: np.ndarray) -> list[Window]:
     """The speech in mono 16 kHz sound, cut at pauses. Sound without speech gives no window."""
-    from faster_whisper.vad import get_vad_model
-
     if len(samples) < FRAME:
         return []
     audio = samples[: len(samples) // FRAME * FRAME].astype(np.float32).reshape(-1, FRAME)
     audio -= audio.mean()
-    # Silero misses quiet speech, so it hears every passage at one level.
-    peaks = ndimage.maximum_filter1d(np.abs(audio).max(axis=1), round(_LEVEL_SPAN_S / FRAME_S))
-    gain = 0.5 / np.maximum(peaks, max(peaks.max() / _MAX_GAIN, 1e-6))
-    speech = get_vad_model()((audio * gain[:, None]).ravel()).ravel()
+    speech = _speech_probabilities(audio)
     kept = ndimage.maximum_filter1d(speech, 2 * round(_MARGIN_S / FRAME_S) + 1)
     frames = np.flatnonzero(kept >= _SPEECH_PROBABILITY)
     rest = Window(audio[frames], frames, speech[frames])
@@ -101,3 +98,18 @@ def speech_windows(samples: np.ndarray) -> list[Window]:
         windows.append(rest.part(0, cut))
         rest = rest.part(cut, None)
     return [window for window in (*windows, rest) if window.speech_s]
+
+
+def _speech_probabilities(audio: np.ndarray) -> np.ndarray:
+    # Silero misses quiet speech, so it hears every passage at one level.
+    peaks = ndimage.maximum_filter1d(np.abs(audio).max(axis=1), round(_LEVEL_SPAN_S / FRAME_S))
+    levelled = audio * (0.5 / np.maximum(peaks, max(peaks.max() / _MAX_GAIN, 1e-6)))[:, None]
+    # After a clear voice it can stay deaf to a hoarse one for seconds, so it starts afresh often.
+    length, step, settling = (round(s / FRAME_S) for s in (_BLOCK_S, _BLOCK_STEP_S, _SETTLING_S))
+    speech = np.zeros(len(audio), np.float32)
+    for start in range(0, len(audio), step):
+        block = get_vad_model()(levelled[start : start + length].flatten()).ravel()
+        skipped = settling if start else 0
+        judged = speech[start + skipped : start + length]
+        np.maximum(judged, block[skipped:], out=judged)
+    return speech
