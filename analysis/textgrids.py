@@ -87,6 +87,8 @@ def _absolute(path: Location) -> PurePath:
 def _write(job: tuple[Entry, Path]) -> str:
     """Returns what is wrong with the recording, or nothing."""
     entry, path = job
+    if not entry.has_audio:
+        return "a transcript alone has no sound to segment"
     try:
         grid = textgrid(Take(recording=read_audio(entry.path), prompt=entry.prompt))
     except AudioError as error:

@@ -83,6 +83,8 @@ def _recogniser(corpus: Corpus, model: str, jobs: int) -> Recogniser | None:
 
 
 def _row(entry: Entry, recogniser: Recogniser | None) -> tuple[bool, str, str, str, str]:
+    if not entry.has_audio:
+        return False, "unreadable", "This row has a transcript and no recording to check.", "", ""
     file = at_hand(entry.path)
     try:
         audio = read_audio(file)
