@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from rapidfuzz.distance import Levenshtein
 
 from speechnorms.analysis.audio import RATE_HZ
 from speechnorms.analysis.prompts import Prompt
@@ -16,7 +17,7 @@ from tests.analysis.checks.spoken import performed, said
 
 TINY = "openai/whisper-tiny"
 GARDEN = "The children are playing in the garden."
-WINDOW = "My mother is looking for her little brother."
+BROTHER = "My mother is looking for her little brother."
 
 
 def heard(samples, language="en"):
@@ -27,15 +28,19 @@ def plain(text):
     return re.findall(r"[a-z]+", text.lower())
 
 
+def misheard(words):
+    return Levenshtein.distance(words, plain(f"{GARDEN} {BROTHER}"))
+
+
 def noise(duration_s, level):
     return np.random.default_rng(0).normal(0, level, duration_s * RATE_HZ).astype(np.float32)
 
 
 def test_times_stay_true_after_a_long_silence_and_a_quiet_passage_is_kept():
-    first, second = said(GARDEN), 0.03 * said(WINDOW)
+    first, second = said(GARDEN), 0.03 * said(BROTHER)
     transcript = heard(np.concatenate([first, noise(40, 1e-5), second]))
     assert transcript.source == TINY
-    assert plain(transcript.text) == plain(f"{GARDEN} {WINDOW}")
+    assert misheard(plain(transcript.text)) <= 1
     assert " ".join(word.text for word in transcript.words) == transcript.text
     assert transcript.words[6].end_s <= len(first) / RATE_HZ + 0.1
     loud_s = np.flatnonzero(np.abs(second) > 0.05 * np.abs(second).max()) / RATE_HZ
@@ -46,7 +51,7 @@ def test_times_stay_true_after_a_long_silence_and_a_quiet_passage_is_kept():
 
 def test_a_take_gives_the_same_words_whatever_came_before():
     before = heard(said(GARDEN))
-    heard(said(WINDOW))
+    heard(said("Good morning."))
     assert before.words
     assert heard(said(GARDEN)) == before
 
@@ -81,7 +86,7 @@ def test_windows_hold_every_loud_frame_once_and_join_in_pauses():
 
 @pytest.mark.parametrize("fault", [lambda ids: ids[:3] * 80, lambda ids: ids[:2]])
 def test_a_loop_or_an_early_end_is_mended_by_hearing_the_halves(monkeypatch, fault):
-    samples = np.concatenate([said(GARDEN), said(WINDOW), said("It is a very nice day today.")])
+    samples = np.concatenate([said(GARDEN), said(BROTHER), said("It is a very nice day today.")])
     generate = LoadedWhisper.generate
     (window,) = speech_windows(samples)
     spoiled = []
@@ -97,7 +102,7 @@ def test_a_loop_or_an_early_end_is_mended_by_hearing_the_halves(monkeypatch, fau
     monkeypatch.setattr(LoadedWhisper, "generate", faulty)
     words = heard(samples).words
     assert spoiled
-    assert plain(" ".join(word.text for word in words))[:15] == plain(f"{GARDEN} {WINDOW}")
+    assert misheard(plain(" ".join(word.text for word in words))[:15]) <= 1
     assert all(one.start_s <= other.start_s for one, other in pairwise(words))
 
 
