@@ -6,7 +6,7 @@ from concurrent.futures.process import BrokenProcessPool
 from itertools import chain, islice
 from typing import TypeVar
 
-from joblib.externals.loky import ProcessPoolExecutor
+from joblib.externals.loky import ProcessPoolExecutor, process_executor
 
 Key = TypeVar("Key")
 Job = TypeVar("Job")
@@ -37,7 +37,12 @@ def in_workers(
 
 
 def process_pool(n_workers: int) -> ProcessPoolExecutor:
-    return ProcessPoolExecutor(n_workers, timeout=_IDLE_S, env=_ONE_THREAD)
+    return ProcessPoolExecutor(n_workers, timeout=_IDLE_S, env=_ONE_THREAD, initializer=_prepare)
+
+
+def _prepare() -> None:
+    # loky replaces a worker that grows by 300 MB, which is less than loading our models takes.
+    process_executor._MAX_MEMORY_LEAK_SIZE = 4_000_000_000
 
 
 def _until_crash(
