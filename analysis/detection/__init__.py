@@ -1,0 +1,1 @@
+"""Telling groups apart, and checking what could fool us when we do."""
