@@ -3,7 +3,7 @@
 A fitted model is its curves, tabulated in numpy arrays. Only fitting needs torch.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from typing import Self
 
@@ -27,6 +27,10 @@ class Shape:
     low: np.ndarray  # their 5th percentile
     high: np.ndarray  # and their 95th
     importance: float  # the mean size of the effect in the training data
+
+    def in_units(self, centre: float, scale: float) -> Self:
+        """For a feature that was fitted as `(value - centre) / scale`."""
+        return replace(self, values=centre + scale * self.values)
 
 
 def require_torch() -> None:

@@ -14,11 +14,11 @@ from threadpoolctl import threadpool_limits
 HIDDEN_UNITS = 8
 FOLDS = 5
 MAX_STEPS = 300
-PATIENCE_STEPS = 20
-STEP_LENGTH = 0.04
+PATIENCE_STEPS = 40
+STEP_LENGTH = 0.05
 MOMENTUM = 0.7
 # In standard errors: how much evidence a feature needs to count at all, and to bend.
-SIZE_PENALTY = 0.3
+SIZE_PENALTY = 0.5
 BEND_PENALTY = 1.2
 
 
