@@ -19,7 +19,7 @@ STEP_LENGTH = 0.05
 MOMENTUM = 0.7
 # In standard errors: how much evidence a feature needs to count at all, and to bend.
 SIZE_PENALTY = 0.5
-BEND_PENALTY = 1.2
+BEND_PENALTY = 2.0
 
 
 class _Networks:
@@ -93,7 +93,7 @@ def held_out(
     means = np.bincount(speakers, y) / np.bincount(speakers)
     n_folds = min(FOLDS, len(means))
     folds = np.empty(len(means), int)
-    held = []
+    held: list[np.ndarray] = []
     while len(held) < n_members:
         dealt = rng.random((len(means) // n_folds + 1, n_folds)).argsort().ravel()
         folds[np.lexsort((rng.random(len(means)), means))] = dealt[: len(means)]
