@@ -9,7 +9,7 @@ from speechnorms.analysis.errors import TableError
 
 # In order of preference. The second kind says which is negative only in a flag of two values.
 _CONTROLS = ("control", "healthy", "controls", "healthy control", "healthy_control", "hc")
-_FLAGS_OFF = ("0", "no", "false", "n", "negative")
+FLAGS_OFF = ("0", "no", "false", "n", "negative")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -52,7 +52,7 @@ def read_labels(
     has = f"{tables.source_of(table)}: {column} holds {listed}"
     if len(groups) < 2:
         raise TableError(f"{has}. At least two groups are needed.")
-    evident = [*_CONTROLS, *(_FLAGS_OFF if len(groups) == 2 else ())]
+    evident = [*_CONTROLS, *(FLAGS_OFF if len(groups) == 2 else ())]
     wanted = evident if negative is None else [_whole(negative.strip().lower())]
     found = next((groups[name] for name in wanted if name in groups), None)
     if found is None and negative is not None:

@@ -1,0 +1,34 @@
+"""`speechnorms predict`"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from speechnorms.analysis.cli._options import PathOrS3, table_output
+from speechnorms.analysis.cli._speakers import speaker_options
+
+_EXISTING = click.Path(exists=True, path_type=Path)
+
+
+@click.command("predict")
+@click.argument("table", type=PathOrS3(dir_okay=False))
+@click.option(
+    "--model", metavar="DIR", required=True, type=_EXISTING, help="A folder that `classify` wrote."
+)
+@table_output
+@click.option("--norms", metavar="DIR", type=_EXISTING, help="Those the model was fitted with.")
+@speaker_options
+def command(table: Path | str, model: Path, out: Path, **options: Any) -> None:
+    """Apply a model that classify saved to new speakers."""
+    from speechnorms.analysis.detection.applying import predict
+    from speechnorms.analysis.outputs import check_outputs, write_together
+
+    check_outputs(out, "predict")
+    applied = predict(table, model, **options)
+    write_together({out: applied.predictions}, applied.provenance, applied.source)
+    if applied.provenance.simulated:
+        click.echo("Simulated data is behind the model or among the speakers.")
+    for note in applied.notes:
+        click.echo(note)
+    click.echo(f"Wrote {out}. These are research results, and no diagnosis.")

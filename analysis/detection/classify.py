@@ -1,0 +1,160 @@
+"""The steps from a feature table to an honest estimate, and a model."""
+
+from dataclasses import asdict, dataclass, replace
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from speechnorms.analysis import tables
+from speechnorms.analysis.detection import columns, evidence
+from speechnorms.analysis.detection.cohort import Cohort, enough, read_cohort
+from speechnorms.analysis.detection.comparison import Comparison, TooFew, compare
+from speechnorms.analysis.detection.findings import findings
+from speechnorms.analysis.detection.models import fit
+from speechnorms.analysis.detection.options import Options
+from speechnorms.analysis.detection.saved import SavedModel, describe
+from speechnorms.analysis.detection.speakers import Table
+from speechnorms.analysis.errors import SpeechnormsError
+from speechnorms.analysis.norms.reference import FILE, Reference
+from speechnorms.analysis.provenance import Provenance
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Detection:
+    metrics: dict[str, Any]  # the main comparison's at the top, and the others under `pairs`
+    predictions: pd.DataFrame  # of the main comparison, a row for each tested speaker
+    pair_predictions: pd.DataFrame | None
+    importance: pd.DataFrame
+    tests: pd.DataFrame
+    model: SavedModel
+    cohort: Cohort
+    provenance: Provenance
+
+
+def classify(
+    table: Table,
+    target: str,
+    *,
+    norms: Path | str | None = None,
+    progress: bool = False,
+    **choices: Any,
+) -> Detection:
+    """Predict a group or a score, and test the prediction on speakers that it never saw.
+
+    Parameters
+    ----------
+    table
+        A feature table. A speaker's takes of a task are joined by their median.
+    target
+        A column of groups or, if it holds more than two numbers, of scores.
+    norms
+        A folder of norms from other speakers, to turn features into deviation scores.
+    progress
+        Shows a bar on a terminal.
+    choices
+        The fields of `Options`.
+    """
+    options = Options(**choices)
+    cohort = read_cohort(table, target, options, Path(norms) if norms else None)
+    options = _suited(options, regression=not cohort.groups)
+    with threadpool_limits(1):  # on matrices this small, threads only wait for each other
+        main, pairs, tests, notes = _comparisons(cohort, options, progress)
+        truth, regression = main.truth.to_numpy(float), not cohort.groups
+        importance = evidence.importance(
+            cohort.values, truth, main.tested, regression, options.seed
+        )
+        if options.holdout:
+            fitted, test = main.tested[0]
+            trained = cohort.values.drop(index=cohort.values.index[test])
+        else:
+            trained = cohort.values
+            fitted = fit(trained.to_numpy(), truth, options, regression=regression)
+    rows = cohort.source.table
+    for name in options.correlate or ():
+        scores = tables.numbers(rows, tables.require_column(rows, name))
+        tests += evidence.correlations(cohort.values, scores.groupby(rows["speaker"]).median())
+    simulated = tables.is_simulated(rows) or bool(norms and Reference.read(Path(norms)).simulated)
+    provenance = Provenance(
+        command="classify",
+        settings={"target": cohort.target.name, **asdict(options), **cohort.source.measurement},
+        inputs=cohort.source.inputs | ({FILE: cohort.norms_sha256} if cohort.norms_sha256 else {}),
+        seed=options.seed,
+        simulated=simulated,
+    )
+    mark = {"simulated": True} if simulated else {}
+    split = "leave-one-out" if options.leave_one_out else f"{len(main.tested)} folds"
+    metrics = main.metrics | {
+        "target": cohort.target.name,
+        "model": options.model,
+        "split": "a held-out set" if options.holdout else split,
+        "findings": list(findings(main.metrics)),
+        "pairs": [pair.metrics for pair in pairs],
+        "features": list(cohort.values.columns),
+        "left_out": cohort.left_out,
+        "notes": [*cohort.notes, *notes],
+        "seed": options.seed,
+        "simulated": simulated,
+    }
+    of_pairs = pd.concat(pair.predictions for pair in pairs).assign(**mark) if pairs else None
+    return Detection(
+        metrics=metrics,
+        predictions=main.predictions.assign(**mark),
+        pair_predictions=of_pairs,
+        importance=importance.assign(**mark),
+        tests=evidence.corrected(tests).assign(**mark),
+        model=SavedModel(about=describe(cohort, trained, options, metrics), fitted=fitted),
+        cohort=cohort,
+        provenance=provenance,
+    )
+
+
+def _suited(options: Options, *, regression: bool) -> Options:
+    model = options.model or ("ridge" if regression else "logistic")
+    if model in (("logistic", "lda") if regression else ("ridge",)):
+        kind = "a score" if regression else "groups"
+        raise SpeechnormsError(f"The target holds {kind}, and {model} does not suit that.")
+    if model == "additive" and options.reduce == "pca":
+        raise SpeechnormsError("Curves of principal components cannot be read. Use prototypes.")
+    if regression and options.normalise == "controls":
+        raise SpeechnormsError("The target is a score, so there are no controls to normalise by.")
+    return replace(options, model=model)
+
+
+def _comparisons(
+    cohort: Cohort, options: Options, progress: bool
+) -> tuple[Comparison, list[Comparison], list[dict], list[str]]:
+    """The negative group against everyone else, then each pair; their tests; and notes."""
+    groups, values, target = cohort.groups, cohort.values, cohort.target
+    if not groups:
+        main = compare(cohort, target, values, None, options, progress)
+        return main, [], evidence.correlations(values, target), []
+    truth = (target != groups[0]).astype(float)
+    sides = (groups[0], groups[1] if len(groups) == 2 else "all others")
+    main = compare(cohort, truth, values, sides, options, progress)
+    tests = evidence.group_tests(values, truth, main.metrics["name"])
+    notes = [
+        f"{test['feature']} alone separates the groups completely. Check that it measures speech; "
+        "if not, use --exclude."
+        for test in tests
+        if test["effect"] in (0, 1)
+    ][:3]
+    pairs, skipped = [], []
+    for pair in combinations(groups, 2) if len(groups) > 2 else ():
+        truth = (target[target.isin(pair)] == pair[1]).astype(float)
+        theirs = values.loc[truth.index]
+        try:
+            if not enough(truth, regression=False):
+                raise TooFew
+            unfit = columns.unfit(theirs, truth, regression=False, named=bool(options.features))
+            if (theirs := theirs.drop(columns=list(unfit))).empty:
+                raise TooFew
+            pairs.append(compare(cohort, truth, theirs, pair, options, progress))
+            tests += evidence.group_tests(theirs, truth, pairs[-1].metrics["name"])
+        except TooFew:
+            skipped.append(pair)
+    if skipped:
+        notes.append(f"Pairs of groups with too few speakers or values to compare: {len(skipped)}.")
+    return main, pairs, tests, notes

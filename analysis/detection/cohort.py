@@ -1,0 +1,126 @@
+"""A table made ready: each speaker's features, target, age and sex."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from speechnorms.analysis import tables
+from speechnorms.analysis.detection import columns, deviations, speakers
+from speechnorms.analysis.detection.labels import read_labels
+from speechnorms.analysis.detection.options import Options
+from speechnorms.analysis.errors import TableError
+from speechnorms.analysis.norms.source import Source
+
+MIN_GROUP = 5
+MAX_GROUPS = 30
+MAX_SPEAKERS = 10_000
+MAX_FEATURES = 3000
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Cohort:
+    source: Source
+    values: pd.DataFrame  # this and the next two are indexed by speaker
+    target: pd.Series  # groups, or scores
+    covariates: pd.DataFrame
+    groups: list[str]  # the negative one first; none for a score
+    columns: list[str]  # of the table, behind `values`
+    by_task: bool
+    norms_sha256: str | None
+    left_out: dict[str, str]
+    notes: list[str]
+
+
+def read_cohort(table: speakers.Table, target: str, options: Options, norms: Path | None) -> Cohort:
+    source, notes = speakers.read_takes(
+        table, options.speaker, options.speaker_pattern, options.row_per_speaker
+    )
+    rows = source.table
+    target = tables.require_column(rows, target)
+    truth, groups = _target(rows, target, options.negative, notes)
+    if unlabelled := rows["speaker"].nunique() - len(truth):
+        notes.append(f"Speakers with no {target}, who were left out: {unlabelled}.")
+    takes, left_out = columns.candidates(rows, target, options)
+    if doubtful := columns.no_measures(takes.columns):
+        notes.append(f"Named in --features, but no measure of speech: {', '.join(doubtful)}.")
+    norms_sha256 = None
+    if norms:
+        deviations.refuse_shared_speakers(source, takes, norms)
+        scores, remarks, norms_sha256 = deviations.deviation_scores(
+            source, norms, options.deviation
+        )
+        left_out |= {column: "has no norms" for column in takes.columns if column not in scores}
+        takes = scores[[column for column in takes.columns if column in scores]]
+        notes += remarks
+    by_task = rows["task"].nunique() > 1
+    values = speakers.by_speaker(takes, rows, by_task=by_task).loc[sorted(truth.index)]
+    if len(values) > MAX_SPEAKERS or values.shape[1] > MAX_FEATURES:
+        raise TableError(
+            f"{tables.source_of(rows)} has {len(values)} speakers and {values.shape[1]} features. "
+            f"The limits are {MAX_SPEAKERS} and {MAX_FEATURES}. Name fewer with --features."
+        )
+    if len(takes.columns) and (blank := values.isna().all(axis=1)).any():
+        notes.append(f"Speakers with no measured value, who were left out: {blank.sum()}.")
+        values = values[~blank]
+    # Only several unrounded values cannot agree by chance.
+    telling = (values.round(3) != values).where(values.notna(), False).sum(axis=1) >= 3
+    if not norms and (copies := values.duplicated() & telling).any():
+        notes.append(f"Speakers with exactly another's values, who were left out: {copies.sum()}.")
+        values = values[~copies]
+    truth = truth[values.index]
+    sides = (truth != groups[0]).astype(float) if groups else truth
+    if not enough(sides, regression=not groups):
+        raise TableError(
+            f"{tables.source_of(rows)} has too few speakers with {target} and features. It takes "
+            f"{MIN_GROUP} on each side of a comparison, or {2 * MIN_GROUP} for a score."
+        )
+    unfit = columns.unfit(values, sides, regression=not groups, named=bool(options.features))
+    leaks = [column for column, reason in unfit.items() if reason == columns.GIVES_AWAY]
+    if leaks and options.features:
+        raise TableError(f"{leaks[0]} {columns.GIVES_AWAY}. Take it out of --features.")
+    values, left_out = values.drop(columns=list(unfit)), left_out | unfit
+    if values.empty:
+        why = "; ".join(f"{column} ({reason})" for column, reason in list(left_out.items())[-12:])
+        raise TableError(
+            f"{tables.source_of(rows)} has no usable feature. Left out: {why}. "
+            "Name measures of speech with --features."
+        )
+    used = {name.rpartition(": ")[2] for name in values.columns}
+    covariates = speakers.age_and_sex(rows).drop(columns=target, errors="ignore")
+    return Cohort(
+        source=source,
+        values=values,
+        target=truth.rename(target),
+        covariates=covariates.reindex(values.index),
+        groups=groups,
+        columns=[c for c in takes.columns if c.rpartition(": ")[2] in used],
+        by_task=by_task,
+        norms_sha256=norms_sha256,
+        left_out=left_out,
+        notes=notes,
+    )
+
+
+def enough(truth: pd.Series, *, regression: bool) -> bool:
+    if regression:
+        return len(truth) >= 2 * MIN_GROUP and truth.nunique() > 1
+    return min((truth == 0).sum(), (truth == 1).sum()) >= MIN_GROUP
+
+
+def _target(
+    rows: pd.DataFrame, column: str, negative: str | None, notes: list[str]
+) -> tuple[pd.Series, list[str]]:
+    cells = pd.Series(tables.labels(rows, column).unique())
+    is_number = cells[cells != ""].str.fullmatch(r"[+\-−]?[\d.,]+(e[+-]?\d+)?")
+    if negative is None and is_number.mean() > 0.5 and tables.numbers(rows, column).nunique() > 2:
+        scores = tables.numbers(rows, column).groupby(rows["speaker"])
+        if scores.nunique().max() > 1:
+            notes.append(f"{column} varies within speakers. Each speaker's median is predicted.")
+        if scores.median().nunique() <= 5:
+            notes.append(f"{column} is taken as a score. If it codes groups, use --negative.")
+        return scores.median().dropna(), []
+    labels = read_labels(rows, column, negative=negative)
+    if len(labels.groups) > MAX_GROUPS:
+        raise TableError(f"{column} has {len(labels.groups)} groups. The limit is {MAX_GROUPS}.")
+    return labels.of_speaker, labels.groups

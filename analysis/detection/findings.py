@@ -1,0 +1,47 @@
+"""A comparison's figures in plain words."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from speechnorms.analysis.reports.pages import figure
+
+
+def stated(figures: dict[str, Any], name: str) -> str:
+    """`0.81 (0.72 to 0.90)`"""
+    scale = figures.get("rmse", 1)
+    value, low, high = (figure(each, scale) for each in (figures[name], *figures[f"{name}_ci"]))
+    return f"{value} ({low} to {high})"
+
+
+def findings(results: dict[str, Any]) -> Iterator[str]:
+    """Whether the model beats a guess, whether it beats age and sex, and what age does alone."""
+    regression = "rmse" in results
+    key = "rmse" if regression else "auc"
+    ours = f"{key.upper()} {stated(results, key)} on {results['n_speakers']} unseen speakers"
+    if regression:
+        guess = results["mean_only"]
+        verdict = "is better" if guess["difference_ci"][1] < 0 else "is not shown to be better"
+        yield f"{ours}. That {verdict} than guessing the mean, at {stated(guess, key)}."
+    else:
+        yield f"{ours}." + (" Chance could give that." if results["auc_ci"][0] <= 0.5 else "")
+    if rival := results["age_sex"]:
+        low, high = rival["difference_ci"]
+        better, worse = (high < 0, low > 0) if regression else (low > 0, high < 0)
+        verdict = (
+            "does better" if better else "does worse" if worse else "is not shown to do better"
+        )
+        yield (
+            f"A model that sees only {' and '.join(rival['saw'])} has {key.upper()} "
+            f"{stated(rival, key)}. The speech model {verdict}: the difference is "
+            f"{stated(rival, 'difference')}."
+        )
+    else:
+        yield "The table has no age or sex to compare with. Either could be behind this result."
+    if (age := results.get("age_alone")) and age["auc_ci"][0] > 0.5:
+        years = age["older_by_years"]
+        yield (
+            f"Age alone {'separates' if age['auc'] >= 0.7 else 'partly separates'} the groups, "
+            f"with AUC {stated(age, 'auc')}: the group “{results['positive']}” is {abs(years):.0f} "
+            f"years {'older' if years > 0 else 'younger'} on average. Voices change with age, so "
+            "the model may be hearing age. Compare groups of the same ages."
+        )

@@ -1,0 +1,25 @@
+"""The files that `classify` writes."""
+
+import json
+from pathlib import Path
+
+from speechnorms.analysis.detection.classify import Detection
+from speechnorms.analysis.detection.saved import MODEL_FILE
+from speechnorms.analysis.outputs import Content, write_together
+from speechnorms.analysis.reports.detection import detection_report
+
+
+def write_detection(detection: Detection, out: Path | str) -> list[Path]:
+    """Write the predictions, figures, model and report in a folder, and return their paths."""
+    contents: dict[str, Content] = {
+        "predictions.csv": detection.predictions,
+        "pair_predictions.csv": detection.pair_predictions,
+        "importance.csv": detection.importance,
+        "tests.csv": detection.tests,
+        "metrics.json": json.dumps(detection.metrics, indent=2) + "\n",
+        MODEL_FILE: detection.model.to_bytes(),
+        "report.html": detection_report(detection),
+    }
+    files = {Path(out) / name: content for name, content in contents.items()}
+    write_together(files, detection.provenance, detection.cohort.source.path)
+    return [path for path, content in files.items() if content is not None]

@@ -1,0 +1,48 @@
+"""The choices of a run. Light to import."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from speechnorms.analysis.errors import SpeechnormsError
+
+CHOICES = {
+    "model": (
+        *("logistic", "ridge", "lasso", "lda", "tree", "neighbours", "forest", "boosting"),
+        *("svm", "svm-poly", "additive"),
+    ),
+    "reduce": ("pca", "prototypes"),
+    "normalise": ("all", "controls"),
+    "deviation": ("ds_q123", "ds_ri", "ds_mstd", "ds_mstd_no_cap"),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """As the options of `speechnorms classify`, which docs/detection.md describes."""
+
+    features: Sequence[str] | None = None
+    exclude: Sequence[str] | None = None
+    negative: str | None = None
+    speaker: str | None = None
+    speaker_pattern: str | None = None
+    row_per_speaker: bool = False
+    model: str | None = None  # logistic, or ridge for a score
+    reduce: str | None = None
+    select: int | None = None
+    normalise: str = "all"
+    deviation: str = "ds_q123"
+    folds: int = 10
+    leave_one_out: bool = False
+    holdout: str | None = None  # a share, or COLUMN=VALUE
+    subgroups: Sequence[str] | None = None
+    correlate: Sequence[str] | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        for name, allowed in CHOICES.items():
+            if (value := getattr(self, name)) not in (None, *allowed):
+                raise SpeechnormsError(f"{name} is {value!r}. Choose from {', '.join(allowed)}.")
+        if self.leave_one_out and self.holdout:
+            raise SpeechnormsError("Choose --leave-one-out or --holdout, not both.")
+        if self.row_per_speaker and (self.speaker or self.speaker_pattern):
+            raise SpeechnormsError("Choose --row-per-speaker or --speaker, not both.")

@@ -1,0 +1,189 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.special import expit
+from sklearn.metrics import roc_auc_score
+
+from speechnorms.analysis.cli.classify import command
+from speechnorms.analysis.cli.predict import command as predict_command
+from speechnorms.analysis.detection import metrics, models, splits
+from speechnorms.analysis.detection.applying import predict
+from speechnorms.analysis.detection.classify import classify
+from speechnorms.analysis.detection.folder import write_detection
+from speechnorms.analysis.detection.mcnemar import mcnemar
+from speechnorms.analysis.detection.options import CHOICES, Options
+from speechnorms.analysis.detection.preparation import prepared
+from speechnorms.analysis.errors import SpeechnormsError
+from speechnorms.analysis.norms import build_norms, write_norms
+from tests.cohorts import cohort
+
+CLASSIFIERS = [name for name in CHOICES["model"] if name != "ridge"]
+
+
+def run(table, target="group", **options):
+    return classify(table, target, **{"folds": 3} | options)
+
+
+@pytest.mark.parametrize("model", CLASSIFIERS)
+def test_random_labels_on_many_similar_takes_give_chance(model):
+    if model == "additive":
+        pytest.importorskip("torch")
+    # Under chance the SD of AUC is sqrt(121 / (12 * 60 * 60)) = 0.053. A leak would give 1.
+    found = run(cohort(120, takes=8), model=model, folds=2)
+    assert found.metrics["auc"] == pytest.approx(0.5, abs=0.17)
+    assert len(found.predictions) == 120
+
+
+def test_selecting_among_many_random_features_gives_chance():
+    assert run(cohort(60, features=200), select=5, model="lda").metrics["auc"] < 0.7
+
+
+def test_leaving_one_out_does_not_tilt_scores_against_the_speaker():
+    # A model with nothing to go on learns only the share of patients, which must not move.
+    target = (np.arange(20) < 7).astype(float)
+    parts = splits.folds(target, 20, np.random.default_rng(0), groups=True)
+    assert {target[train].mean() for train, _ in parts} == {6 / 18}
+
+
+@settings(max_examples=20)
+@given(st.integers(5, 30), st.integers(5, 30), st.integers(2, 70))
+def test_every_speaker_is_tested_once_and_unseen(controls, patients, count):
+    target = np.repeat([0.0, 1.0], [controls, patients])
+    parts = splits.folds(target, count, np.random.default_rng(0), groups=True)
+    assert sorted(np.concatenate([test for _, test in parts])) == list(range(len(target)))
+    assert not any(set(train) & set(test) for train, test in parts)
+
+
+def test_auc_agrees_with_scikit_learn_on_ties():
+    truth, scores = np.random.default_rng(0).integers(0, [[2], [4]], (2, 50))
+    assert metrics.auc(truth, scores) == pytest.approx(roc_auc_score(truth, scores))
+
+
+@pytest.mark.parametrize("regression", [False, True])
+@pytest.mark.parametrize("name", ["lasso", "tree", "forest", "boosting", "svm", "svm-poly"])
+def test_arrays_predict_as_scikit_learn_does(name, regression):
+    values = np.random.default_rng(0).normal(size=(60, 3))
+    target = np.where(values[:, 0] + values[:, 1] > np.median(values[:, :2].sum(1)), 1.0, 0)
+    target = 2 * target - 1 if regression else target  # already of mean 0 and SD 1
+    fitted = models.fit(values, target, Options(model=name), regression=regression, tune=False)
+    seen, new = (prepared(fitted.preparation, rows) for rows in (values, values[::-1] * 0.9))
+    setting = models._GRIDS.get(name, [1])[-1]
+    oracle = models._estimator(name, regression, setting, 0, seen.shape)
+    oracle.fit(seen, target, sample_weight=np.ones(60))
+    if regression:
+        expected = oracle.predict(new)
+    elif name.startswith("svm"):
+        expected = expit(oracle.decision_function(new))
+    else:
+        expected = oracle.predict_proba(new)[:, 1]
+    assert fitted.predict(values[::-1] * 0.9) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"reduce": "pca"}, {"reduce": "prototypes"}, {"normalise": "controls"}, {"holdout": "0.4"}],
+)
+def test_a_planted_difference_is_found(options):
+    found = run(cohort(60, shift=2.5), **options)  # the true AUC is Φ(2.5 / √2) = 0.96
+    assert found.metrics["auc"] > 0.85
+    assert found.importance["feature"].iloc[0] == found.tests["feature"].iloc[0] == "m0"
+
+
+def test_only_measures_of_speech_are_features():
+    table = cohort(takes=2)
+    ill, noise = table["group"] == "patient", np.random.default_rng(1).random(len(table))
+    facts = ["vhi", "total_UPDRS", "test_time", "duration_s", "sample_rate", "snr_db", "AgeYears"]
+    table = table.assign(**dict.fromkeys(facts, noise), code7=ill * 7, blurred=ill + noise / 10)
+    table = table.assign(shoe=table["age"] / 2, n=table.index, gap=np.where(ill, noise, np.nan))
+    assert run(table).metrics["features"] == ["m0", "m1", "m2", "m3"]
+    with pytest.raises(SpeechnormsError, match="code7 gives the target away"):
+        run(table, features=["m0", "code7"])
+
+
+def test_a_foreign_table_is_never_split_by_row():
+    table = cohort(takes=3)
+    table = table.assign(name=table.pop("speaker") + "_" + (table.index % 3).astype(str))
+    table = table.drop(columns="speaker", errors="ignore")
+    for options in ({}, {"row_per_speaker": True}, {"speaker": "name"}):
+        with pytest.raises(SpeechnormsError, match="--speaker-pattern"):
+            run(table, **options)
+    assert run(table, speaker="name", speaker_pattern="(.*)_").metrics["n_speakers"] == 40
+
+
+def test_a_speaker_in_two_groups_is_refused():
+    table = cohort(takes=2)
+    table.loc[0, "group"] = "other"
+    with pytest.raises(SpeechnormsError, match="speaker s0-000 has group"):
+        run(table)
+
+
+def test_several_groups_and_tasks():
+    table = cohort(60, takes=2, shift=3).assign(task=["read", "vowel"] * 60)
+    table.loc[(table["group"] == "patient") & (table.index < 60), "group"] = "other"
+    found = run(table).metrics
+    assert [pair["name"] for pair in found["pairs"]] == [
+        *("other against Control", "patient against Control", "patient against other")
+    ]
+    assert found["features"][::4] == ["read: m0", "vowel: m0"]
+
+
+def test_a_score_is_predicted_down_to_its_noise(tmp_path):
+    table = cohort(100)
+    table["mmse"] = 20 + 4 * table["m0"] + np.random.default_rng(1).normal(0, 2, 100)
+    found = run(table, "mmse")
+    assert found.metrics["rmse"] == pytest.approx(2, abs=0.4)
+    write_detection(found, tmp_path)
+    assert "is better than guessing the mean" in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_norms_must_be_of_other_speakers(tmp_path):
+    table = cohort(130, shift=3)
+    write_norms(build_norms(cohort(130, seed=1, patients=0), by=[]), tmp_path / "others")
+    found = run(table, norms=tmp_path / "others")
+    assert found.metrics["auc"] > 0.9
+    write_detection(found, tmp_path / "run")
+    assert len(predict(table, tmp_path / "run", norms=tmp_path / "others").predictions) == 130
+    with pytest.raises(SpeechnormsError, match="--norms that it was fitted with"):
+        predict(table, tmp_path / "run")
+    renamed = table.assign(speaker="x" + table["speaker"])
+    write_norms(build_norms(renamed, by=[]), tmp_path / "same")
+    with pytest.raises(SpeechnormsError, match="made from takes of this table"):
+        run(table, norms=tmp_path / "same")
+
+
+def test_the_commands_show_age_and_apply_the_model(tmp_path):
+    table = cohort(shift=3).rename(columns={"m1": "<b>m1"})
+    table["age"] += 40 * (table["group"] == "patient")
+    table.assign(simulated=True).to_csv(tmp_path / "t.csv", index=False)
+    out = tmp_path / "run"
+    said = CliRunner().invoke(command, [str(tmp_path / "t.csv"), "--target", "group", "-o", out])
+    page = (out / "report.html").read_text("utf-8")
+    assert all("Age alone separates" in t and "Simulated data" in t for t in (said.output, page))
+    assert "<b>m1" not in page
+    assert json.loads((out / "metrics.json").read_text())["auc"] > 0.9
+
+    new = cohort(shift=3, seed=1).rename(columns={"m1": "<b>m1"})
+    pd.concat([new, table[:1], table[1:2].assign(speaker="renamed")]).to_csv(tmp_path / "new.csv")
+    arguments = [str(tmp_path / "new.csv"), "--model", out, "-o", tmp_path / "p.csv"]
+    assert CliRunner().invoke(predict_command, arguments).exit_code == 0
+    applied = pd.read_csv(tmp_path / "p.csv")
+    assert applied["in_training"].tolist() == [False] * 40 + [True] * 2
+    assert (applied["predicted"][:40] == new["group"]).mean() > 0.8
+    (out / "model.safetensors").write_bytes(b"not a model")
+    with pytest.raises(SpeechnormsError, match="no model"):
+        predict(new, out)
+
+
+def test_mcnemar_counts_the_speakers_on_whom_runs_disagree(tmp_path):
+    for name, predicted in (("a", "yyyyyyynyn"), ("b", "nnnnnnnyyn")):
+        (tmp_path / name).mkdir()
+        rows = {"speaker": range(10), "actual": "y", "predicted": list(predicted), "score": 0.5}
+        pd.DataFrame(rows).to_csv(tmp_path / name / "predictions.csv", index=False)
+    test = mcnemar(tmp_path / "a", tmp_path / "b")
+    assert (test.only_first_right, test.only_second_right) == (7, 1)
+    assert test.p_value == pytest.approx(2 * (1 + 8) / 2**8)
