@@ -1,0 +1,66 @@
+"""An audit's verdict in plain words."""
+
+from speechnorms.analysis.detection.audit.judging import Verdict
+from speechnorms.analysis.detection.audit.nonspeech import WINDOW_S
+
+
+def answer(verdict: Verdict) -> str:
+    if verdict.confounded:
+        found = [test.name for test in verdict.tests if test.differs]
+        return (
+            f"The groups were recorded differently: they differ in {_listed(found)}. "
+            f"{_of_nonspeech(verdict)} A difference in acoustic features between these groups may "
+            "come from the recordings and not from the speakers."
+        )
+    if verdict.confounded is False:
+        return (
+            f"No difference in recording conditions was found. {_of_nonspeech(verdict)} That does "
+            "not prove that there is none: a small difference, or one that shows only during "
+            "speech, can be missed."
+        )
+    judged = [test.name for test in verdict.tests if test.p_value is not None]
+    others = f" No difference was found in {_listed(judged, 'or')}." if judged else ""
+    return (
+        f"The audit cannot tell whether the groups were recorded alike. {_of_nonspeech(verdict)}"
+        f"{others} Do not take this as a clean result."
+    )
+
+
+def notes(verdict: Verdict, n_unlabelled: int) -> list[str]:
+    said = []
+    if verdict.unjudged_groups:
+        counts = (
+            f"{group} ({verdict.speakers_with_nonspeech[group]} of {verdict.speakers[group]})"
+            for group in verdict.unjudged_groups
+        )
+        said.append(
+            f"Speakers with enough non-speech: {_listed(list(counts))}. A test takes half of each "
+            f"group, and about six speakers, with {1.5 * WINDOW_S:.1f} s of room sound clear of "
+            "the voice. Use untrimmed recordings, if you have them."
+        )
+    if not verdict.same_tasks:
+        said.append("The groups have too few tasks in common, so different tasks were compared.")
+    if n_unlabelled:
+        said.append(f"Speakers left out for having no group: {n_unlabelled}.")
+    return said
+
+
+def _of_nonspeech(verdict: Verdict) -> str:
+    if verdict.nonspeech_auc is None:
+        if all(test.p_value is None for test in verdict.tests):
+            return "There are too few speakers with a readable recording to judge."
+        return "There is too little non-speech to judge the sound of the rooms."
+    figures = f"AUC {verdict.nonspeech_auc:.2f}, where chance is 0.5; p = {verdict.p_value:.2g}"
+    if verdict.tests[0].differs:
+        text = f"The non-speech alone tells them apart ({figures})."
+    elif verdict.p_value is not None and verdict.p_value < 0.05:
+        text = f"The non-speech hints at a difference, too weakly to count ({figures})."
+    else:
+        text = f"The non-speech does not tell them apart better than chance ({figures})."
+    if verdict.unjudged_groups:
+        text += f" There is too little non-speech to judge {_listed(verdict.unjudged_groups)}."
+    return text
+
+
+def _listed(items: list[str], word: str = "and") -> str:
+    return f" {word} ".join(filter(None, [", ".join(items[:-1]), items[-1]]))

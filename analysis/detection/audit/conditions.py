@@ -1,0 +1,104 @@
+"""What one recording says of how it was made."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import fft, signal
+
+from speechnorms.analysis.audio import RATE_HZ, read_audio
+from speechnorms.analysis.detection.audit.nonspeech import (
+    WINDOW_S,
+    digital_silences,
+    room_starts_s,
+    windows_at,
+)
+from speechnorms.analysis.dispatch import AudioJob, cause_of
+from speechnorms.analysis.errors import AudioError
+from speechnorms.analysis.features.bandwidth import bandwidth_hz
+from speechnorms.analysis.features.mfcc import N_COEFFICIENTS, mfccs
+from speechnorms.analysis.features.take import Take
+from speechnorms.analysis.files import sha256_of
+from speechnorms.analysis.locations import Fetched, at_hand
+from speechnorms.analysis.prompts import Prompt
+
+HUM_HZ = (50, 60, 100, 120, 150, 180)
+
+_BESIDE_HUM = np.array([-4, -3, -2, 2, 3, 4])  # bins of 5 Hz, clear of the window's main lobe
+_NARROW_HZ = 5000  # speech that ends abruptly under this came through a line, whatever the room
+_ROUNDING_POWER = 2**-30 / 12  # the noise power of 16-bit samples
+_LOSSLESS = ("pcm_s16", "pcm_s24", "pcm_s32", "pcm_f", "flac", "alac")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Conditions:
+    sample_rate_hz: int
+    codec: str  # "lossless" for all that leave the samples as they are
+    bandwidth_hz: float
+    silence_share: float  # how much of the time without speech is digital silence
+    # These have a row for each window of non-speech.
+    noise_floor_db: np.ndarray  # of full scale: against the speech, it would measure the voice
+    hum_db: np.ndarray  # how far each of `HUM_HZ` stands over its neighbours
+    sound: np.ndarray  # mean MFCCs, or the samples for an embedding to be made of
+    sha256: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job(AudioJob):
+    prompt: Prompt
+    keep_samples: bool
+
+
+def conditions_of(take: Take, *, keep_samples: bool = False, sha256: str = "") -> Conditions:
+    """Each window is measured alone, so that how many there are shifts no value."""
+    starts_s = room_starts_s(take)
+    windows = windows_at(starts_s, take.samples)
+    taper = np.hanning(windows.shape[1])
+    power = np.square(np.abs(fft.rfft(windows * taper))) + 1e-20
+    bins = np.round(np.array(HUM_HZ) * WINDOW_S).astype(int)
+    level_db = 10 * np.log10(power[:, : RATE_HZ // 100])
+    cepstra = [mfccs(window).mean(axis=0) for window in windows]
+    codec = take.recording.codec
+    return Conditions(
+        sample_rate_hz=take.recording.rate_hz,
+        codec="lossless" if codec.startswith(_LOSSLESS) else codec.removesuffix("float"),
+        bandwidth_hz=_channel_bandwidth_hz(take, starts_s),
+        silence_share=_silence_share(take),
+        noise_floor_db=10 * np.log10(windows.var(axis=1) + 1e-20),
+        hum_db=level_db[:, bins] - level_db[:, bins[:, None] + _BESIDE_HUM].mean(axis=2),
+        sound=windows if keep_samples else np.reshape(cepstra, (-1, N_COEFFICIENTS)),
+        sha256=sha256,
+    )
+
+
+def _silence_share(take: Take) -> float:
+    silent_s = sum(end - start for start, end in digital_silences(take))
+    unspoken_s = take.recording.duration_s - sum(each.duration_s for each in take.segments)
+    return silent_s / max(unspoken_s, silent_s, WINDOW_S)
+
+
+def _channel_bandwidth_hz(take: Take, starts_s: np.ndarray) -> float:
+    """An edge that the room's sound passes unchanged is the voice's, and not the channel's."""
+    edge_hz, rate_hz = bandwidth_hz(take), take.recording.rate_hz
+    if not len(starts_s) or not _NARROW_HZ < edge_hz < rate_hz / 2 - 300:
+        return edge_hz
+    windows = windows_at(starts_s, take.recording.samples, rate_hz)
+    hertz, density = signal.welch(windows, rate_hz, nperseg=rate_hz // 50)
+    power = density.mean(axis=0) * rate_hz / 2
+    below = np.median(power[(hertz > edge_hz - 600) & (hertz < edge_hz - 200)])
+    above = np.median(power[(hertz > edge_hz + 200) & (hertz < edge_hz + 600)])
+    passes = above > below / 10 and above > 4 * _ROUNDING_POWER
+    return rate_hz / 2 if passes else edge_hz
+
+
+def examine(job: Job) -> Conditions | str:
+    """A file's conditions, or why it has none."""
+    if job.path is None:
+        return "a transcript without a recording"
+    file = job.path if isinstance(job.path, Fetched) else at_hand(job.path)
+    try:
+        take = Take(recording=read_audio(file), prompt=job.prompt)
+    except AudioError as error:
+        return cause_of(error)
+    if take.recording.duration_s < WINDOW_S:
+        return f"shorter than {WINDOW_S} s; replace it"
+    return conditions_of(take, keep_samples=job.keep_samples, sha256=sha256_of(file))

@@ -1,0 +1,188 @@
+"""The tests of an audit, and what they add up to."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+from scipy import fft, stats
+
+from speechnorms.analysis.detection.audit import speakers
+from speechnorms.analysis.detection.audit.conditions import HUM_HZ, Conditions
+from speechnorms.analysis.detection.audit.permutation import classifier_test, difference_test
+
+# Shared equally by the tests. Half of 5%, since voices never leave a recording quite untouched.
+FALSE_ALARM_RATE = 0.025
+
+_MAX_DIMENSIONS = 20
+_MAX_CATEGORIES = 20
+_LEAST_OCTAVES = 0.15  # a voice moves the measured edge of one and the same filter by less
+
+_Describe = Callable[[pd.DataFrame], str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    name: str
+    p_value: float | None = None  # None if too few speakers have the value
+    varies: bool = False  # whether it was tested; if not, p is 1 or None
+    differs: bool = False
+    groups: dict[str, str] = field(default_factory=dict)  # what each group has, in words
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verdict:
+    confounded: bool | None  # None: nothing was found, but the non-speech could not be judged
+    nonspeech_auc: float | None
+    p_value: float | None  # of that AUC
+    threshold: float  # a test's p-value counts at or below this
+    tests: list[Finding]
+    speakers: dict[str, int]  # by group
+    speakers_with_nonspeech: dict[str, int]
+    unjudged_groups: list[str]  # the non-speech of under half their speakers was compared
+    same_tasks: bool  # whether the groups have tasks, or kinds of task, in common
+
+
+def judge(takes: pd.DataFrame, conditions: Sequence[Conditions | None], seed: int = 0) -> Verdict:
+    """Test recording conditions against groups.
+
+    `takes` has speaker, group, task, kind and browser, and a row for each of `conditions`, where
+    None stands for a file that could not be read.
+    """
+    rng = np.random.default_rng(seed)
+    sizes = speakers.speakers_by_group(takes)
+    read = [each for each in conditions if each]
+    takes = takes[[each is not None for each in conditions]].reset_index(drop=True)
+    windows = takes.loc[takes.index.repeat([len(each.sound) for each in read])]
+    windows = windows.reset_index(drop=True)
+    enough = windows[windows.groupby("speaker")["task"].transform("size") >= speakers.MIN_WINDOWS]
+    heard = speakers.equal_amounts(speakers.comparable(enough))
+    compared = speakers.comparable(takes)
+
+    def stacked(name: str) -> np.ndarray:
+        return np.concatenate([getattr(each, name) for each in read])
+
+    def listed(name: str) -> np.ndarray:
+        return np.array([getattr(each, name) for each in read])
+
+    hum_db = stacked("hum_db")
+    auc, nonspeech = _nonspeech(heard, stacked("sound"), hum_db, rng)
+    # Versions would make every browser a rarity.
+    browsers = takes["browser"].str.replace(r"[ /]?\d[\d.]*", "", regex=True).str.strip()
+    tests = [
+        nonspeech,
+        _level("noise floor", heard, stacked("noise_floor_db"), "dBFS", rng),
+        _hum(heard, hum_db, rng),
+        _silence(compared, listed("silence_share"), rng),
+        _bandwidth(compared, listed("bandwidth_hz"), rng),
+        _category("sample rate", compared, np.char.mod("%d Hz", listed("sample_rate_hz")), rng),
+        _category("codec", compared, listed("codec"), rng),
+        _category("browser", speakers.comparable(takes[browsers != ""]), browsers.to_numpy(), rng),
+    ]
+    threshold = FALSE_ALARM_RATE / max(1, sum(test.varies for test in tests))
+    tests = [replace(test, differs=(test.p_value or 1) <= threshold) for test in tests]
+
+    def counted(rows: pd.DataFrame) -> pd.Series:
+        return speakers.speakers_by_group(rows).reindex(sizes.index, fill_value=0)
+
+    unjudged = list(sizes.index[counted(heard) < sizes / 2])
+    found = any(test.differs for test in tests)
+    return Verdict(
+        confounded=None if unjudged and not found else found,
+        nonspeech_auc=auc,
+        p_value=nonspeech.p_value,
+        threshold=threshold,
+        tests=tests,
+        speakers={str(group): int(n) for group, n in sizes.items()},
+        speakers_with_nonspeech={str(group): int(n) for group, n in counted(enough).items()},
+        unjudged_groups=unjudged,
+        same_tasks=not (compared["stratum"] == "").any(),
+    )
+
+
+def _nonspeech(
+    heard: pd.DataFrame, sound: np.ndarray, hum_db: np.ndarray, rng: np.random.Generator
+) -> tuple[float | None, Finding]:
+    if heard.empty:
+        return None, Finding(name="non-speech")
+    features, groups = speakers.by_speaker(heard, sound)
+    if features.shape[1] > _MAX_DIMENSIONS:  # blind to the labels, so no permutation is favoured
+        left, strength, _ = np.linalg.svd(features - features.mean(axis=0), full_matrices=False)
+        # Rotated, since scaling each component apart would make the weakest count as much as any.
+        features = fft.dct((left * strength)[:, :_MAX_DIMENSIONS], norm="ortho")
+    # Mel bands are too wide to show a faint hum.
+    features = np.hstack([features, speakers.by_speaker(heard, hum_db)[0]])
+    auc, p_value = classifier_test(features, groups, rng)
+    words = _described(heard, lambda rows: f"{rows['speaker'].nunique()} speakers")
+    return auc, Finding(name="non-speech", p_value=p_value, varies=True, groups=words)
+
+
+def _tested(
+    name: str, rows: pd.DataFrame, values: np.ndarray, describe: _Describe, rng: np.random.Generator
+) -> Finding:
+    if rows.empty:
+        return Finding(name=name)
+    means, groups = speakers.by_speaker(rows, values)
+    varies = bool(np.ptp(means, axis=0).max() > 1e-6)
+    p_value = difference_test(means, groups, rng) if varies else 1.0
+    return Finding(name=name, p_value=p_value, varies=varies, groups=_described(rows, describe))
+
+
+def _described(rows: pd.DataFrame, describe: _Describe) -> dict[str, str]:
+    return {str(group): describe(own) for group, own in rows.groupby("group")}
+
+
+def _speaker_means(rows: pd.DataFrame, values: np.ndarray) -> pd.DataFrame:
+    return pd.DataFrame(values[rows.index], index=rows.index).groupby(rows["speaker"]).mean()
+
+
+def _level(
+    name: str, rows: pd.DataFrame, values: np.ndarray, unit: str, rng: np.random.Generator
+) -> Finding:
+    def describe(own: pd.DataFrame) -> str:
+        low, median, high = _speaker_means(own, values)[0].quantile([0.25, 0.5, 0.75])
+        return f"{median:,.0f} {unit} ({low:,.0f} to {high:,.0f})".replace("-", "−")
+
+    return _tested(name, rows, stats.rankdata(values.round(1)), describe, rng)
+
+
+def _hum(heard: pd.DataFrame, hum_db: np.ndarray, rng: np.random.Generator) -> Finding:
+    def describe(own: pd.DataFrame) -> str:
+        medians = _speaker_means(own, hum_db).median().to_numpy()
+        return f"{medians.max():z.0f} dB at {HUM_HZ[medians.argmax()]} Hz"
+
+    return _tested("mains hum", heard, stats.rankdata(hum_db, axis=0), describe, rng)
+
+
+def _silence(rows: pd.DataFrame, shares: np.ndarray, rng: np.random.Generator) -> Finding:
+    """It must differ both in whether it occurs and in its share.
+
+    Those who pause more meet a noise gate more often, and a fixed padding is less of their pause.
+    """
+    finding = _category("digital silence", rows, np.where(shares > 0, "with", "without"), rng)
+    if not finding.varies:
+        return finding
+    by_share = difference_test(*speakers.by_speaker(rows, shares), rng)
+    return replace(finding, p_value=max(finding.p_value or 1, by_share))
+
+
+def _bandwidth(rows: pd.DataFrame, hertz: np.ndarray, rng: np.random.Generator) -> Finding:
+    finding = _level("bandwidth", rows, hertz, "Hz", rng)
+    if finding.varies:
+        octaves, groups = speakers.by_speaker(rows, np.log2(hertz))
+        if np.ptp(np.bincount(groups, octaves[:, 0]) / np.bincount(groups)) < _LEAST_OCTAVES:
+            return replace(finding, p_value=1.0, varies=False)
+    return finding
+
+
+def _category(
+    name: str, rows: pd.DataFrame, values: np.ndarray, rng: np.random.Generator
+) -> Finding:
+    common = pd.Series(values[rows.index]).value_counts().index[:_MAX_CATEGORIES].to_numpy()
+    members = values[:, None] == common
+
+    def describe(own: pd.DataFrame) -> str:
+        shares = _speaker_means(own, members).mean().set_axis(common).nlargest(3)
+        return ", ".join(f"{value} {share:.0%}" for value, share in shares.items() if share)
+
+    return _tested(name, rows, members, describe, rng)

@@ -1,0 +1,45 @@
+"""Describing non-speech by wav2vec 2.0."""
+
+import os
+
+import numpy as np
+
+from speechnorms.analysis.errors import SpeechnormsError
+
+MODEL = "facebook/wav2vec2-base-960h"
+
+
+class Embedder:
+    """Loads the model, from the Hugging Face hub the first time."""
+
+    def __init__(self, model: str = MODEL) -> None:
+        os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")  # read when the client is imported
+        try:
+            import torch
+            import transformers
+        except ImportError:
+            raise SpeechnormsError(
+                "wav2vec 2.0 needs the torch extra: pip install 'speechnorms[torch]'"
+            ) from None
+        transformers.logging.set_verbosity_error()  # it would list the unused recognition head
+        transformers.logging.disable_progress_bar()
+        try:
+            self._model = transformers.Wav2Vec2Model.from_pretrained(model, use_safetensors=True)
+        except (OSError, ValueError) as error:
+            raise SpeechnormsError(
+                f"Cannot load {model} ({str(error).splitlines()[0]}). "
+                "Check the name and the connection, or use MFCCs."
+            ) from None
+        self._torch = torch
+
+    def __call__(self, windows: np.ndarray) -> np.ndarray:
+        """A row for each window, averaged over time and layers.
+
+        The model hears one window at a time, since it would carry speech into the pauses near it.
+        """
+        if not len(windows):
+            return np.empty((0, self._model.config.hidden_size), np.float32)
+        scaled = (windows / (windows.std(axis=1, keepdims=True) + 1e-12)).astype(np.float32)
+        with self._torch.inference_mode():
+            heard = self._model(self._torch.from_numpy(scaled), output_hidden_states=True)
+            return self._torch.stack(heard.hidden_states).mean(dim=(0, 2)).numpy()
