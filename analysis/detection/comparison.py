@@ -56,14 +56,16 @@ def compare(
     frame = pd.DataFrame({"truth": target, **found}, truth.index).dropna(subset="fold")
     known, scores = frame["truth"].to_numpy(), frame["score"].to_numpy()
 
+    widening = 1 if options.holdout else metrics.CROSS_VALIDATED
+
     def beside(column: str) -> dict[str, Any]:
         theirs = frame[column].to_numpy()
-        gap = metrics.difference(known, scores, theirs, regression, seed)
-        return metrics.summary(known, theirs, regression, seed) | gap
+        gap = metrics.difference(known, scores, theirs, regression, seed, widening)
+        return metrics.summary(known, theirs, regression, seed, widening) | gap
 
-    results = {"name": name, **metrics.summary(known, scores, regression, seed)}
+    results = {"name": name, **metrics.summary(known, scores, regression, seed, widening)}
     results["age_sex"] = beside("age_sex_score") | {"saw": [*covariates]} if coded.size else None
-    results["subgroups"] = _subgroups(cohort, frame, options, regression)
+    results["subgroups"] = _subgroups(cohort, frame, options, regression, widening)
     rows = frame.drop(columns=["truth", "mean"]).astype({"fold": int})
     if sides:
         results |= {"negative": sides[0], "positive": sides[1], "n_positive": int(known.sum())}
@@ -112,13 +114,13 @@ def _age_alone(covariates: pd.DataFrame, truth: pd.Series, seed: int) -> dict[st
         return None
     years, target = ages.to_numpy(), known.to_numpy()
     sign = 1 if metrics.auc(target, years) >= 0.5 else -1
-    found = metrics.summary(target, sign * years, False, seed)
+    found = metrics.summary(target, sign * years, False, seed, widening=1)
     gap = float(years[target == 1].mean() - years[target == 0].mean())
     return {"auc": found["auc"], "auc_ci": found["auc_ci"], "older_by_years": gap}
 
 
 def _subgroups(
-    cohort: Cohort, frame: pd.DataFrame, options: Options, regression: bool
+    cohort: Cohort, frame: pd.DataFrame, options: Options, regression: bool, widening: float
 ) -> list[dict[str, Any]]:
     rows, divisions = cohort.source.table, dict(cohort.covariates.items())
     for name in options.subgroups or ():
@@ -134,6 +136,6 @@ def _subgroups(
             entry = {"name": f"{by} {label}", "n_speakers": len(part)}
             if enough(part["truth"], regression=regression):
                 known, scores = part["truth"].to_numpy(), part["score"].to_numpy()
-                entry |= metrics.summary(known, scores, regression, options.seed)
+                entry |= metrics.summary(known, scores, regression, options.seed, widening)
             found.append(entry)
     return found

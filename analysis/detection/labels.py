@@ -36,6 +36,9 @@ def read_labels(
     column = tables.require_column(table, target)
     speakers = speakers_of(table)
     cells = tables.categories(table, column).map(_whole)
+    is_control = cells.str.lower().isin(_CONTROLS)
+    if negative is None and is_control.any() and (cells[~is_control] != "").any():
+        cells = cells.mask(is_control, cells[is_control].iloc[0])  # or some would count as patients
     filled = cells[cells != ""].groupby(speakers, sort=False)
     counts = filled.nunique()
     if (counts > 1).any():

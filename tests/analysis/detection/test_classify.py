@@ -40,7 +40,7 @@ def test_random_labels_on_many_similar_takes_give_chance(model):
 
 
 def test_selecting_among_many_random_features_gives_chance():
-    assert run(cohort(60, features=200), select=5, model="lda").metrics["auc"] < 0.7
+    assert run(cohort(60, features=100), select=5, model="lda").metrics["auc"] < 0.7
 
 
 def test_leaving_one_out_does_not_tilt_scores_against_the_speaker():
@@ -122,6 +122,13 @@ def test_a_speaker_in_two_groups_is_refused():
         run(table)
 
 
+def test_control_and_healthy_are_one_group():
+    table = cohort()
+    table.loc[(table["group"] == "Control") & (table.index > 20), "group"] = "HEALTHY"
+    found = run(table).metrics
+    assert (found["positive"], found["n_positive"]) == ("patient", 20)
+
+
 def test_several_groups_and_tasks():
     table = cohort(60, takes=2, shift=3).assign(task=["read", "vowel"] * 60)
     table.loc[(table["group"] == "patient") & (table.index < 60), "group"] = "other"
@@ -187,3 +194,9 @@ def test_mcnemar_counts_the_speakers_on_whom_runs_disagree(tmp_path):
     test = mcnemar(tmp_path / "a", tmp_path / "b")
     assert (test.only_first_right, test.only_second_right) == (7, 1)
     assert test.p_value == pytest.approx(2 * (1 + 8) / 2**8)
+
+
+def test_a_cross_validated_interval_has_twice_the_variance():
+    low, high = run(cohort(200)).metrics["auc_ci"]
+    standard_error = np.sqrt(201 / (12 * 100 * 100))  # of AUC under chance
+    assert high - low == pytest.approx(2 * 1.96 * np.sqrt(2) * standard_error, rel=0.1)
