@@ -15,7 +15,7 @@ def answer(verdict: Verdict) -> str:
     if verdict.confounded is False:
         return (
             f"No difference in recording conditions was found. {_of_nonspeech(verdict)} That does "
-            "not prove that there is none: a small difference, or one that shows only during "
+            "not prove equal conditions: a small difference, or one that shows only during "
             "speech, can be missed."
         )
     judged = [test.name for test in verdict.tests if test.p_value is not None]

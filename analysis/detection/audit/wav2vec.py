@@ -40,6 +40,11 @@ class Embedder:
         if not len(windows):
             return np.empty((0, self._model.config.hidden_size), np.float32)
         scaled = (windows / (windows.std(axis=1, keepdims=True) + 1e-12)).astype(np.float32)
-        with self._torch.inference_mode():
-            heard = self._model(self._torch.from_numpy(scaled), output_hidden_states=True)
-            return self._torch.stack(heard.hidden_states).mean(dim=(0, 2)).numpy()
+        n_threads = self._torch.get_num_threads()
+        self._torch.set_num_threads(1)  # the workers have the other cores; more threads only spin
+        try:
+            with self._torch.inference_mode():
+                heard = self._model(self._torch.from_numpy(scaled), output_hidden_states=True)
+                return self._torch.stack(heard.hidden_states).mean(dim=(0, 2)).numpy()
+        finally:
+            self._torch.set_num_threads(n_threads)
