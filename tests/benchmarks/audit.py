@@ -9,6 +9,7 @@ different speakers from that pool, 24 of them in the version under test.
 
 import sys
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 
 import joblib
@@ -119,4 +120,5 @@ def main(data, share=1.0):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), *map(float, sys.argv[2:]))
+    # By its own name, under which the workers can find its functions.
+    import_module(__spec__.name).main(Path(sys.argv[1]), *map(float, sys.argv[2:]))
