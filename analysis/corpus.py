@@ -136,8 +136,8 @@ def _manifest_at(path: Location) -> Location:
     if workbook := clac.find_metadata(path):
         return workbook
     raise TableError(
-        f"{path} has no manifest.csv. Write one with the columns path, speaker, task and kind, "
-        "or name the manifest file itself."
+        f"{path} has no manifest.csv. Make one with `speechnorms manifest`, write one with the "
+        "columns path, speaker, task and kind, or name the manifest file itself."
     )
 
 

@@ -1,0 +1,70 @@
+"""`speechnorms manifest`"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from speechnorms.analysis.cli._options import table_output
+
+
+def _kinds(
+    _ctx: click.Context, _param: click.Parameter, given: tuple[str, ...]
+) -> str | dict[str, str]:
+    if all("=" in each for each in given):
+        return dict(each.rsplit("=", 1) for each in given)
+    if len(given) > 1:
+        raise click.BadParameter("give one KIND for all tasks, or TASK=KIND for each.")
+    return given[0]
+
+
+@click.command("manifest")
+@click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option(
+    "--speakers",
+    metavar="SHEET",
+    required=True,
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="A CSV file or workbook with one row for each speaker.",
+)
+@table_output
+@click.option(
+    "--id-column", metavar="NAME", default="speaker", show_default=True, help="The sheet's IDs."
+)
+@click.option(
+    "--layout",
+    metavar="PATTERN",
+    help='How the paths end, such as "{speaker}/{task}_*".  [default: found from the IDs]',
+)
+@click.option("--task", metavar="NAME", help="The task of every recording.")
+@click.option(
+    "--kind",
+    metavar="[TASK=]KIND",
+    multiple=True,
+    callback=_kinds,
+    help="vowel, ddk, repetition, sequence, reading or spontaneous. Repeat it for each task.",
+)
+@click.option("--ignore-zeros", is_flag=True, help="Match 007 in a path with 7 in the sheet.")
+def command(folder: Path, speakers: Path, out: Path, **options: Any) -> None:
+    """Make a manifest from a folder of recordings and a sheet of speakers."""
+    from speechnorms.analysis.manifest import make_manifest
+
+    made = make_manifest(folder, speakers, out, **options)
+    rows = made.rows
+    click.echo(
+        f"Matched {len(rows)} of {len(rows) + len(made.left_out)} recordings to "
+        f"{rows['speaker'].nunique()} speakers, by the layout {made.layout}."
+    )
+    for (task, kind), takes in rows.groupby(["task", "kind"]):
+        click.echo(
+            f"  {task} ({kind}): {len(takes)}, such as "
+            f"{takes['path'].iloc[0]} for {takes['speaker'].iloc[0]}"
+        )
+    for name, problem in made.left_out.items():
+        click.echo(f"Left out {name}: {problem}.", err=True)
+    if made.unrecorded:
+        click.echo(f"Speakers without a recording: {', '.join(made.unrecorded)}.", err=True)
+    for names in (("sex", "gender"), ("age",)):
+        if not any(name in rows for name in names):
+            click.echo(f"No column is named {names[0]}, so norms will not be split by it.")
+    click.echo(f"Wrote {out}")

@@ -1,0 +1,89 @@
+"""Reading the speaker and the task from a recording's path, by a layout: `{speaker}/{task}`."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from speechnorms.analysis.errors import SpeechnormsError
+
+# Of two that find the same speakers, the earlier is used.
+USUAL = (
+    "{task}/{speaker}",
+    "{speaker}",
+    "{speaker}_{task}",
+    "{task}_{speaker}",
+    "{speaker}/{task}",
+    "{speaker}/*/{task}",
+)
+_WORD = r"[^\W_]+"
+_GAP = r"(?:[^\w/]|_)+"
+
+
+class Reading(NamedTuple):
+    speaker: str  # as the path spells it
+    task: str  # empty if the layout has none
+
+
+def id_key(name: str, *, ignore_zeros: bool) -> str:
+    """What two spellings of an ID share. macOS stores an accent apart from its letter."""
+    key = unicodedata.normalize("NFC", name).casefold()
+    return re.sub(r"(?<!\d)0+(?=\d)", "", key) if ignore_zeros else key
+
+
+def read_paths(layout: str, paths: Sequence[str], ids: Collection[str]) -> list[list[Reading]]:
+    """For each path, without its suffix, every reading that gives one of `ids`, zeros aside.
+
+    An ID is cut out as whole words before it is looked up, so `s1` is never found in `s10`.
+    """
+    known = {id_key(each, ignore_zeros=True) for each in ids}
+    lengths = {len(re.findall(_WORD, key)) for key in known} - {0}
+    patterns = [_pattern(layout, n_words) for n_words in sorted(lengths)]
+    return [
+        [
+            Reading(found["speaker"], found.groupdict().get("task", ""))
+            for pattern in patterns
+            if (found := pattern.search(unicodedata.normalize("NFC", path)))
+            and id_key(found["speaker"], ignore_zeros=True) in known
+        ]
+        for path in paths
+    ]
+
+
+def usual_layout(paths: Sequence[str], ids: Collection[str]) -> str:
+    """The layout that finds most speakers, since a take's number can equal a few IDs."""
+    found = {
+        layout: [
+            id_key(each[0].speaker, ignore_zeros=True) if each else ""
+            for each in read_paths(layout, paths, ids)
+        ]
+        for layout in USUAL
+    }
+    n_speakers = {layout: len(set(speakers) - {""}) for layout, speakers in found.items()}
+    best = max(USUAL, key=lambda layout: (n_speakers[layout], -found[layout].count("")))
+    for rival in USUAL:
+        for path, one, other in zip(paths, found[best], found[rival], strict=True):
+            if n_speakers[rival] == n_speakers[best] and one and other and one != other:
+                raise SpeechnormsError(
+                    f"{path} could be of speaker {one} or {other}. "
+                    f'Say which with --layout "{best}" or --layout "{rival}".'
+                )
+    return best
+
+
+def _pattern(layout: str, n_words: int) -> re.Pattern[str]:
+    parts = re.split(r"(\{[^}]*\}|[*_])", layout.replace("\\", "/"))
+    fields = sorted(part for part in parts if part.startswith("{"))
+    if fields not in (["{speaker}"], ["{speaker}", "{task}"]):
+        raise SpeechnormsError(
+            f"The layout {layout!r} needs {{speaker}} once, and may have {{task}} once, "
+            'as in "{speaker}/{task}_*".'
+        )
+    meanings = {
+        "{speaker}": f"(?P<speaker>{_GAP.join([_WORD] * n_words)})",
+        "{task}": "(?P<task>[^/]+)",
+        "*": "[^/]*?",
+        "_": _GAP,
+    }
+    body = "".join(meanings.get(part) or re.escape(part) for part in parts)
+    return re.compile(f"(?:^|/){body}$", re.IGNORECASE)
