@@ -13,6 +13,7 @@ from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
+from speechnorms.analysis.detection import predictors
 from speechnorms.analysis.errors import SpeechnormsError
 
 KNOT_QUANTILES = np.linspace(0.01, 0.99, 21)
@@ -64,8 +65,7 @@ class _Additive(BaseEstimator):
         ]
 
     def _effects(self, X: np.ndarray) -> np.ndarray:
-        tables = zip(X.T, self.knots_, self.curves_.mean(0), strict=True)
-        return np.column_stack([np.interp(*table) for table in tables])
+        return predictors.contributions({"knots": self.knots_, "effect": self.curves_.mean(0)}, X)
 
     def _output(self, X: ArrayLike) -> np.ndarray:
         return self.contributions(X).sum(1) + self.intercept_

@@ -31,6 +31,9 @@ _FILE_FACT = re.compile(
 )
 _NO_MEASURE = "identifier, covariate, recording fact or text"
 _CLINICAL_SCORE = "a clinical score or label"
+_SPEECH_TERM = re.compile(r"voice[\W_]*onset|breath[\W_]*group")  # that sound clinical
+_MIN_REPEATS = 5  # fewer repeated takes could agree, or count up, by chance
+_MAX_CODES = 10
 GIVES_AWAY = "gives the target away"
 
 
@@ -51,12 +54,13 @@ def candidates(
         otherwise = "not in --features"
     else:
         values, _ = feature_values(rows, None, list(reasons))
-        varies = values.groupby(rows["speaker"]).nunique().max() > 1
         for column in values.columns:
-            if reason := _suspicion(values[column], target, varies):
+            if reason := _suspicion(values[column], target, rows["speaker"]):
                 reasons[column] = reason
         values = values.drop(columns=list(reasons), errors="ignore")
-        otherwise = _NO_MEASURE
+        fixed = _facts_of_speakers(values, rows["speaker"])
+        reasons |= dict.fromkeys(fixed, "the same on all of a speaker's takes")
+        values, otherwise = values.drop(columns=fixed), _NO_MEASURE
     embedding = [c for c in rows.columns if group_of(c) == "embedding" and c not in values]
     unused = rows.columns.drop([*values.columns, *embedding, "speaker", "task"], errors="ignore")
     left_out = {column: reasons.get(column, otherwise) for column in unused}
@@ -75,7 +79,8 @@ def unfit(
     reasons = {}
     for column in values.columns:
         known = values[column].dropna()
-        measured = named or bool(group_of(column.rpartition(": ")[2]))
+        group = group_of(column.rpartition(": ")[2])
+        measured = named or bool(group)
         if known.nunique() < 2:
             reasons[column] = "empty or constant"
         elif shares[column] < 0.5:
@@ -83,19 +88,26 @@ def unfit(
         elif regression:
             if abs(known.corr(target)) > (0.9999 if measured else 0.99):
                 reasons[column] = GIVES_AWAY
+        elif group and group != "quality":
+            continue  # a measure of speech may separate the groups as well as it likes
         elif _is_label(known, target[known.index].to_numpy(bool), measured):
             reasons[column] = GIVES_AWAY
     return reasons
 
 
 def _is_label(values: pd.Series, positive: np.ndarray, measured: bool) -> bool:
-    """A code for the group, a score that controls all have the same of, or a blurred copy."""
+    """A score that one group all have the same of, or a code for the group, even if blurred.
+
+    Separating the groups is not enough, since a true feature can.
+    """
     ones, others = values[positive], values[~positive]
     if min(ones.nunique(), others.nunique()) == 1 and not ones.isin(others).any():
         return True
-    gap = max(ones.min() - others.max(), others.min() - ones.max())
-    coded = gap > 0 and bool((values % 1 == 0).all())
-    return not measured and (coded or gap > max(np.ptp(ones), np.ptp(others)))
+    codes = values.round()
+    apart = codes[positive].min() > codes[~positive].max()
+    apart |= codes[positive].max() < codes[~positive].min()
+    few = codes.nunique() <= min(_MAX_CODES, len(codes) / 2)
+    return bool(not measured and apart and few and (values - codes).abs().max() <= 0.1)
 
 
 def no_measures(names: Iterable[str]) -> list[str]:
@@ -114,7 +126,7 @@ def _by_name(column: str) -> str | None:
     return None
 
 
-def _suspicion(values: pd.Series, target: str, varies: pd.Series) -> str | None:
+def _suspicion(values: pd.Series, target: str, speakers: pd.Series) -> str | None:
     column = str(values.name)
     if group_of(column):
         return None
@@ -124,13 +136,23 @@ def _suspicion(values: pd.Series, target: str, varies: pd.Series) -> str | None:
         return _CLINICAL_SCORE
     if (values.diff().iloc[1:] == 1).all():
         return "counts the rows"
-    if varies.any() and not varies[column] and values.nunique() > 1:
-        return "the same on all of a speaker's takes"
+    steps = values.groupby(speakers).diff().dropna()
+    if len(steps) >= _MIN_REPEATS and (steps == 1).all():
+        return "counts the takes"
     return None
 
 
+def _facts_of_speakers(values: pd.DataFrame, speakers: pd.Series) -> list[str]:
+    """Columns that stay the same from take to take, where other features vary."""
+    theirs = values.groupby(speakers)
+    varies, repeated = theirs.nunique().max() > 1, (theirs.count() > 1).sum() >= _MIN_REPEATS
+    fixed = values.columns[~varies & repeated & (values.nunique() > 1)]
+    return [column for column in fixed if not group_of(column)] if varies.any() else []
+
+
 def _words(name: str) -> list[str]:
-    return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", name).lower()) or [name]
+    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", name).lower()
+    return re.findall(r"[^\W\d_]+", _SPEECH_TERM.sub("speech", spaced)) or [name]
 
 
 def _expanded(rows: pd.DataFrame, name: str) -> list[str]:

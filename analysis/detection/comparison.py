@@ -64,7 +64,16 @@ def compare(
         return metrics.summary(known, theirs, regression, seed, widening) | gap
 
     results = {"name": name, **metrics.summary(known, scores, regression, seed, widening)}
-    results["age_sex"] = beside("age_sex_score") | {"saw": [*covariates]} if coded.size else None
+    results["age_sex"] = None
+    if coded.size:
+        # A model that does worse than a guess was unlucky, and beating it would show nothing.
+        guess = frame["mean"].to_numpy() if regression else np.full(len(frame), 0.5)
+        found_by_age = beside("age_sex_score")
+        to_guess = metrics.difference(known, scores, guess, regression, seed, widening)
+        ahead = to_guess["difference"] - found_by_age["difference"]
+        unlucky = ahead > 0 if regression else ahead < 0
+        results["age_sex"] = found_by_age | (to_guess if unlucky else {})
+        results["age_sex"] |= {"saw": [*covariates], "worse_than_guessing": unlucky}
     results["subgroups"] = _subgroups(cohort, frame, options, regression, widening)
     rows = frame.drop(columns=["truth", "mean"]).astype({"fold": int})
     if sides:

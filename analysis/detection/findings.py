@@ -20,19 +20,21 @@ def findings(results: dict[str, Any]) -> Iterator[str]:
     ours = f"{key.upper()} {stated(results, key)} on {results['n_speakers']} unseen speakers"
     if regression:
         guess = results["mean_only"]
-        verdict = "is better" if guess["difference_ci"][1] < 0 else "is not shown to be better"
+        beats_guess = guess["difference_ci"][1] < 0
+        verdict = "is better" if beats_guess else "is not shown to be better"
         yield f"{ours}. That {verdict} than guessing the mean, at {stated(guess, key)}."
     else:
-        yield f"{ours}." + (" Chance could give that." if results["auc_ci"][0] <= 0.5 else "")
+        beats_guess = results["auc_ci"][0] > 0.5
+        yield f"{ours}." + ("" if beats_guess else " Chance could give that.")
     if rival := results["age_sex"]:
         low, high = rival["difference_ci"]
         better, worse = (high < 0, low > 0) if regression else (low > 0, high < 0)
-        verdict = (
-            "does better" if better else "does worse" if worse else "is not shown to do better"
-        )
+        verdict = "does worse" if worse else "is not shown to do better"
+        verdict = "does better" if better and beats_guess else verdict
+        basis = " from guessing, which beats that model," if rival["worse_than_guessing"] else ""
         yield (
             f"A model that sees only {' and '.join(rival['saw'])} has {key.upper()} "
-            f"{stated(rival, key)}. The speech model {verdict}: the difference is "
+            f"{stated(rival, key)}. The speech model {verdict}: the difference{basis} is "
             f"{stated(rival, 'difference')}."
         )
     else:

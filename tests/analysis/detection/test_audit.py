@@ -191,7 +191,10 @@ def test_the_command_answers_and_names_what_it_left_out(tmp_path):
     folder = corpus(tmp_path / "c", ["healthy"] * 10 + ["<b>ill"] * 10 + [""], simulated="yes")
     (folder / "3.wav").write_text("no audio")
     out = tmp_path / "out"
+    out.mkdir()
+    (out / "audit.csv").write_text("mine")
     result = CliRunner().invoke(command, [str(folder), "--target", "Group", "-o", str(out)])
+    assert (out / "audit.csv").read_text() == "mine"
     assert "recorded differently" in result.output
     assert "Left out 3.wav" in result.output
     written = json.loads((out / "audit.json").read_text(encoding="utf-8"))

@@ -105,6 +105,35 @@ def test_only_measures_of_speech_are_features():
         run(table, features=["m0", "code7"])
 
 
+@pytest.mark.parametrize("whole", [False, True])
+def test_a_true_feature_may_separate_the_groups_completely(whole):
+    table = cohort(shift=20)
+    found = run(table.assign(m0=(10 * table["m0"]).round()) if whole else table).metrics
+    assert found["auc"] == 1
+    assert "m0 alone separates" in found["notes"][0]
+
+
+def test_identical_numbered_takes_keep_their_features():
+    table = cohort(shift=3).rename(columns={"m1": "voice_onset_time", "m2": "breath_group_s"})
+    table = pd.concat([table.assign(rep=n) for n in (1, 2, 3)], ignore_index=True)
+    found = run(table).metrics
+    assert found["features"] == ["m0", "voice_onset_time", "breath_group_s", "m3"]
+    assert found["left_out"]["rep"] == "counts the takes"
+
+
+def test_a_feature_of_one_task_is_no_fact_of_the_speaker():
+    table = cohort(takes=2).assign(task=["read", "vowel"] * 40)
+    table["m0"] = table["m0"].where(table["task"] == "vowel")
+    assert "vowel: m0" in run(table).metrics["features"]
+
+
+def test_an_unlucky_age_model_does_not_flatter_speech():
+    found = run(cohort(seed=0)).metrics
+    assert found["age_sex"]["auc"] < 0.4
+    assert found["age_sex"]["difference"] == pytest.approx(found["auc"] - 0.5)
+    assert "not shown to do better: the difference from guessing" in found["findings"][1]
+
+
 def test_a_foreign_table_is_never_split_by_row():
     table = cohort(takes=3)
     table = table.assign(name=table.pop("speaker") + "_" + (table.index % 3).astype(str))
