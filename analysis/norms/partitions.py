@@ -15,7 +15,8 @@ from speechnorms.analysis.errors import TableError
 MAX_PARTITIONS = 500
 _MAX_VALUES = 40  # more than any list of sites or dialects, fewer than the ages in a study
 _MAX_AGE = 125
-_BAND = re.compile(r"\d+\s*(?:[-–]|to)\s*\d+.*|\d0s|[a-z][a-z -]*")
+_BAND = re.compile(r"\d+\s*(?:[-–]|to)\s*\d+.*|\d0s|[a-z][a-z -]*|(?:under|below|<=?|≤)\s*\d+.*")
+_OPEN_BAND = re.compile(r"(?:over|above|>=?|≥)\s*\d+\D*|\d+\s*(?:\+|(?:and|or) (?:over|older))\D*")
 SEX_COLUMNS = ("sex", "gender")  # which stand in for each other
 
 
@@ -68,7 +69,10 @@ def partition_labels(
 def ages_of(table: pd.DataFrame) -> pd.Series:
     """Years; all NaN if the table has no ages, or has bands of its own such as `20-29`."""
     given = [label for label in tables.labels(table, "age") if label] if "age" in table else []
-    if 2 * sum(bool(_BAND.fullmatch(label)) for label in given) >= len(given):
+    # `50+` ends a list of bands as `90+` ends a list of years, so the other cells decide.
+    telling = [label for label in given if not _OPEN_BAND.fullmatch(label)]
+    bands = sum(bool(_BAND.fullmatch(label)) for label in telling)
+    if not given or (bands and 2 * bands >= len(telling)):
         return pd.Series(np.nan, table.index)
     ages = tables.numbers(table, "age")
     if (impossible := (ages < 0) | (ages > _MAX_AGE)).any():
@@ -85,8 +89,10 @@ def age_range(label: str) -> tuple[float, float]:
     years = [float(each) for each in re.findall(r"\d+", label)]
     if len(years) == 2:
         return years[0], years[1]
-    if len(years) == 1 and label.endswith(("+", "0s")):
-        return years[0], _MAX_AGE if label.endswith("+") else years[0] + 9
+    if _OPEN_BAND.fullmatch(label):
+        return years[0] + bool(re.match(r"over|above|>(?!=)", label)), _MAX_AGE
+    if len(years) == 1 and label.endswith("0s"):
+        return years[0], years[0] + 9
     return math.nan, math.nan
 
 

@@ -1,7 +1,7 @@
 """From a column of text to numbers, truth values or labels."""
 
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 
 import numpy as np
 import pandas as pd
@@ -23,6 +23,9 @@ _AGE = re.compile(
 )
 _GROUPED_BY_COMMAS = re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
 _GROUPED_BY_POINTS = re.compile(r"[+-]?[1-9]\d{0,2}(\.\d{3})+(,\d+)?")
+_GROUPED_BY_SPACES = re.compile(r"[+-]?[1-9]\d{0,2}([\s'’]\d{3})+([.,]\d+)?")
+_DECIMAL = re.compile(r"[+\-−]?(?:\d{1,3}(?:[.,\s]\d{3})+|\d+)([.,])\d+")
+_UNCLEAR = "which could have decimals or thousands (write it without a thousands separator)"
 
 
 def source_of(table: pd.DataFrame) -> str:
@@ -71,6 +74,16 @@ def is_simulated(table: pd.DataFrame) -> bool:
     return "simulated" in table and bool(booleans(table, "simulated").any())
 
 
+def decimal_marks(cells: Iterable[str]) -> set[str]:
+    """The marks that some cell shows to be decimal ones: `0,5` does, and `1,234` does not."""
+    return {
+        number[1]
+        for cell in cells
+        if (number := _DECIMAL.fullmatch(cell))
+        and not (_GROUPED_BY_COMMAS if number[1] == "," else _GROUPED_BY_POINTS).fullmatch(cell)
+    }
+
+
 def numbers(table: pd.DataFrame, column: str) -> pd.Series:
     """A column as floats, with NaN for an empty, NA or infinite cell.
 
@@ -86,13 +99,26 @@ def numbers(table: pd.DataFrame, column: str) -> pd.Series:
             values = np.where(cells == "", "nan", cells).astype(float)
         except (TypeError, ValueError):
             values = _typed_numbers(table, column)
+        if table.attrs.get("writes_commas"):
+            _refuse_unclear_points(table, column)
     return pd.Series(np.where(np.isfinite(values), values, np.nan), table.index, name=column)
+
+
+def _refuse_unclear_points(table: pd.DataFrame, column: str) -> None:
+    """Where other columns have decimal commas, `1.200` need not be 1.2."""
+    cells = texts(table, column).tolist()
+    with_point = [cell for cell in cells if "." in cell and not _is_missing(cell)]
+    if with_point and all(
+        "," not in cell and _GROUPED_BY_POINTS.fullmatch(cell) for cell in with_point
+    ):
+        raise _bad_cell(table, column, cells.index(with_point[0]), _UNCLEAR)
 
 
 def _typed_numbers(table: pd.DataFrame, column: str) -> np.ndarray:
     cells = [
         "nan" if _is_missing(c) else c.replace("−", "-") for c in texts(table, column).tolist()
     ]
+    cells = [re.sub(r"[\s'’]", "", c) if _GROUPED_BY_SPACES.fullmatch(c) else c for c in cells]
     if column == "age":
         cells = [age[1] if (age := _AGE.fullmatch(cell)) else cell for cell in cells]
     values = np.empty(len(cells))
@@ -109,15 +135,14 @@ def _with_decimal_points(cells: list[str], table: pd.DataFrame, column: str) -> 
     with_comma = [cell for cell in cells if "," in cell]
     if not with_comma:
         return cells
-    unclear = "which could have decimals or thousands (write it without a thousands separator)"
     if all(map(_GROUPED_BY_COMMAS.fullmatch, with_comma)):
         if any("." in cell or cell.count(",") > 1 for cell in with_comma):
             return [cell.replace(",", "") for cell in cells]
         if not table.attrs.get("decimal_comma"):
-            raise _bad_cell(table, column, cells.index(with_comma[0]), unclear)
+            raise _bad_cell(table, column, cells.index(with_comma[0]), _UNCLEAR)
     grouped = [cell for cell in cells if "." in cell and _GROUPED_BY_POINTS.fullmatch(cell)]
     if grouped and not any("," in cell for cell in grouped):
-        raise _bad_cell(table, column, cells.index(grouped[0]), unclear)
+        raise _bad_cell(table, column, cells.index(grouped[0]), _UNCLEAR)
     ungrouped = {cell: cell.replace(".", "") for cell in grouped}
     return [ungrouped.get(cell, cell).replace(",", ".") for cell in cells]
 

@@ -20,6 +20,14 @@ Grid = dict[int, list[str]]  # the rows that hold anything, by the number a spre
 _SEPARATORS = "\t;,|"  # on a tie the first wins: commas are the likeliest to be inside cells
 _TOP_ROWS = 60  # the header is looked for this far down
 _NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?")
+_FENCE = re.compile(r"```\w*")  # around a table copied from Markdown
+_SUMMARY = re.compile(r"((grand )?totals?|sum|means?|average|median)( \(.*\))?:?", re.IGNORECASE)
+# These are also people's names and initials, so they count only below one of the above.
+_SPREAD = re.compile(
+    r"(n|count|sd|se|sem|iqr|range|variance|min(imum)?|max(imum)?|std|st\w*[. ]*dev\w*)[.:]?",
+    re.IGNORECASE,
+)
+_WORD = re.compile(r"(?!nan?$|n/a$)[^\W\d]", re.IGNORECASE)
 
 
 def text_grid(path: Location) -> tuple[Grid, str]:
@@ -35,7 +43,7 @@ def text_grid(path: Location) -> tuple[Grid, str]:
     try:
         rows = csv.reader(io.StringIO(text, newline=""), delimiter=separator, strict=True)
         for number, row in enumerate(rows, 1):
-            if any(cells := list(map(str.strip, row))):
+            if any(cells := list(map(str.strip, row))) and not _FENCE.fullmatch(cells[0]):
                 grid[number] = cells
     except csv.Error as error:
         raise TableError(
@@ -82,6 +90,22 @@ def header_row(grid: Grid) -> int:
             break
         candidates.append(number)
     return max(candidates, key=known.__getitem__)
+
+
+def summary_rows(body: Grid) -> list[int]:
+    """The rows below the data that hold its totals or means, which would pass for speakers."""
+    found: list[int] = []
+    below: list[int] = []
+    for number in reversed(body):
+        label, *values = filter(None, body[number])
+        if not values or any(map(_WORD.match, values)):
+            break
+        below.append(number)
+        if _SUMMARY.fullmatch(label):
+            found = below.copy()
+        elif not _SPREAD.fullmatch(label):
+            break
+    return found if len(found) < len(body) else []
 
 
 def is_numbers(row: list[str]) -> bool:

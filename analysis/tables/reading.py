@@ -1,17 +1,21 @@
 """The one reader of manifests, feature tables and anyone's tables."""
 
 from collections import Counter
+from functools import partial
+from itertools import chain, islice
+from unicodedata import normalize
 
 import pandas as pd
 
 from speechnorms.analysis.errors import TableError
 from speechnorms.analysis.locations import Location, locate
 from speechnorms.analysis.tables import grids
-from speechnorms.analysis.tables.cells import labels, source_of
+from speechnorms.analysis.tables.cells import decimal_marks, labels, source_of
 from speechnorms.analysis.tables.columns import folded, known_name
 from speechnorms.analysis.tables.writing import unguarded
 
 MAX_FILE_MB = 1000
+_SAMPLED_CELLS = 50_000  # enough to show how a file writes its decimals
 _WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".ods"}
 _SEXES = {"f": "female", "woman": "female", "m": "male", "man": "male"}
 
@@ -37,8 +41,18 @@ def read_table(path: Location | str) -> pd.DataFrame:
         raise TableError(f"{path} is empty. It needs a row of column names, then the data.")
 
     table = _frame(grid, path)
-    # Spreadsheets separate by semicolons exactly where the comma is the decimal mark.
-    table.attrs = {"source": str(path), "decimal_comma": separator == ";"}
+    # macOS stores an accent apart from its letter, which would make two speakers of one José.
+    for column in table.columns.unique():
+        if known_name(column) in {"speaker", "task", "group"}:
+            table[column] = table[column].map(partial(normalize, "NFC")).astype(str)
+    cells = islice(chain.from_iterable(grid.values()), _SAMPLED_CELLS)
+    marks = decimal_marks(cells) if separator in {";", "\t", "|"} else set()
+    table.attrs = {
+        "source": str(path),
+        "writes_commas": "," in marks,
+        # Spreadsheets separate by semicolons where the comma is the decimal mark.
+        "decimal_comma": "." not in marks and (separator == ";" or "," in marks),
+    }
     return with_our_spelling(table)
 
 
@@ -59,7 +73,7 @@ def with_our_spelling(table: pd.DataFrame) -> pd.DataFrame:
             )
     table = table.set_axis(names, axis="columns")
     for column in {"sex", "gender"}.intersection(names):
-        table[column] = labels(table, column).replace(_SEXES)
+        table[column] = labels(table, column).str.rstrip(".").replace(_SEXES)
     return table
 
 
@@ -71,6 +85,8 @@ def _frame(grid: grids.Grid, path: Location) -> pd.DataFrame:
     width = len(header)
     # Files pasted together repeat their header.
     body = {n: row for n, row in grid.items() if n > start and row != header}
+    for number in grids.summary_rows(body):
+        del body[number]
     for number, row in body.items():
         if any(row[width:]):
             raise TableError(

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import unicodedata
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -146,7 +147,12 @@ def _media(settings_path: Path, task: TaskSettings, key: str) -> Media | None:
     if not name:
         return None
     where = f'{settings_path}: task "{task.name}": {key} is {name!r}'
-    path = settings_path.parent / name.replace("\\", "/")
+    if any(character in name for character in "\b\t\n\f\r"):
+        raise StudyError(f"{where}, and TOML reads its backslash as an escape. Write / instead.")
+    # A file named on macOS may store an accent apart from its letter.
+    forms = [name, *(unicodedata.normalize(form, name) for form in ("NFC", "NFD"))]
+    paths = [settings_path.parent / form.replace("\\", "/") for form in forms]
+    path = next(filter(Path.is_file, paths), paths[0])
     types = _MEDIA_TYPES[key]
     if path.suffix.lower() not in types:
         raise StudyError(f"{where}, which some browsers cannot open. Use {', '.join(types)}.")

@@ -1,6 +1,7 @@
 """Reading a TOML file, and wording each mistake in it as its key and the mend."""
 
 import difflib
+import re
 import tomllib
 from collections.abc import Iterable
 from pathlib import Path
@@ -36,12 +37,17 @@ def read_text(path: Path) -> str:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    text = read_text(path)
     try:
-        return tomllib.loads(read_text(path))
+        return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
+        at = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(at[1]) - 1].strip(" ") if at else ""
+        # A word processor or web page leaves these, and no editor shows them.
+        shown = ": " + line.replace("\xa0", "<non-breaking space>") if line else ""
         raise StudyError(
-            f'{path}: {error}. Write each setting once, as key = "text" in straight quotes, '
-            "and paths with forward slashes."
+            f'{path}: {error}{shown}\nWrite each setting once, as key = "text" in straight quotes '
+            "with ordinary spaces, and paths with forward slashes."
         ) from None
 
 

@@ -43,6 +43,11 @@ VARIANTS = {
     "header case": CLEAN.replace("speaker,sex,age", "Speaker , SEX,Age (years)"),
     "spellings": CLEAN.replace("female", "F").replace("male", " Male").replace("90", "Over 90"),
     "quoted commas": CLEAN.replace("201.5", '"201,5"').replace("-98.25", '"−98,25"'),
+    "total": CLEAN + "Total,,131,103.25\n",
+    "statistics": SEMICOLONS + "\n;Mean:;65,5;5,2E+01\n;SD;#DIV/0!;n/a\n;Max;90;201,5\n",
+    "fenced": f"```csv\n{CLEAN}```\n",
+    "abbreviated": CLEAN.replace("female", "F.").replace("male", "m."),
+    "accent apart": CLEAN.replace("é", "e\u0301"),
     "pasted": CLEAN.replace("José", "speaker,sex,age,F0\nJosé"),
 }
 
@@ -103,6 +108,7 @@ def test_a_broken_file_names_the_cause(tmp_path, content, cause):
     ("separator", "cells", "expected"),
     [
         ("\t", ["1,234", "0,5"], [1.234, 0.5]),
+        (";", ["1\xa0534,25", "2 000", "1'200"], [1534.25, 2000, 1200]),
         (";", ["1,234", "2,345"], [1.234, 2.345]),
         (";", ["1.234,5", "2.000"], [1234.5, 2000]),
         ("\t", ["1,234.5", "2,000"], [1234.5, 2000]),
@@ -121,6 +127,20 @@ def test_a_bad_number_names_file_row_and_value(tmp_path, cell, cause):
     table = read(tmp_path, f"Title\n\nspeaker\tx\na\t1\nb\t{cell}\n")
     with pytest.raises(TableError, match=f"table.csv, row 5: x is '{cell}', {cause}"):
         tables.numbers(table, "x")
+
+
+@pytest.mark.parametrize(("other", "cell"), [("0,5", "1.200"), ("0.5", "1,200")])
+def test_a_mark_that_is_not_the_files_decimal_one_is_not_guessed(tmp_path, other, cell):
+    table = read(tmp_path, f"speaker;x;words\na;{other};85\nb;1;{cell}\n")
+    assert list(tables.numbers(table, "x")) == [0.5, 1]
+    with pytest.raises(TableError, match=f"row 3: words is '{cell}', which could"):
+        tables.numbers(table, "words")
+
+
+@pytest.mark.parametrize("last", ["Max,,3", "SD,,3", "Sum,female,3", "Mean,f,3"])
+def test_a_speaker_named_like_a_statistic_is_kept(tmp_path, last):
+    table = read(tmp_path, f"speaker,sex,x\na,male,1\n{last}\nTotal,,4\n")
+    assert list(table["x"]) == ["1", "3"]
 
 
 def test_formulas_are_defused_and_numbers_are_not(tmp_path):

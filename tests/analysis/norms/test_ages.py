@@ -1,0 +1,19 @@
+import pandas as pd
+import pytest
+
+from speechnorms.analysis.norms.partitions import age_range, ages_of, partition_labels
+
+
+@pytest.mark.parametrize("young", ["30-49", "Under 50", "<50"])
+@pytest.mark.parametrize("old", ["50+", "Over 49", "50 and over"])
+def test_bands_are_kept_when_the_open_one_is_commonest(young, old):
+    table = pd.DataFrame({"age": [young, old, old, old]})
+    assert list(partition_labels(table, ["age"], [60])["age"]) == [young, old, old, old]
+    assert age_range(old.lower()) == (50, 125)
+
+
+@pytest.mark.parametrize(
+    ("cells", "years"), [(["Over 90"], [90]), (["67", "90+", "Over 90"], [67, 90, 90])]
+)
+def test_an_open_age_without_bands_is_years(cells, years):
+    assert list(ages_of(pd.DataFrame({"age": cells}))) == years
