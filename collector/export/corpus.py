@@ -12,7 +12,6 @@ from tqdm import tqdm
 from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.analysis.files import replacing, sha256_of
 from speechnorms.analysis.provenance import Provenance
-from speechnorms.analysis.tables import write_table
 from speechnorms.collector import archive, catch_up
 from speechnorms.collector.export import bids, folder, records
 from speechnorms.collector.export.datasheet import datasheet
@@ -73,28 +72,26 @@ def export_corpus(
         rows = manifest_rows(site.study, chosen, takes, names, duplicates)
         if layout == "bids":
             rows = bids.with_paths(session, rows, names)
-        copied, problems = _copy_all(session, site, list(zip(chosen, rows, strict=True)), corpus)
+        with folder.adding(corpus, [row["path"] for row in rows]):
+            copied, problems = _copy_all(
+                session, site, list(zip(chosen, rows, strict=True)), corpus
+            )
 
-        # Asked after the copying, during which someone may have withdrawn.
-        gone = select(Speaker.pseudonym).where(Speaker.withdrawn_at.is_not(None))
-        withdrawn = set(session.scalars(gone))
-        copied = [(take, row) for take, row in copied if row["speaker"] not in withdrawn]
-        rows = [row for _, row in copied]
-        table = pd.DataFrame(rows, columns=None if rows else MANIFEST_COLUMNS)
-        columns = dictionary(site.study, list(table.columns))
-        texts = bids.documents(site.study, copied, columns) if layout == "bids" else {}
-        texts[_DATASHEET] = datasheet(
-            session, site.study, copied, takes, duplicates, all_takes=all_takes
-        )
-        checksums = {row["path"]: row["sha256"] for row in rows}
-        stale = earlier | folder.files_of(corpus, withdrawn)
-        folder.remove(corpus, stale - {*checksums, *texts, *documents})
-        for name, text in texts.items():
-            folder.write_text(corpus / name, text)
-        write_table(columns, corpus / _DICTIONARY)
-        write_table(table, manifest)
-        described = {name: sha256_of(corpus / name) for name in [*documents, *texts]}
-        folder.write_checksums(corpus, described | checksums)
+            # Asked after the copying, during which someone may have withdrawn.
+            gone = select(Speaker.pseudonym).where(Speaker.withdrawn_at.is_not(None))
+            withdrawn = set(session.scalars(gone))
+            copied = [(take, row) for take, row in copied if row["speaker"] not in withdrawn]
+            rows = [row for _, row in copied]
+            table = pd.DataFrame(rows, columns=None if rows else MANIFEST_COLUMNS)
+            columns = dictionary(site.study, list(table.columns))
+            texts = bids.documents(site.study, copied, columns) if layout == "bids" else {}
+            texts[_DATASHEET] = datasheet(
+                session, site.study, copied, takes, duplicates, all_takes=all_takes
+            )
+            checksums = {row["path"]: row["sha256"] for row in rows}
+            stale = earlier | folder.files_of(corpus, withdrawn)
+            tables = {folder.MANIFEST: table, _DICTIONARY: columns}
+            folder.publish(corpus, {**tables, **texts}, checksums, stale)
         if recorded_as is None:
             records.mark_replaced(session, place, export_id)
         n_simulated = count_simulated(session)

@@ -1,11 +1,15 @@
 """The corpus's folder: an export replaces its own earlier files there, and nobody else's."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+
+import pandas as pd
 
 from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.analysis.files import replacing, sha256_of
+from speechnorms.analysis.tables import write_table
 
 MANIFEST = "manifest.csv"
 CHECKSUMS = "SHA256SUMS"
@@ -55,11 +59,35 @@ def remove(corpus: Path, names: Iterable[str]) -> None:
                 (corpus / parent).rmdir()
 
 
-def write_text(path: Path, text: str) -> None:
-    with replacing(path) as scratch:
-        scratch.write_text(text, encoding="utf-8", newline="\n")
+@contextmanager
+def adding(corpus: Path, names: Iterable[str]) -> Iterator[None]:
+    """If the block breaks off, new files go again: part of the audio would pass for a corpus."""
+    new = [name for name in names if not (corpus / name).exists()]
+    try:
+        yield
+    except BaseException:
+        remove(corpus, [name for name in new if (corpus / name).exists()])
+        raise
 
 
-def write_checksums(corpus: Path, checksums: Mapping[str, str]) -> None:
-    lines = [f"{digest}  {name}\n" for name, digest in checksums.items()]
-    write_text(corpus / CHECKSUMS, "".join(lines))
+def publish(
+    corpus: Path,
+    documents: Mapping[str, str | pd.DataFrame],
+    audio_checksums: Mapping[str, str],
+    stale: set[str],
+) -> None:
+    """Documents and checksums are moved in together, or the next export would see an edit."""
+    with ExitStack() as together:
+        sums = together.enter_context(replacing(corpus / CHECKSUMS))
+        checksums = {}
+        for name, content in documents.items():
+            scratch = together.enter_context(replacing(corpus / name))
+            if isinstance(content, str):
+                scratch.write_text(content, encoding="utf-8", newline="\n")
+            else:
+                write_table(content, scratch)
+            checksums[name] = sha256_of(scratch)
+        checksums |= audio_checksums
+        lines = [f"{digest}  {name}\n" for name, digest in checksums.items()]
+        sums.write_text("".join(lines), encoding="utf-8", newline="\n")
+        remove(corpus, stale - checksums.keys())

@@ -5,9 +5,10 @@ import pytest
 from speechnorms.analysis.corpus import read_corpus
 from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.analysis.files import sha256_of
+from speechnorms.analysis.tables import write_table
 from speechnorms.collector.catch_up import file_takes
 from speechnorms.collector.database import db
-from speechnorms.collector.export import export_corpus
+from speechnorms.collector.export import export_corpus, folder
 from speechnorms.collector.server import Server
 from speechnorms.collector.study import create_study, load_study
 from speechnorms.collector.study.settings import MANIFEST_COLUMNS
@@ -51,6 +52,27 @@ def test_a_task_edited_in_mid_study_gets_another_name(study, whisper):
         say(begin_visit(server.url, study), study.tasks[0])  # from a page loaded before the edit
     names = [row["task"] for row in exported(study)]
     assert names == ["max_phonation", "max_phonation-v2", "max_phonation"]
+
+
+def test_ctrl_c_leaves_the_earlier_corpus_as_it_was(server, study, tmp_path, monkeypatch):
+    def contents():
+        return {path: path.read_bytes() for path in corpus.rglob("*") if path.is_file()}
+
+    def write_then_interrupt(table, path):
+        write_table(table, path)
+        raise KeyboardInterrupt
+
+    corpus = tmp_path / "corpus"
+    say(begin_visit(server.url, study), study.tasks[0])
+    export_corpus(study.folder, corpus)
+    before = contents()
+    say(begin_visit(server.url, study), study.tasks[1])
+    with monkeypatch.context() as patch:
+        patch.setattr(folder, "write_table", write_then_interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            export_corpus(study.folder, corpus)
+    assert contents() == before
+    assert export_corpus(study.folder, corpus).n_takes == 2
 
 
 def test_an_edited_manifest_is_not_overwritten(server, study, tmp_path):
