@@ -8,40 +8,34 @@ import click
 from speechnorms.analysis.cli._options import names
 from speechnorms.collector.cli._options import study_folder, yes
 
-# What each finding is called, and whether its cases are listed.
-_FINDINGS = {
-    "ready": ("Finished, and ready to approve", False),
-    "working": ("Still working", False),
-    "settled": ("Settled", False),
-    "needs_a_look": ("Finished, with poor or repeated audio; listen on the dashboard", True),
-    "unfinished": ("Submitted without finishing; consider --request-return, then `pay`", True),
-    "no_data": ("Submitted, with no visit here; consider --request-return", True),
-    "paid_by_bonus": ("Submitted, but paid already by a bonus", True),
-    "left_with_work": ("Returned or timed out after some work; `pay` pays for it", True),
-    "no_submission": ("A visit here, with no submission on the platform", True),
-}
+_ONLY_COUNTED = ("ready", "working", "settled")
 
 
 @click.command("review")
 @study_folder
 @click.option("--approve", metavar="IDS", default="", callback=names, help="Only these.")
-@click.option("--request-return", metavar="IDS", default="", callback=names)
+@click.option(
+    "--request-return", metavar="IDS", default="", callback=names, help="Ask these to return it."
+)
 @click.option("--reject", metavar="IDS", default="", callback=names, help="Never for poor audio.")
 @click.option("--message", default="", help="For those rejected or asked to return.")
 @yes
 def command(folder: Path, **options: Any) -> None:
-    """Reconcile the platform's submissions with the visits, and approve.
+    """Set the platform's submissions beside the visits, and approve.
 
     With --yes, every finished visit with nothing doubtful in it is approved. IDS are submissions,
     participants or speakers, separated by commas. Nothing is rejected unless named.
     """
     from speechnorms.collector.paying.money import shown
+    from speechnorms.collector.paying.reconcile import FINDINGS
     from speechnorms.collector.paying.review import review
 
     done = review(folder, **options)
-    for finding, (heading, listed) in _FINDINGS.items():
-        if cases := [case for case in done.cases if case.finding == finding]:
-            click.echo(f"{heading}: {len(cases)}")
+    for finding, (heading, advice) in FINDINGS.items():
+        cases = [case for case in done.cases if case.finding == finding]
+        listed = finding not in _ONLY_COUNTED
+        if cases:
+            click.echo(f"{heading}: {len(cases)}" + (f". {advice}." if listed and advice else ""))
         for case in cases if listed else ():
             submission, visit = case.submission, case.visit
             facts: list[object] = [submission.id if submission else visit and visit.submission_id]

@@ -24,6 +24,18 @@ Finding = Literal[
     "working",
     "settled",
 ]
+# What each is called, and what to do about it.
+FINDINGS: dict[Finding, tuple[str, str]] = {
+    "ready": ("Finished, and ready to approve", "Run review --yes"),
+    "needs_a_look": ("Finished, with poor or repeated audio", "Listen, in the dashboard's Review"),
+    "unfinished": ("Submitted without finishing", "Consider review --request-return, then pay"),
+    "no_data": ("Submitted, with no visit here", "Consider review --request-return"),
+    "paid_by_bonus": ("Submitted, but paid already by a bonus", "Use review --request-return"),
+    "left_with_work": ("Returned or timed out after some work", "Run pay"),
+    "no_submission": ("A visit here, with no submission read from the platform", ""),
+    "working": ("Still working", ""),
+    "settled": ("Settled", ""),
+}
 WORK = "work"  # the label of a bonus that stands in for the reward
 
 

@@ -193,7 +193,8 @@ def test_the_queue_puts_doubts_first_and_is_paged_and_searched(researcher):
     assert ["Needs a look" in row for row in rows] == [True] * 15 + [False] * 85
     assert len({row.split()[0] for row in rows}) == 100
     (found,) = researcher.rows("review?search=+k0000042")
-    assert "K0000042" in found
+    assert researcher.stored(Visit, completion_code="K0000042").speaker_pseudonym in found
+    assert "K0000042" not in found  # a code that a speaker from Prolific never saw
     assert researcher.rows("review?search=%25") == []
 
 

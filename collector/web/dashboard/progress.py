@@ -6,7 +6,7 @@ from flask import Blueprint, render_template, url_for
 
 from speechnorms.collector.database import db
 from speechnorms.collector.overview import overview, tallies
-from speechnorms.collector.paying.reconcile import cases
+from speechnorms.collector.paying.reconcile import FINDINGS, cases
 from speechnorms.collector.recruiters.link import rehearsal_query
 from speechnorms.collector.site import current_site
 
@@ -28,7 +28,7 @@ def refusals() -> str:
 @blueprint.get("/submissions")
 def submissions() -> str:
     counts = Counter(case.finding for case in cases(db.session()))
-    return render_template("dashboard/submissions.html", counts=counts)
+    return render_template("dashboard/submissions.html", counts=counts, findings=FINDINGS)
 
 
 @blueprint.get("/study")

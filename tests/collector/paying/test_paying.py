@@ -184,12 +184,12 @@ def test_review_lists_mismatches_both_ways_and_approves_none_of_them(researcher,
     prolific.down = False
     output = researcher.run("review", "--yes")
     for line in [
-        f"no visit here; consider --request-return: 1\n  {doubtful[0]}",
-        f"then `pay`: 1\n  {doubtful[1]}",
-        "listen on the dashboard: 3",
+        f"no visit here: 1. Consider review --request-return.\n  {doubtful[0]}",
+        f"finishing: 1. Consider review --request-return, then pay.\n  {doubtful[1]}",
+        "poor or repeated audio: 3. Listen",
         "poor: max_phonation",
         "repeated audio",
-        "no submission on the platform: 1\n  stray",
+        "no submission read from the platform: 1\n  stray",
     ]:
         assert line in output
     assert not any(prolific.approvals.values())
