@@ -13,9 +13,31 @@ import click
 from speechnorms.analysis.errors import SpeechnormsError
 
 _PACKAGES = (__name__, "speechnorms.analysis.cli")
+# The help lists commands in the order of the data's path. Any not named here come last.
+_SECTIONS = {
+    "Collect": "demo init serve rehearse export",
+    "Recruit and pay": "launch recruit invite review pay",
+    "Look after a study": "backup verify restore withdraw",
+    "Measure": "manifest check transcribe measure draw textgrids",
+    "Make and use norms": "norms adopt score",
+    "Detect": "audit classify predict mcnemar",
+}
 
 
 class _Commands(click.Group):
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, self.commands))
+        rows = {
+            name: (name.ljust(width), command.get_short_help_str(formatter.width - width - 4))
+            for name, command in self.commands.items()
+        }
+        for title, names in _SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl([rows.pop(name) for name in names.split()])
+        if rows:
+            with formatter.section("Other"):
+                formatter.write_dl(list(rows.values()))
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)

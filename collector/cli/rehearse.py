@@ -22,9 +22,13 @@ def command(folder: Path, url: str, speakers: int, fast: bool, as_json: bool) ->
 
     Up to 200 take it at once. Exports leave their takes out unless asked.
     """
+    from speechnorms.collector.rehearsal.client import Unreachable
     from speechnorms.collector.rehearsal.crowd import rehearse
 
-    done = rehearse(folder, url, speakers=speakers, fast=fast)
+    try:
+        done = rehearse(folder, url, speakers=speakers, fast=fast)
+    except Unreachable as error:
+        raise Unreachable(f"{error} If it printed another link, give that as --url.") from None
     if as_json:
         click.echo(json.dumps(asdict(done)))
     else:
