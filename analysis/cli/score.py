@@ -20,6 +20,7 @@ from speechnorms.analysis.cli._options import PathOrS3, names, norms_folder, row
     type=click.Path(path_type=Path),
     help="A folder, or NAME.csv to have NAME.html beside it.",
 )
+@click.option("--speaker", metavar="ID", help="Score only this speaker, or name a recording's.")
 @task
 @click.option("--sex", help="The speaker's, as for one recording.")
 @click.option("--age", metavar="YEARS", type=click.FloatRange(0, 125), help="Likewise.")
@@ -48,11 +49,13 @@ def command(takes: Path | str, norms: Path, out: Path, **options: Any) -> None:
     if scores.provenance.simulated:
         click.echo("Simulated data is among the norms or the takes.")
     totals = scores.takes[["n_scored", "n_outside", "expected_outside"]].sum()
-    click.echo(
-        f"Takes: {len(scores.takes)}. Values outside their limits: {totals['n_outside']:.0f} of "
-        f"{totals['n_scored']:.0f}, where healthy speakers would have about "
-        f"{totals['expected_outside']:.1f}."
+    finding = (
+        f"Values outside their limits: {totals['n_outside']:.0f} of {totals['n_scored']:.0f}, "
+        f"where healthy speakers would have about {totals['expected_outside']:.1f}."
+        if totals["n_scored"]
+        else "No value could be scored."
     )
+    click.echo(f"Takes: {len(scores.takes)}. {finding}")
     remarks = scores.features["note"][scores.features["note"] != ""].value_counts()
     for note in [
         *scores.notes,

@@ -26,7 +26,7 @@ class _Page:
     spokes: list[Record]
     rows: list[Record]
     n_unlisted: int
-    n_unscored: int
+    unscored: list[str]
     notes: list[str]
 
 
@@ -78,6 +78,6 @@ def _page(take: Record, features: pd.DataFrame, task: ReferenceTask) -> _Page:
         else [],
         rows=listed[:_ROWS],
         n_unlisted=max(0, len(listed) - _ROWS),
-        n_unscored=len(every) - len(scored),
+        unscored=[name for name in every if name not in scored],
         notes=notes[:5],
     )

@@ -44,6 +44,7 @@ def score(
     takes: Takes,
     norms: Path | str,
     *,
+    speaker: str | None = None,
     task: str | None = None,
     sex: str | None = None,
     age: float | None = None,
@@ -61,6 +62,8 @@ def score(
     norms
         A folder that `write_norms` wrote. Norms for another task, stimulus or measurement
         settings are refused.
+    speaker
+        Scores only this speaker of a table or corpus, or names the speaker of one recording.
     task, sex, age
         Set on every take, as one recording needs.
     by
@@ -77,7 +80,9 @@ def score(
     given = {"task": task, "sex": sex, "age": None if age is None else f"{age:g}"}
     stated = with_our_spelling(pd.DataFrame([{k: v for k, v in given.items() if v}])).iloc[0]
     facts = {str(name): value for name, value in stated.items()}
-    source = read_takes(takes, reference, facts, row_per_speaker=row_per_speaker, progress=progress)
+    source = read_takes(
+        takes, reference, facts, speaker=speaker, row_per_speaker=row_per_speaker, progress=progress
+    )
     controls = None
     if local_controls is not None:
         renamed = {"task": task} if task else {}

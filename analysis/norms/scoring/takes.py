@@ -25,21 +25,43 @@ def read_takes(
     reference: Reference,
     facts: dict[str, str],
     *,
+    speaker: str | None = None,
     row_per_speaker: bool = False,
     progress: bool = False,
 ) -> Source:
-    """`facts`, such as the task or the sex, are set on every row."""
+    """`facts`, such as the task or the sex, are set on every row.
+
+    `speaker` picks one speaker's rows, or names the speaker of one recording.
+    """
     path = given if isinstance(given, pd.DataFrame) else locate(given)
     if isinstance(path, pd.DataFrame) or _holds_features(path, reference):
         source = read_source(path, row_per_speaker=row_per_speaker)
+        source = replace(source, table=_rows_of(speaker, source.table))
+    elif path.is_dir() or path.suffix.lower() in _TABLES:
+        corpus = read_corpus(path)
+        rows = _rows_of(speaker, corpus.rows)
+        entries = [corpus.entries[at] for at in rows.index]
+        corpus = replace(corpus, rows=rows.reset_index(drop=True), entries=entries)
+        source = _measured(corpus, reference, facts, progress)
     else:
-        is_corpus = path.is_dir() or path.suffix.lower() in _TABLES
-        corpus = read_corpus(path) if is_corpus else _recording(path, reference, facts)
+        corpus = _recording(path, reference, facts, speaker or path.stem)
         source = _measured(corpus, reference, facts, progress)
     if "task" in facts and source.table["task"].nunique() > 1:
         raise SpeechnormsError("--task renames the takes' one task, but these are of several.")
     table = source.table.drop(columns="gender" if "sex" in facts else [], errors="ignore")
     return replace(source, table=table.assign(**facts))
+
+
+def _rows_of(speaker: str | None, rows: pd.DataFrame) -> pd.DataFrame:
+    if speaker is None:
+        return rows
+    names = list(rows["speaker"].unique())
+    if speaker not in names:
+        listed = ", ".join(names[:10]) + (", ..." if names[10:] else "")
+        raise SpeechnormsError(
+            f"{tables.source_of(rows)} has no speaker {speaker!r}. Its speakers are: {listed}."
+        )
+    return rows[rows["speaker"] == speaker]
 
 
 def _holds_features(path: Location, reference: Reference) -> bool:
@@ -81,7 +103,7 @@ def _measured(
     return replace(read_source(table, row_per_speaker=False), path=corpus.manifest, inputs=inputs)
 
 
-def _recording(path: Location, reference: Reference, facts: dict[str, str]) -> Corpus:
+def _recording(path: Location, reference: Reference, facts: dict[str, str], speaker: str) -> Corpus:
     from speechnorms.analysis.audio import read_audio
     from speechnorms.analysis.checks import check_take
 
@@ -102,7 +124,7 @@ def _recording(path: Location, reference: Reference, facts: dict[str, str]) -> C
                 f"The norms are for {task.name}, a {prompt.kind} task, and {path} does not sound "
                 f"like one ({verdict.reason}). If it is, say so with --task {task.name}."
             )
-    row = {"path": path.name, "speaker": path.stem, "task": task.name, "kind": prompt.kind}
+    row = {"path": path.name, "speaker": speaker, "task": task.name, "kind": prompt.kind}
     row |= {"content_units": task.content_units} if task.content_units else {}
     entry = Entry(path=path.resolve(), prompt=prompt)
     return Corpus(
