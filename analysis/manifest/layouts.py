@@ -81,7 +81,7 @@ def _pattern(layout: str, n_words: int) -> re.Pattern[str]:
         )
     meanings = {
         "{speaker}": f"(?P<speaker>{_GAP.join([_WORD] * n_words)})",
-        "{task}": "(?P<task>[^/]+)",
+        "{task}": r"(?P<task>[^/]*[^/\s_.-])",
         "*": "[^/]*?",
         "_": _GAP,
     }

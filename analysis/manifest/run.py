@@ -53,6 +53,7 @@ def make_manifest(
     ids = dict(zip(sheet.index, sheet["speaker"], strict=True))
     files = _recordings(folder)
     stems = [file.with_suffix("").as_posix() for file in files]
+    is_stated = bool(layout)
     layout = layout or usual_layout(stems, sheet["speaker"])
 
     matched, left_out = [], {}
@@ -80,6 +81,8 @@ def make_manifest(
 
     takes = pd.DataFrame(matched, columns=["path", "key", "task"])
     takes["kind"] = takes["task"].map(_kinds(set(takes["task"]), kind))
+    if not is_stated:
+        _check_one_each(takes, layout)
     first = ["path", "speaker", "task", "kind"]
     rows = pd.concat(
         [takes.drop(columns="key"), sheet.loc[takes["key"]].reset_index(drop=True)], axis="columns"
@@ -147,6 +150,16 @@ def _problem(readings: list[Reading], ids: Collection[str], ignore_zeros: bool) 
     if id_key(name, ignore_zeros=ignore_zeros) not in ids:
         return f"the sheet has {name} only with other leading zeros; --ignore-zeros matches them"
     return ""
+
+
+def _check_one_each(takes: pd.DataFrame, layout: str) -> None:
+    """`controls/01.wav` and `patients/01.wav` are seldom one person."""
+    for _, paths in takes.groupby(["key", "task"])["path"]:
+        if len(paths) > 1:
+            raise SpeechnormsError(
+                f"{paths.iloc[0]} and {paths.iloc[1]} would be one speaker doing one task. If they "
+                f'are, say so with --layout "{layout}". If not, rename them or give another layout.'
+            )
 
 
 def _kinds(tasks: set[str], kind: str | Mapping[str, str] | None) -> dict[str, str]:

@@ -1,0 +1,101 @@
+import pytest
+from click.testing import CliRunner
+from hypothesis import given
+from hypothesis import strategies as st
+
+from speechnorms.analysis import tables
+from speechnorms.analysis.cli.manifest import command
+from speechnorms.analysis.corpus import read_corpus
+from speechnorms.analysis.errors import SpeechnormsError
+from speechnorms.analysis.manifest import make_manifest
+from speechnorms.analysis.manifest.layouts import read_paths
+
+
+@pytest.fixture
+def make(tmp_path):
+    def make(files, sheet, **options):
+        for name in files:
+            (tmp_path / "audio" / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / "audio" / name).touch()
+        (tmp_path / "sheet.csv").write_text(sheet, encoding="utf-8")
+        out = tmp_path / "out" / "manifest.csv"
+        options = {"kind": "vowel"} | options
+        return make_manifest(tmp_path / "audio", tmp_path / "sheet.csv", out, **options)
+
+    return make
+
+
+@pytest.mark.parametrize("ids", [("s1", "s10"), ("PD_1", "HC_1"), ("José", "007")])
+@pytest.mark.parametrize(
+    "path", ["a/{}.wav", "{}_a.WAV", "x/A - {}.mp3", "x/{}/a.flac", "{}/v/a.wav", "{0}/{0}-a.wav"]
+)
+def test_usual_layouts_are_found(make, tmp_path, ids, path):
+    files = [path.format(each) for each in ids]
+    made = make([*files, "._a.wav", "notes.txt"], f"Speaker ID,Age\n{ids[0]},30\n{ids[1]},40\n")
+    corpus = read_corpus(tmp_path / "out")
+    found = corpus.rows.set_index("speaker").loc[list(ids)]
+    assert list(found["path"]) == [f"../audio/{name}" for name in files]
+    assert list(found["age"]) == ["30", "40"]
+    assert set(found["task"]) == {"a"}
+    assert all(entry.path.exists() for entry in corpus.entries)
+    assert not made.left_out
+
+
+@given(st.integers(1, 120), st.sets(st.integers(1, 120), min_size=1))
+def test_an_id_is_never_found_within_another(number, listed):
+    [readings] = read_paths("*{speaker}*", [f"s{number}"], [f"s{each}" for each in listed])
+    assert len(readings) == (number in listed)
+
+
+def test_zeros_are_matched_only_when_asked_and_take_numbers_are_no_speakers(make):
+    files, sheet = ["007/1.wav", "008/1.wav", "100/1.wav"], "speaker\n1\n7\n8\n100\n"
+    made = make(files, sheet)
+    assert list(made.rows["speaker"]) == ["100"]
+    assert "--ignore-zeros" in made.left_out["007/1.wav"]
+    assert made.unrecorded == ["1", "7", "8"]
+    assert list(make(files, sheet, ignore_zeros=True).rows["speaker"]) == ["7", "8", "100"]
+
+
+def test_a_recording_that_fits_two_speakers_is_left_out(make):
+    made = make(["s1_b_a.wav", "s2_a.wav"], "speaker\ns1\ns1_b\ns2\n")
+    assert made.left_out == {"s1_b_a.wav": "it could be of s1 or s1_b"}
+
+
+def test_a_layout_and_decimal_commas(make):
+    made = make(["rec12_a_take3.wav"], "speaker;score\n12;1,234\n", layout="rec{speaker}_{task}_*")
+    assert list(made.rows["task"]) == ["a"]
+    assert list(tables.numbers(made.rows, "score")) == [1.234]
+
+
+@pytest.mark.parametrize(
+    ("files", "sheet", "options", "message"),
+    [
+        (["1_2.wav", "2_1.wav"], "speaker\n1\n2\n", {}, "could be of speaker 1 or 2"),
+        (["07_a.wav", "7_a.wav"], "speaker\n7\n", {"ignore_zeros": True}, "two people"),
+        (["s1_a.wav"], "speaker\ns1\nS1\n", {}, "row 3: S1 is also in row 2"),
+        (["s1_a.wav"], "speaker,age\ns1,old\n", {}, "sheet.csv, row 2"),
+        (["s1_a.wav"], "speaker,task\ns1,a\n", {}, "has a column 'task'"),
+        (["s1_a.wav"], "code,age\ns1,30\n", {}, "--id-column"),
+        (["s10_a.wav"], "speaker\ns1\n", {}, "No recording matches"),
+        (["s1.wav"], "speaker\ns1\n", {}, "--task vowel_a"),
+        (["s1_a.wav"], "speaker\ns1\n", {"kind": None}, "need a kind: a"),
+        (["s1_a.wav"], "speaker\ns1\n", {"kind": {"b": "ddk"}}, "names the task 'b'"),
+        (["s1_a.wav"], "speaker\ns1\n", {"layout": "{id}"}, "needs {speaker}"),
+        (["hc/1.wav", "pd/1.wav"], "speaker\n1\n", {"task": "a"}, "one speaker doing one task"),
+        (["s1.txt"], "speaker\ns1\n", {}, "has no recordings"),
+    ],
+)
+def test_what_is_unclear_is_refused(make, tmp_path, files, sheet, options, message):
+    with pytest.raises(SpeechnormsError, match=message):
+        make(files, sheet, **options)
+    assert not (tmp_path / "out" / "manifest.csv").exists()
+
+
+def test_the_command_says_what_it_matched_and_keeps_the_sheet(make, tmp_path, monkeypatch):
+    make(["s1_a.wav", "s1_pataka.wav", "s1_rainbow.wav", "s10_a.wav"], "speaker\ns1\ns2\n")
+    monkeypatch.chdir(tmp_path)
+    asked = ["audio", "--speakers", "sheet.csv", "--kind", "a=vowel", "--kind", "pataka=ddk", "-o"]
+    said = CliRunner().invoke(command, [*asked, "manifest.csv"]).output
+    for part in ("3 of 4", "pataka (ddk)", "rainbow (reading)", "Left out s10_a", "recording: s2"):
+        assert part in said
+    assert "is the input" in str(CliRunner().invoke(command, [*asked, "sheet.csv"]).exception)
