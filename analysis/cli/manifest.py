@@ -46,7 +46,7 @@ def _kinds(
 )
 @click.option("--ignore-zeros", is_flag=True, help="Match 007 in a path with 7 in the sheet.")
 def command(folder: Path, speakers: Path, out: Path, **options: Any) -> None:
-    """Make a manifest from a folder of recordings and a sheet of speakers."""
+    """Match a folder of recordings to a sheet of speakers."""
     from speechnorms.analysis.manifest import make_manifest
 
     made = make_manifest(folder, speakers, out, **options)
