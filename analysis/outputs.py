@@ -21,13 +21,20 @@ def check_outputs(
     out: Path, command: str, source: Location | None = None, beside: Iterable[Path] = ()
 ) -> None:
     """Refuse, before the work, what `write_together` would refuse after it."""
-    _check_writable(out, example=command)
-    _guard([out, *beside], command, source)
+    _check_csv(out, example=command)
+    check_files([out, *beside], command, source)
+
+
+def check_files(paths: list[Path], command: str, source: Location | None = None) -> None:
+    """The same, for outputs of any kind."""
+    _check_writable(paths[0])
+    _guard(paths, command, source)
 
 
 def check_table_destination(out: Path, *, what: str, columns: Collection[str]) -> None:
     """For a table that has no provenance. An earlier one is known by having `columns`."""
-    _check_writable(out, example=what)
+    _check_csv(out, example=what)
+    _check_writable(out)
     try:
         ours = not out.exists() or not out.stat().st_size or {*columns} <= {*tables.read_table(out)}
     except TableError:
@@ -38,9 +45,12 @@ def check_table_destination(out: Path, *, what: str, columns: Collection[str]) -
         )
 
 
-def _check_writable(out: Path, example: str) -> None:
+def _check_csv(out: Path, example: str) -> None:
     if out.is_dir() or out.suffix.lower() != ".csv":
         raise SpeechnormsError(f"{out} is not a CSV file. Name one, such as {example}.csv.")
+
+
+def _check_writable(out: Path) -> None:
     try:
         make_folder(out.parent)
         tempfile.TemporaryFile(dir=out.parent).close()

@@ -129,6 +129,8 @@ class LiveChecks:
 
     def close(self) -> None:
         self._turns.close()
+        for take_id in list(self._hearings):
+            self._forget(take_id)
 
     def _verdict(self, hearing: _Hearing) -> Verdict:
         """In a crowd, words that are not known yet are put off rather than waited for."""

@@ -1,9 +1,12 @@
 """Joining each recording in a folder to its speaker's row in a sheet."""
 
+import json
 import os
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pandas as pd
 
@@ -13,13 +16,14 @@ from speechnorms.analysis.files import sha256_of
 from speechnorms.analysis.manifest.layouts import Reading, id_key, read_paths, usual_layout
 from speechnorms.analysis.outputs import check_outputs, write_together
 from speechnorms.analysis.prompts import BUILT_IN, KINDS
-from speechnorms.analysis.provenance import Provenance
+from speechnorms.analysis.provenance import Provenance, provenance_path
 
 # A format that cannot be decoded is listed too, so that `measure` says what to do with it.
 _AUDIO = frozenset(
     {".wav", ".flac", ".mp3", ".ogg", ".oga", ".opus", ".aif", ".aiff", ".au", ".caf", ".sph"}
     | {".m4a", ".aac", ".mp4", ".webm", ".wma", ".amr", ".3gp", ".nsp"}
 )
+_CONTROLS = re.compile(r"healthy|hc|(healthy[ _-]?)?controls?", re.IGNORECASE)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -49,6 +53,7 @@ def make_manifest(
     """
     folder, speakers, out = Path(folder), Path(speakers), Path(out)
     check_outputs(out, "manifest", speakers)
+    _refuse_edited(out)
     sheet = _read_sheet(speakers, id_column, ignore_zeros)
     ids = dict(zip(sheet.index, sheet["speaker"], strict=True))
     files = _recordings(folder)
@@ -56,7 +61,7 @@ def make_manifest(
     is_stated = bool(layout)
     layout = layout or usual_layout(stems, sheet["speaker"])
 
-    matched, left_out = [], {}
+    matched, folders, left_out = [], [], {}
     spellings: dict[str, str] = {}
     for file, readings in zip(files, read_paths(layout, stems, sheet["speaker"]), strict=True):
         if problem := _problem(readings, ids, ignore_zeros):
@@ -71,6 +76,7 @@ def make_manifest(
             )
         path = Path(os.path.relpath(folder.resolve() / file, out.parent.resolve())).as_posix()
         matched.append((path, key, (task or readings[0].task).strip().lower()))
+        folders.append(file.parent.parts)
     if not matched:
         name, problem = next(iter(left_out.items()))
         raise SpeechnormsError(
@@ -87,16 +93,43 @@ def make_manifest(
     rows = pd.concat(
         [takes.drop(columns="key"), sheet.loc[takes["key"]].reset_index(drop=True)], axis="columns"
     )[first + [column for column in sheet if column not in first]]
+    if "group" not in rows and (groups := _groups(folders)):
+        rows["group"] = groups
     settings = {"id_column": id_column, "layout": layout, "task": task, "kind": kind}
     provenance = Provenance(
         command="manifest",
-        settings=settings | {"ignore_zeros": ignore_zeros},
+        settings=settings | {"ignore_zeros": ignore_zeros, "written_sha256": _sha256(rows)},
         inputs={speakers.name: sha256_of(speakers)},
         simulated=tables.is_simulated(sheet),
     )
     write_together({out: rows}, provenance, speakers)
     unrecorded = [name for key, name in ids.items() if key not in spellings]
     return Manifest(rows=rows, layout=layout, left_out=left_out, unrecorded=unrecorded)
+
+
+def _refuse_edited(out: Path) -> None:
+    """A manifest is there to be corrected, so one that has been is the user's own."""
+    if out.exists() and out.stat().st_size:
+        earlier = json.loads(provenance_path(out).read_text(encoding="utf-8"))
+        if sha256_of(out) != earlier["settings"]["written_sha256"]:
+            raise SpeechnormsError(
+                f"{out} has been edited since it was written. Move it, or choose another output."
+            )
+
+
+def _sha256(rows: pd.DataFrame) -> str:
+    with TemporaryDirectory() as scratch:
+        tables.write_table(rows, Path(scratch, "manifest.csv"))
+        return sha256_of(Path(scratch, "manifest.csv"))
+
+
+def _groups(folders: list[tuple[str, ...]]) -> list[str]:
+    """With `Controls/` beside other folders, those in the others must stay out of the norms."""
+    for depth in range(max(map(len, folders))):
+        names = [parts[depth] if depth < len(parts) else "unknown" for parts in folders]
+        if any(map(_CONTROLS.fullmatch, names)):
+            return ["control" if _CONTROLS.fullmatch(name) else name for name in names]
+    return []
 
 
 def _read_sheet(path: Path, id_column: str, ignore_zeros: bool) -> pd.DataFrame:

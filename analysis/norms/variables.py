@@ -25,7 +25,7 @@ _NOT_MEASURED = re.compile(
     re.VERBOSE,
 )
 _FILE_LENGTH = re.compile(r"(file_|audio_)?(duration|length)(_(s|ms|sec|seconds))?")
-_NUMERIC = re.compile(r"[+\-−]?[\d.,]*\d[.,]?(e[+-]?\d+)?")
+_NUMERIC = re.compile(r"[+\-−]?([\d.,]*\d|\d{1,3}([\s'’]\d{3})+([.,]\d+)?)[.,]?(e[+-]?\d+)?")
 
 
 def feature_values(

@@ -99,3 +99,20 @@ def test_the_command_says_what_it_matched_and_keeps_the_sheet(make, tmp_path, mo
     for part in ("3 of 4", "pataka (ddk)", "rainbow (reading)", "Left out s10_a", "recording: s2"):
         assert part in said
     assert "is the input" in str(CliRunner().invoke(command, [*asked, "sheet.csv"]).exception)
+
+
+def test_folders_of_controls_and_patients_give_the_groups(make):
+    made = make(["Controls/s1_a.wav", "PD/s2_a.wav"], "speaker,age\ns1,30\ns2,40\n")
+    assert list(made.rows["group"]) == ["control", "PD"]
+
+
+def test_an_edited_manifest_is_not_replaced(make, tmp_path):
+    given = ["s1_a.wav"], "speaker,age\ns1,30\n"
+    make(*given)
+    make(*given)
+    out = tmp_path / "out" / "manifest.csv"
+    edited = out.read_bytes().replace(b"30", b"31")
+    out.write_bytes(edited)
+    with pytest.raises(SpeechnormsError, match="has been edited"):
+        make(*given)
+    assert out.read_bytes() == edited

@@ -17,7 +17,7 @@ from speechnorms.analysis.detection.audit.judging import Verdict, judge
 from speechnorms.analysis.detection.labels import read_labels
 from speechnorms.analysis.dispatch import CRASHED, Workforce
 from speechnorms.analysis.errors import AudioError, SpeechnormsError, TableError
-from speechnorms.analysis.outputs import _check_writable, _guard, write_together
+from speechnorms.analysis.outputs import check_files, write_together
 from speechnorms.analysis.provenance import Provenance
 from speechnorms.analysis.reports.audit import audit_report
 
@@ -77,9 +77,8 @@ def audit_corpus(
     if (n_speakers := takes["speaker"].nunique()) > MAX_SPEAKERS:
         raise TableError(f"{n_speakers:,} speakers are over {MAX_SPEAKERS:,}. Audit a sample.")
     paths = [Path(out, name) for name in _FILES] if out is not None else []
-    if paths:  # `check_outputs` is for commands that write a table
-        _check_writable(paths[0].with_suffix(".csv"), example="audit")
-        _guard(paths, "audit", corpora[0].manifest)
+    if paths:
+        check_files(paths, "audit", corpora[0].manifest)
 
     embed = wav2vec.Embedder() if wav2vec2 else None
     results = _examined(list(takes["entry"]), embed, jobs, progress)
