@@ -14,6 +14,11 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "only_mode(mode): in the local or the shared mode alone")
 
 
+def pytest_collection_modifyitems(items):
+    """The longest tests go first, or one process would end on them while the others stand idle."""
+    items.sort(key=lambda item: item.path.name not in ("test_installed.py", "test_firefox.py"))
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     """With SPEECHNORMS_NO_SKIPS set, as in CI, a skipped test fails."""
