@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -58,6 +59,13 @@ model = click.option(
     metavar="NAME",
     help="The Whisper model for takes without a transcript.  [default: openai/whisper-small]",
 )
+
+
+def folder_output(parameter: str, holds: str) -> Callable[[Callable[..., Any]], Any]:
+    folder = click.Path(file_okay=False, path_type=Path)
+    return click.option(
+        "-o", "--output", parameter, metavar="DIR", required=True, type=folder, help=holds
+    )
 
 
 def echo_failures(rows: "pd.DataFrame", column: str) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from speechnorms.analysis.cli._options import PathOrS3, names
+from speechnorms.analysis.cli._options import PathOrS3, folder_output, names
 from speechnorms.analysis.cli._speakers import speaker_options
 from speechnorms.analysis.detection.options import CHOICES, Options
 
@@ -22,15 +22,7 @@ def _choice(name: str, text: str) -> Any:
 @click.command("classify")
 @click.argument("table", type=PathOrS3(dir_okay=False))
 @click.option("--target", metavar="COLUMN", required=True, help="Groups, or a clinical score.")
-@click.option(
-    "-o",
-    "--output",
-    "out",
-    metavar="DIR",
-    required=True,
-    type=click.Path(file_okay=False, path_type=Path),
-    help="A folder for the results.",
-)
+@folder_output("out", "A folder for the results.")
 @_columns("--features", "Columns, or groups such as voice.  [default: all measures of speech]")
 @_columns("--exclude", "Columns to leave out.")
 @click.option("--negative", metavar="GROUP", help="[default: control or healthy; 0, no or false]")

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from speechnorms.analysis.cli._options import names, row_per_speaker
+from speechnorms.analysis.cli._options import folder_output, names, row_per_speaker
 from speechnorms.analysis.norms.options import METHODS, OUTLIER_RULES, Options
 
 
@@ -24,15 +24,7 @@ def _pair(_ctx: click.Context, _param: click.Parameter, text: str | None) -> tup
 
 @click.command("norms", context_settings={"show_default": True})
 @click.argument("table", type=click.Path(exists=True, dir_okay=False, path_type=Path))
-@click.option(
-    "-o",
-    "--output",
-    "folder",
-    metavar="DIR",
-    required=True,
-    type=click.Path(file_okay=False, path_type=Path),
-    help="Folder for norms.csv, norms.xlsx, report.html and the rest.",
-)
+@folder_output("folder", "Folder for norms.csv, norms.xlsx, report.html and the rest.")
 @click.option(
     "--by",
     metavar="COLUMNS",

@@ -4,20 +4,12 @@ from pathlib import Path
 
 import click
 
-from speechnorms.analysis.cli._options import PathOrS3
+from speechnorms.analysis.cli._options import PathOrS3, folder_output
 
 
 @click.command("textgrids")
 @click.argument("corpus", type=PathOrS3())
-@click.option(
-    "-o",
-    "--output",
-    "folder",
-    metavar="DIR",
-    required=True,
-    type=click.Path(file_okay=False, path_type=Path),
-    help="The corpus's own folder puts each beside its audio.",
-)
+@folder_output("folder", "The corpus's own folder puts each beside its audio.")
 @click.option(
     "--jobs", type=click.IntRange(min=1), metavar="N", help="Processes. By default, one a core."
 )
