@@ -8,7 +8,7 @@ import numpy as np
 import soxr
 
 from speechnorms.analysis.errors import AudioError
-from speechnorms.analysis.locations import Fetched, Location, locate
+from speechnorms.analysis.files.locations import Fetched, Location, locate
 
 # HNR and other measures shift with the sample rate, so devices compare only at a common one.
 RATE_HZ = 16_000

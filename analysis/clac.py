@@ -7,7 +7,7 @@ import pandas as pd
 
 from speechnorms.analysis import tables
 from speechnorms.analysis.errors import TableError
-from speechnorms.analysis.locations import Location
+from speechnorms.analysis.files.locations import Location
 from speechnorms.analysis.prompts import BUILT_IN
 
 _log = logging.getLogger(__name__)

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from speechnorms.analysis.audio import RATE_HZ, resample
-from speechnorms.analysis.filters import high_pass, neighbours
+from speechnorms.analysis.sound.filters import high_pass, neighbours
 
 Preset = Literal["adaptive", "clac"]
 

@@ -9,12 +9,12 @@ from speechnorms.analysis.features import measure_corpus
 from speechnorms.analysis.norms import build_norms
 from speechnorms.analysis.norms.folder import REPORT, write_norms
 from speechnorms.analysis.transcribe.whisper import DEFAULT_MODEL as LIVE_MODEL
-from speechnorms.collector.database import db
 from speechnorms.collector.export import export_corpus
 from speechnorms.collector.rehearsal.crowd import rehearse
-from speechnorms.collector.server import Server
+from speechnorms.collector.serving.server import Server
+from speechnorms.collector.store.database import db
 from speechnorms.collector.study import create_study
-from speechnorms.collector.visits import count_simulated
+from speechnorms.collector.visiting.visits import count_simulated
 
 _MARK = "made-by-demo"
 

@@ -13,23 +13,24 @@ from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
 from speechnorms.analysis.errors import SpeechnormsError
-from speechnorms.collector import database, visits
-from speechnorms.collector.environment import (
+from speechnorms.collector.models import Deployment
+from speechnorms.collector.store import database
+from speechnorms.collector.store.environment import (
     SECRET,
     STORAGE_URL,
     Bucket,
     ConfigurationError,
     read_environment,
 )
-from speechnorms.collector.models import Deployment
-from speechnorms.collector.secret import derived_key
-from speechnorms.collector.storage import DiskStorage, Storage
+from speechnorms.collector.store.secret import derived_key
+from speechnorms.collector.store.storage import DiskStorage, Storage
 from speechnorms.collector.study import Study, load_study
+from speechnorms.collector.visiting import visits
 from speechnorms.collector.withdrawal import finish_erasures
 
 if TYPE_CHECKING:
     from speechnorms.analysis.transcribe import Recogniser
-    from speechnorms.collector.checking import LiveChecks
+    from speechnorms.collector.verdicts.checking import LiveChecks
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,7 +44,7 @@ class Site:
     @cached_property
     def checks(self) -> "LiveChecks":
         """Made on first use, since only a server needs them."""
-        from speechnorms.collector.checking import LiveChecks, recogniser_for
+        from speechnorms.collector.verdicts.checking import LiveChecks, recogniser_for
 
         return LiveChecks(self.recogniser or recogniser_for(self.study))
 
@@ -61,7 +62,7 @@ def attach(app: Flask, folder: Path | str, recogniser: "Recogniser | None" = Non
         session = database.db.session()
         storage: Storage = DiskStorage(study.data_folder / "audio")
         if bucket := environment.bucket:
-            from speechnorms.collector.s3 import S3Storage
+            from speechnorms.collector.store.s3 import S3Storage
 
             deployment = _join(session, environment.secret, bucket)
             storage = S3Storage(bucket.name, f"{bucket.prefix}{deployment.folder}/")

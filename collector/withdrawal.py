@@ -14,7 +14,6 @@ from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
 from speechnorms.analysis.errors import SpeechnormsError
-from speechnorms.collector import database
 from speechnorms.collector.models import (
     ExportedVisit,
     ExportRecord,
@@ -25,10 +24,11 @@ from speechnorms.collector.models import (
     Withdrawal,
     now,
 )
+from speechnorms.collector.oversight.standing import standing_of
 from speechnorms.collector.recruiters import PLATFORMS
-from speechnorms.collector.secret import derived_key
-from speechnorms.collector.standing import standing_of
-from speechnorms.collector.storage import Storage
+from speechnorms.collector.store import database
+from speechnorms.collector.store.secret import derived_key
+from speechnorms.collector.store.storage import Storage
 
 log = logging.getLogger(__name__)
 

@@ -6,8 +6,8 @@ import os
 from flask import Flask
 
 from speechnorms.analysis.errors import SpeechnormsError
-from speechnorms.collector.chores import Chores
-from speechnorms.collector.logs import log_to_terminal
+from speechnorms.collector.serving.chores import Chores
+from speechnorms.collector.serving.logs import log_to_terminal
 from speechnorms.collector.web import create_app
 
 

@@ -3,7 +3,7 @@
 from alembic import context
 from flask import current_app
 
-from speechnorms.collector.database import take_turn
+from speechnorms.collector.store.database import take_turn
 
 migrate = current_app.extensions["migrate"]
 

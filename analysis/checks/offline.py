@@ -11,9 +11,9 @@ from speechnorms.analysis.audio import read_audio
 from speechnorms.analysis.checks.listener import check_take, needs_words
 from speechnorms.analysis.corpus import Corpus, Entry, read_corpus
 from speechnorms.analysis.errors import AudioError
-from speechnorms.analysis.files import sha256_of
-from speechnorms.analysis.locations import at_hand
-from speechnorms.analysis.outputs import check_outputs, write_together
+from speechnorms.analysis.files.locations import at_hand
+from speechnorms.analysis.files.outputs import check_outputs, write_together
+from speechnorms.analysis.files.whole import sha256_of
 from speechnorms.analysis.transcribe import Recogniser, RecogniserError, WhisperRecogniser
 from speechnorms.analysis.transcribe.whisper import DEFAULT_MODEL
 

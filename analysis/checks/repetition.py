@@ -8,7 +8,7 @@ from speechnorms.analysis.checks.sound import Sound
 from speechnorms.analysis.checks.verdict import Verdict, refusal
 from speechnorms.analysis.checks.words import WordTest
 from speechnorms.analysis.prompts import Prompt
-from speechnorms.analysis.repeats import find_repetitions
+from speechnorms.analysis.sound.repeats import find_repetitions
 
 _ALIKE_STRENGTH = 0.48  # different words are seldom this alike; one word usually is
 _UNLIKE_DISTANCE = 0.93  # one word stays closer, even if the microphone changes midway

@@ -11,8 +11,8 @@ import soxr
 from scipy import signal
 
 from speechnorms.analysis.audio import RATE_HZ
-from speechnorms.analysis.clipping import ClippingMeter
 from speechnorms.analysis.segments import runs
+from speechnorms.analysis.sound.clipping import ClippingMeter
 
 FRAME = 512  # samples; the speech detector's step
 FRAME_S = FRAME / RATE_HZ

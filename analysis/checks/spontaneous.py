@@ -7,7 +7,7 @@ from speechnorms.analysis.checks.sound import Sound
 from speechnorms.analysis.checks.verdict import Verdict, refusal
 from speechnorms.analysis.checks.words import WordTest
 from speechnorms.analysis.prompts import Prompt
-from speechnorms.analysis.repeats import find_repetitions
+from speechnorms.analysis.sound.repeats import find_repetitions
 
 WANTED_S = 10
 

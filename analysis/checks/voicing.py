@@ -7,7 +7,7 @@ import numpy as np
 from scipy import fft
 
 from speechnorms.analysis.audio import RATE_HZ
-from speechnorms.analysis.bands import windowed
+from speechnorms.analysis.sound.bands import windowed
 
 _WINDOW = 768
 _TRANSFORM = 1024

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from speechnorms.analysis.s3 import SCHEME
+from speechnorms.analysis.files.s3 import SCHEME
 
 if TYPE_CHECKING:
     import pandas as pd

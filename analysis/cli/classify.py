@@ -49,7 +49,7 @@ def command(table: Path | str, target: str, out: Path, **options: Any) -> None:
     from speechnorms.analysis.detection.classify import classify
     from speechnorms.analysis.detection.findings import stated
     from speechnorms.analysis.detection.folder import write_detection
-    from speechnorms.analysis.outputs import check_outputs
+    from speechnorms.analysis.files.outputs import check_outputs
     from speechnorms.analysis.reports.detection import by_reason
 
     check_outputs(out / "predictions.csv", "classify")

@@ -15,7 +15,7 @@ from speechnorms.analysis.cli._options import PathOrS3, folder_output
 )
 def command(corpus: Path | str, folder: Path, jobs: int | None) -> None:
     """Write each take's segments and syllables as a Praat TextGrid."""
-    from speechnorms.analysis.textgrids import write_textgrids
+    from speechnorms.analysis.reports.textgrids import write_textgrids
 
     done = write_textgrids(corpus, folder, jobs=jobs, progress=True)
     click.echo(f"TextGrids written to {folder}: {len(done.written)}.")

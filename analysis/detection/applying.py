@@ -11,10 +11,10 @@ from speechnorms.analysis.detection import speakers
 from speechnorms.analysis.detection.deviations import deviation_scores
 from speechnorms.analysis.detection.saved import MODEL_FILE, About, SavedModel, digests
 from speechnorms.analysis.errors import SpeechnormsError
-from speechnorms.analysis.files import sha256_of
-from speechnorms.analysis.locations import Location
+from speechnorms.analysis.files.locations import Location
+from speechnorms.analysis.files.provenance import Provenance
+from speechnorms.analysis.files.whole import sha256_of
 from speechnorms.analysis.norms.source import Source
-from speechnorms.analysis.provenance import Provenance
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -18,8 +18,8 @@ from speechnorms.analysis.detection.options import Options
 from speechnorms.analysis.detection.saved import SavedModel, describe
 from speechnorms.analysis.detection.speakers import Table
 from speechnorms.analysis.errors import SpeechnormsError
+from speechnorms.analysis.files.provenance import Provenance
 from speechnorms.analysis.norms.reference import FILE, Reference
-from speechnorms.analysis.provenance import Provenance
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from speechnorms.analysis.detection.classify import Detection
 from speechnorms.analysis.detection.saved import MODEL_FILE
-from speechnorms.analysis.outputs import Content, write_together
+from speechnorms.analysis.files.outputs import Content, write_together
 from speechnorms.analysis.reports.detection import detection_report
 
 

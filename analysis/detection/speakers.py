@@ -9,7 +9,7 @@ import pandas as pd
 from speechnorms.analysis import tables
 from speechnorms.analysis.detection.labels import speakers_of
 from speechnorms.analysis.errors import TableError
-from speechnorms.analysis.locations import Location
+from speechnorms.analysis.files.locations import Location
 from speechnorms.analysis.norms.partitions import SEX_COLUMNS, age_ranges
 from speechnorms.analysis.norms.source import Source, read_source
 from speechnorms.analysis.tables.columns import folded

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from speechnorms.analysis.lazy import lazy_names
 
 if TYPE_CHECKING:
-    from speechnorms.analysis.features.run import measure_corpus
+    from speechnorms.analysis.features.running.run import measure_corpus
 
 __all__ = ["measure_corpus"]
-__getattr__ = lazy_names(__name__, {"measure_corpus": "run"})
+__getattr__ = lazy_names(__name__, {"measure_corpus": "running.run"})

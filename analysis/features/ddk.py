@@ -3,8 +3,8 @@
 import numpy as np
 
 from speechnorms.analysis.audio import RATE_HZ
+from speechnorms.analysis.features.acoustics.syllables import syllables_s
 from speechnorms.analysis.features.catalogue.ddk import FEATURES
-from speechnorms.analysis.features.syllables import syllables_s
 from speechnorms.analysis.features.take import NO_SPEECH, Measured, Take
 from speechnorms.analysis.segments import MIN_PAUSE_S
 

@@ -9,11 +9,11 @@ import numpy as np
 from scipy import fft
 
 from speechnorms.analysis.audio import RATE_HZ
-from speechnorms.analysis.features.bandwidth import bandwidth_hz
+from speechnorms.analysis.features.acoustics.bandwidth import bandwidth_hz
+from speechnorms.analysis.features.acoustics.syllables import syllables_s
+from speechnorms.analysis.features.acoustics.voiced_frames import voiced_frames
 from speechnorms.analysis.features.catalogue.formants import FEATURES
-from speechnorms.analysis.features.syllables import syllables_s
 from speechnorms.analysis.features.take import NO_SPEECH, Measured, Take
-from speechnorms.analysis.features.voiced_frames import voiced_frames
 from speechnorms.analysis.prompts import Kind
 
 _POLES = 10  # two for each of the five formants under the ceiling

@@ -4,11 +4,15 @@ import numpy as np
 from scipy import ndimage
 
 from speechnorms.analysis.audio import RATE_HZ
+from speechnorms.analysis.features.acoustics.moments import moments
+from speechnorms.analysis.features.acoustics.tracks import (
+    speech_steps,
+    take_levels_db,
+    vowel_level_db,
+)
+from speechnorms.analysis.features.acoustics.voiced_frames import voiced_frames
 from speechnorms.analysis.features.catalogue.prosody import FEATURES
-from speechnorms.analysis.features.moments import moments
 from speechnorms.analysis.features.take import NO_SPEECH, Measured, Take
-from speechnorms.analysis.features.tracks import speech_steps, take_levels_db, vowel_level_db
-from speechnorms.analysis.features.voiced_frames import voiced_frames
 from speechnorms.analysis.segments import STEP_S
 
 _RANGE_DB = 30  # what lies further under the vowels is the room rather than the speaker

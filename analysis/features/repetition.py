@@ -5,11 +5,11 @@ import math
 import numpy as np
 
 from speechnorms.analysis.audio import RATE_HZ, Recording
+from speechnorms.analysis.features.acoustics.self_distance import self_distance
 from speechnorms.analysis.features.catalogue.repetition import FEATURES
-from speechnorms.analysis.features.self_distance import self_distance
 from speechnorms.analysis.features.take import NO_SPEECH, Measured, Take
 from speechnorms.analysis.prompts import Prompt
-from speechnorms.analysis.repeats import MAX_TAKE_S, Repetitions, find_repetitions
+from speechnorms.analysis.sound.repeats import MAX_TAKE_S, Repetitions, find_repetitions
 
 _TOO_FEW = "too few repetitions"
 

@@ -4,8 +4,17 @@ import numpy as np
 from scipy import fft
 
 from speechnorms.analysis.audio import RATE_HZ
-from speechnorms.analysis.features import coordination
-from speechnorms.analysis.features.bandwidth import bandwidth_hz
+from speechnorms.analysis.features.acoustics import coordination
+from speechnorms.analysis.features.acoustics.bandwidth import bandwidth_hz
+from speechnorms.analysis.features.acoustics.cepstrum import cpps_db
+from speechnorms.analysis.features.acoustics.mfcc import mfccs
+from speechnorms.analysis.features.acoustics.moments import moments
+from speechnorms.analysis.features.acoustics.phonation import MAX_STRETCH_S
+from speechnorms.analysis.features.acoustics.tracks import (
+    speech_steps,
+    take_levels_db,
+    vowel_level_db,
+)
 from speechnorms.analysis.features.catalogue.spectral import (
     COORDINATION,
     CPPS,
@@ -13,12 +22,7 @@ from speechnorms.analysis.features.catalogue.spectral import (
     LOW_HIGH,
     MFCC_MEANS,
 )
-from speechnorms.analysis.features.cepstrum import cpps_db
-from speechnorms.analysis.features.mfcc import mfccs
-from speechnorms.analysis.features.moments import moments
-from speechnorms.analysis.features.phonation import MAX_STRETCH_S
 from speechnorms.analysis.features.take import NO_SPEECH, Measured, Take
-from speechnorms.analysis.features.tracks import speech_steps, take_levels_db, vowel_level_db
 from speechnorms.analysis.prompts import Kind
 from speechnorms.analysis.segments import MIN_PAUSE_S, STEP_S, Segment, runs
 

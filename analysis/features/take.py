@@ -8,8 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from speechnorms.analysis.audio import Recording, resample
-from speechnorms.analysis.features.measured import Measured as Measured
-from speechnorms.analysis.features.phonation import (
+from speechnorms.analysis.features.acoustics.phonation import (
     UNVOICED,
     Excerpt,
     Phonation,
@@ -17,6 +16,7 @@ from speechnorms.analysis.features.phonation import (
     stable_excerpt,
     track_phonation,
 )
+from speechnorms.analysis.features.measured import Measured as Measured
 from speechnorms.analysis.prompts import Kind, Prompt
 from speechnorms.analysis.segments import Preset, Segment, speech_segments
 

@@ -7,11 +7,11 @@ import parselmouth
 from parselmouth.praat import call
 
 from speechnorms.analysis.audio import RATE_HZ
-from speechnorms.analysis.features import phonation
+from speechnorms.analysis.features.acoustics import phonation
+from speechnorms.analysis.features.acoustics.harmonicity import mean_hnr_db
+from speechnorms.analysis.features.acoustics.voiced_frames import voiced_frames
 from speechnorms.analysis.features.catalogue.voice import FEATURES
-from speechnorms.analysis.features.harmonicity import mean_hnr_db
 from speechnorms.analysis.features.take import Measured, Take
-from speechnorms.analysis.features.voiced_frames import voiced_frames
 from speechnorms.analysis.prompts import Kind
 from speechnorms.analysis.segments import STEP_S
 

@@ -12,11 +12,11 @@ import pandas as pd
 
 from speechnorms.analysis import tables
 from speechnorms.analysis.errors import SpeechnormsError, TableError
-from speechnorms.analysis.files import sha256_of
+from speechnorms.analysis.files.outputs import check_outputs, write_together
+from speechnorms.analysis.files.provenance import Provenance, provenance_path
+from speechnorms.analysis.files.whole import sha256_of
 from speechnorms.analysis.manifest.layouts import Reading, id_key, read_paths, usual_layout
-from speechnorms.analysis.outputs import check_outputs, write_together
 from speechnorms.analysis.prompts import BUILT_IN, KINDS
-from speechnorms.analysis.provenance import Provenance, provenance_path
 
 # A format that cannot be decoded is listed too, so that `measure` says what to do with it.
 _AUDIO = frozenset(

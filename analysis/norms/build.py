@@ -11,6 +11,7 @@ from tqdm import tqdm
 from speechnorms.analysis import tables
 from speechnorms.analysis.errors import TableError
 from speechnorms.analysis.features.catalogue import CATALOGUE
+from speechnorms.analysis.files.provenance import Provenance
 from speechnorms.analysis.norms import partitions
 from speechnorms.analysis.norms.joint import Joint
 from speechnorms.analysis.norms.limits.interval import CONFIDENCE, COVERAGE
@@ -21,7 +22,6 @@ from speechnorms.analysis.norms.results import Cell, FeatureNorms, Norms, TaskNo
 from speechnorms.analysis.norms.sample import Sample
 from speechnorms.analysis.norms.source import read_source, transcribers
 from speechnorms.analysis.norms.variables import feature_values
-from speechnorms.analysis.provenance import Provenance
 
 
 def build_norms(

@@ -4,10 +4,10 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from speechnorms.analysis.files.outputs import Content, write_together
 from speechnorms.analysis.norms import reference
 from speechnorms.analysis.norms.results import Norms
 from speechnorms.analysis.norms.sheets import OPTIONAL_SHEETS, sheets
-from speechnorms.analysis.outputs import Content, write_together
 from speechnorms.analysis.reports.norms import norms_report
 from speechnorms.analysis.reports.papers import paper_table
 from speechnorms.analysis.reports.workbook import workbook

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from speechnorms.analysis.locations import Location
+from speechnorms.analysis.files.locations import Location
+from speechnorms.analysis.files.provenance import Provenance
 from speechnorms.analysis.norms import outliers, statuses
 from speechnorms.analysis.norms.centiles import Centiles, age_centiles
 from speechnorms.analysis.norms.comparisons import MIN_COMPARED, Comparison
@@ -19,7 +20,6 @@ from speechnorms.analysis.norms.partitions import Partition
 from speechnorms.analysis.norms.population import Exclusion
 from speechnorms.analysis.norms.sample import Sample
 from speechnorms.analysis.norms.sheets import norms_sheet
-from speechnorms.analysis.provenance import Provenance
 
 _RULES = {"horn": outliers.horn, "tukey": outliers.tukey, "reed": outliers.reed}
 

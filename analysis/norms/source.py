@@ -10,10 +10,10 @@ import pandas as pd
 from speechnorms.analysis import tables
 from speechnorms.analysis.errors import TableError
 from speechnorms.analysis.features.catalogue import CATALOGUE, LANGUAGE_GROUPS, group_of
-from speechnorms.analysis.files import sha256_of
+from speechnorms.analysis.files.locations import Location, locate
+from speechnorms.analysis.files.provenance import provenance_path
+from speechnorms.analysis.files.whole import sha256_of
 from speechnorms.analysis.language.options import LanguageOptions
-from speechnorms.analysis.locations import Location, locate
-from speechnorms.analysis.provenance import provenance_path
 from speechnorms.analysis.tables.columns import folded
 from speechnorms.analysis.tables.reading import with_our_spelling
 from speechnorms.analysis.transcripts.transcript import TYPED

@@ -8,12 +8,12 @@ from matplotlib.figure import Figure
 
 from speechnorms.analysis.audio import RATE_HZ, read_audio
 from speechnorms.analysis.errors import AudioError, SpeechnormsError
-from speechnorms.analysis.features.self_distance import self_distance
+from speechnorms.analysis.features.acoustics.self_distance import self_distance
 from speechnorms.analysis.features.take import Take
-from speechnorms.analysis.files import replacing
-from speechnorms.analysis.landmarks import Landmarks, landmarks
-from speechnorms.analysis.locations import locate
+from speechnorms.analysis.files.locations import locate
+from speechnorms.analysis.files.whole import replacing
 from speechnorms.analysis.prompts import Prompt
+from speechnorms.analysis.reports.landmarks import Landmarks, landmarks
 from speechnorms.analysis.segments import STEP_S
 
 _INK, _ACCENT, _MARK = "#1f2a2e", "#0b6670", "#b4471a"

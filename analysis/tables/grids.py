@@ -12,7 +12,7 @@ from bs4.dammit import UnicodeDammit
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from speechnorms.analysis.errors import TableError
-from speechnorms.analysis.locations import Location
+from speechnorms.analysis.files.locations import Location
 from speechnorms.analysis.tables.columns import known_name
 
 Grid = dict[int, list[str]]  # the rows that hold anything, by the number a spreadsheet shows

@@ -8,7 +8,7 @@ from unicodedata import normalize
 import pandas as pd
 
 from speechnorms.analysis.errors import TableError
-from speechnorms.analysis.locations import Location, locate
+from speechnorms.analysis.files.locations import Location, locate
 from speechnorms.analysis.tables import grids
 from speechnorms.analysis.tables.cells import decimal_marks, labels, source_of
 from speechnorms.analysis.tables.columns import folded, known_name

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from speechnorms.analysis.files import replacing
+from speechnorms.analysis.files.whole import replacing
 
 # Text that already starts with an apostrophe gets one more, so that reading is the exact inverse.
 _FORMULA = re.compile(r"'*\s*[=+\-@]")

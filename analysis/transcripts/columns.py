@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from speechnorms.analysis.provenance import Provenance
+from speechnorms.analysis.files.provenance import Provenance
 from speechnorms.analysis.transcripts.supplied import Said
 
 WORDS = ".words.csv"

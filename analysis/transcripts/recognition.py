@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from tqdm import tqdm
 
 from speechnorms.analysis.corpus import Corpus
-from speechnorms.analysis.dispatch import CRASHED, AudioJob, Workforce, cause_of
 from speechnorms.analysis.errors import AudioError, SpeechnormsError
-from speechnorms.analysis.features.saved import SavedResults
-from speechnorms.analysis.files import sha256_if_readable
-from speechnorms.analysis.locations import at_hand
+from speechnorms.analysis.features.running.saved import SavedResults
+from speechnorms.analysis.files.locations import at_hand
+from speechnorms.analysis.files.whole import sha256_if_readable
+from speechnorms.analysis.jobs.dispatch import CRASHED, AudioJob, Workforce, cause_of
 from speechnorms.analysis.transcripts.supplied import Said
 from speechnorms.analysis.transcripts.transcript import SPOKEN_KINDS, Transcript
 

@@ -10,11 +10,11 @@ import pandas as pd
 
 from speechnorms.analysis import tables
 from speechnorms.analysis.corpus import Corpus, read_corpus
-from speechnorms.analysis.dispatch import Workforce
 from speechnorms.analysis.errors import TableError
-from speechnorms.analysis.features.saved import SavedResults, saved_path
-from speechnorms.analysis.locations import Location
-from speechnorms.analysis.outputs import check_outputs, write_together
+from speechnorms.analysis.features.running.saved import SavedResults, saved_path
+from speechnorms.analysis.files.locations import Location
+from speechnorms.analysis.files.outputs import check_outputs, write_together
+from speechnorms.analysis.jobs.dispatch import Workforce
 from speechnorms.analysis.transcripts.columns import WORDS, with_files, with_transcripts, word_times
 from speechnorms.analysis.transcripts.recognition import default_model, recognise
 from speechnorms.analysis.transcripts.supplied import Said, check_of, in_cell, supplied

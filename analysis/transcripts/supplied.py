@@ -10,7 +10,7 @@ from bs4.dammit import UnicodeDammit
 from speechnorms.analysis import clac
 from speechnorms.analysis.corpus import Corpus, Entry, names_transcript
 from speechnorms.analysis.errors import TranscriptError
-from speechnorms.analysis.locations import Location
+from speechnorms.analysis.files.locations import Location
 from speechnorms.analysis.transcripts.chat import Chat, read_chat
 from speechnorms.analysis.transcripts.transcript import CORRECTED, TYPED, Transcript
 

@@ -16,9 +16,9 @@ from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.collector.backups import rows
 from speechnorms.collector.backups.folder import MADE, Backup, flush, write_privately
 from speechnorms.collector.backups.recordings import Recordings, lacking
-from speechnorms.collector.database import db
 from speechnorms.collector.models import Payment, Speaker, Take, Visit, now
 from speechnorms.collector.site import opened
+from speechnorms.collector.store.database import db
 from speechnorms.collector.study import Study
 
 _WITHDRAWN = select(Visit.id).join(Speaker).where(Speaker.withdrawn_at.is_not(None))

@@ -10,10 +10,10 @@ from pathlib import Path
 from sqlalchemy import Column, DateTime, MetaData, Table, exc, select
 
 from speechnorms.analysis.errors import SpeechnormsError
-from speechnorms.analysis.files import replacing
+from speechnorms.analysis.files.whole import replacing
 from speechnorms.collector.backups.recordings import Recordings
 from speechnorms.collector.backups.rows import sqlite_engine
-from speechnorms.collector.storage import DiskStorage
+from speechnorms.collector.store.storage import DiskStorage
 
 # In the database's file, so that one rename replaces both.
 MADE = Table("backup", MetaData(), Column("made_at", DateTime))

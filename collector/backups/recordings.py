@@ -9,9 +9,9 @@ from sqlalchemy import Engine, select
 from sqlalchemy.orm import Session, lazyload, load_only
 from tqdm import tqdm
 
-from speechnorms.collector.archive import DamagedTake, ErasedTake, read_flac
 from speechnorms.collector.models import Take
-from speechnorms.collector.storage import Storage
+from speechnorms.collector.store.archive import DamagedTake, ErasedTake, read_flac
+from speechnorms.collector.store.storage import Storage
 
 T = TypeVar("T")
 _AT_ONCE = 16  # to hide S3's round trips; fewer than the database's and S3's pools hold

@@ -16,14 +16,14 @@ from flask import Flask
 from sqlalchemy import Connection, Engine, insert
 
 from speechnorms.analysis.errors import SpeechnormsError
-from speechnorms.collector import database
 from speechnorms.collector.backups import rows
 from speechnorms.collector.backups.folder import Backup, write_privately
 from speechnorms.collector.backups.recordings import Recordings, lacking
-from speechnorms.collector.environment import SECRET, read_environment
 from speechnorms.collector.models import Restore
-from speechnorms.collector.secret import make_data_folder
 from speechnorms.collector.site import opened
+from speechnorms.collector.store import database
+from speechnorms.collector.store.environment import SECRET, read_environment
+from speechnorms.collector.store.secret import make_data_folder
 from speechnorms.collector.study import Study, load_study
 
 

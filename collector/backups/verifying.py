@@ -7,8 +7,8 @@ from pathlib import Path
 
 from speechnorms.collector.backups.folder import Backup
 from speechnorms.collector.backups.recordings import Recordings, lacking
-from speechnorms.collector.database import db
 from speechnorms.collector.site import opened
+from speechnorms.collector.store.database import db
 
 
 @dataclass(frozen=True, kw_only=True)

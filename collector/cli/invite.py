@@ -34,8 +34,8 @@ def command(
     corpus. Keep the list private: it ties each label to a pseudonym.
     """
     from speechnorms.analysis import tables
-    from speechnorms.analysis.outputs import check_table_destination
-    from speechnorms.collector.invitations import COLUMNS, invite
+    from speechnorms.analysis.files.outputs import check_table_destination
+    from speechnorms.collector.visiting.invitations import COLUMNS, invite
 
     wanted = [label.strip() for label in labels]
     if table:

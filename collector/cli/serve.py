@@ -19,8 +19,8 @@ from speechnorms.collector.cli._serving import announce_and_wait, port_option
 )
 def command(folder: Path, port: int, host: str) -> None:
     """Serve a study, and print its links."""
-    from speechnorms.collector.logs import log_to_terminal
-    from speechnorms.collector.server import Server
+    from speechnorms.collector.serving.logs import log_to_terminal
+    from speechnorms.collector.serving.server import Server
 
     log_to_terminal()
     with Server(folder, host=host, port=port) as server:

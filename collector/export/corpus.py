@@ -10,17 +10,18 @@ from sqlalchemy.orm import Session, contains_eager
 from tqdm import tqdm
 
 from speechnorms.analysis.errors import SpeechnormsError
-from speechnorms.analysis.files import replacing, sha256_of
-from speechnorms.analysis.provenance import Provenance
-from speechnorms.collector import archive, catch_up
+from speechnorms.analysis.files.provenance import Provenance
+from speechnorms.analysis.files.whole import replacing, sha256_of
 from speechnorms.collector.export import bids, folder, records
 from speechnorms.collector.export.datasheet import datasheet
 from speechnorms.collector.export.dictionary import dictionary
 from speechnorms.collector.export.manifest import Row, choose, manifest_rows
 from speechnorms.collector.models import Duplicate, ExportedVisit, Speaker, Take, Visit
 from speechnorms.collector.site import Site, opened
+from speechnorms.collector.store import archive
 from speechnorms.collector.study.settings import MANIFEST_COLUMNS
-from speechnorms.collector.visits import count_simulated
+from speechnorms.collector.verdicts import catch_up
+from speechnorms.collector.visiting.visits import count_simulated
 
 _DICTIONARY, _DATASHEET = "dictionary.csv", "DATASHEET.md"
 

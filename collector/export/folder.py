@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from speechnorms.analysis.errors import SpeechnormsError
-from speechnorms.analysis.files import replacing, sha256_of
+from speechnorms.analysis.files.whole import replacing, sha256_of
 from speechnorms.analysis.tables import write_table
 
 MANIFEST = "manifest.csv"

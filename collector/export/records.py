@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
-from speechnorms.collector import database
 from speechnorms.collector.models import ExportedVisit, ExportRecord, Take, TaskVersion, now
+from speechnorms.collector.store import database
 
 
 def record(session: Session, place: str, takes: Sequence[Take]) -> tuple[int, dict[str, str]]:

@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session, object_session
 from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.collector import recruiters
 from speechnorms.collector.models import Posting, now
+from speechnorms.collector.oversight.standing import quota_counts, standings
 from speechnorms.collector.paying.money import shown, spending
 from speechnorms.collector.paying.public_url import url_problem
 from speechnorms.collector.paying.restored import last_restore
@@ -21,7 +22,6 @@ from speechnorms.collector.recruiters.platform import (
     Quote,
 )
 from speechnorms.collector.site import Site, opened
-from speechnorms.collector.standing import quota_counts, standings
 from speechnorms.collector.study import Study
 
 

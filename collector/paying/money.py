@@ -8,8 +8,8 @@ from filelock import FileLock, Timeout
 from sqlalchemy.orm import Session
 
 from speechnorms.analysis.errors import SpeechnormsError
-from speechnorms.collector import database
 from speechnorms.collector.site import Site
+from speechnorms.collector.store import database
 
 
 def shown(cents: float, currency: str) -> str:

@@ -5,8 +5,8 @@ from urllib.parse import urlsplit
 
 import urllib3
 
-from speechnorms.collector.secret import derived_key
 from speechnorms.collector.site import Site
+from speechnorms.collector.store.secret import derived_key
 
 
 def is_loopback(url: str) -> bool:

@@ -6,12 +6,14 @@ from typing import Literal
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
-from speechnorms.collector import database, duplicates, recruiters
-from speechnorms.collector.admission import verified_speaker
+from speechnorms.collector import recruiters
 from speechnorms.collector.models import Payment, Speaker, Submission, Visit
+from speechnorms.collector.oversight.standing import Standing, standings
 from speechnorms.collector.paying.postings import launched
-from speechnorms.collector.standing import Standing, standings
-from speechnorms.collector.storage import Storage
+from speechnorms.collector.store import database
+from speechnorms.collector.store.storage import Storage
+from speechnorms.collector.verdicts import duplicates
+from speechnorms.collector.visiting.admission import verified_speaker
 
 Finding = Literal[
     "ready",

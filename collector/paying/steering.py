@@ -7,15 +7,15 @@ from pathlib import Path
 from sqlalchemy.orm import Session
 
 from speechnorms.analysis.errors import SpeechnormsError
-from speechnorms.collector import duplicates
 from speechnorms.collector.models import Posting
+from speechnorms.collector.oversight.standing import quota_counts, standings
 from speechnorms.collector.paying.launch import offer_of, shares
 from speechnorms.collector.paying.money import shown, spending
 from speechnorms.collector.paying.postings import launched
 from speechnorms.collector.recruiters.platform import Action, Platform, State
 from speechnorms.collector.site import opened
-from speechnorms.collector.standing import quota_counts, standings
 from speechnorms.collector.study import Study
+from speechnorms.collector.verdicts import duplicates
 
 _ACTS_ON: dict[Action, tuple[State, ...]] = {
     "pause": ("active",),

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from http import HTTPStatus
 
-from speechnorms.collector.refusal import Refusal
+from speechnorms.collector.visiting.refusal import Refusal
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,10 +4,10 @@ import hmac
 from collections.abc import Mapping
 from urllib.parse import quote
 
-from speechnorms.collector.environment import read_environment
 from speechnorms.collector.models import Visit
 from speechnorms.collector.recruiters.arrival import Arrival, Ending, identifier
-from speechnorms.collector.secret import derived_key
+from speechnorms.collector.store.environment import read_environment
+from speechnorms.collector.store.secret import derived_key
 from speechnorms.collector.study import Study
 
 _MAX_ID_CHARACTERS = 200

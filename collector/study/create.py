@@ -4,7 +4,7 @@ import tomllib
 from importlib import resources
 from pathlib import Path
 
-from speechnorms.collector.secret import study_secret
+from speechnorms.collector.store.secret import study_secret
 from speechnorms.collector.study.load import Study, load_study
 from speechnorms.collector.study.toml_file import StudyError
 from speechnorms.collector.study.wording import default_wording_toml

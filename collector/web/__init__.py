@@ -6,8 +6,8 @@ from pathlib import Path
 from flask import Flask, Response
 
 from speechnorms.analysis.transcribe import Recogniser
-from speechnorms.collector.limits import MAX_REQUEST_BYTES
 from speechnorms.collector.site import attach
+from speechnorms.collector.visiting.limits import MAX_REQUEST_BYTES
 from speechnorms.collector.web import api, dashboard, monitoring, speaker, withdrawal
 
 _HEADERS = {

@@ -11,13 +11,14 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from werkzeug.exceptions import HTTPException
 
 from speechnorms.analysis.prompts import Prompt
-from speechnorms.collector import admission, chunks, limits, recruiters, takes, visits, withdrawal
-from speechnorms.collector.database import chunk_connection, db
-from speechnorms.collector.door import ASK_AGAIN_S, MustWait
+from speechnorms.collector import recruiters, withdrawal
 from speechnorms.collector.models import Take, Visit
-from speechnorms.collector.refusal import Refusal
-from speechnorms.collector.secret import derived_key
 from speechnorms.collector.site import current_site
+from speechnorms.collector.store.database import chunk_connection, db
+from speechnorms.collector.store.secret import derived_key
+from speechnorms.collector.visiting import admission, chunks, limits, takes, visits
+from speechnorms.collector.visiting.door import ASK_AGAIN_S, MustWait
+from speechnorms.collector.visiting.refusal import Refusal
 from speechnorms.collector.web.browsers import identify
 from speechnorms.collector.web.monitoring import count_verdict, current_door
 

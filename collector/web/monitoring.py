@@ -19,11 +19,11 @@ from sqlalchemy.exc import InterfaceError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 from werkzeug.exceptions import NotFound, Unauthorized
 
-from speechnorms.collector.catch_up import UNFILED
-from speechnorms.collector.database import db
-from speechnorms.collector.door import Door, configured_seats
 from speechnorms.collector.models import Take, Visit
 from speechnorms.collector.site import current_site
+from speechnorms.collector.store.database import db
+from speechnorms.collector.verdicts.catch_up import UNFILED
+from speechnorms.collector.visiting.door import Door, configured_seats
 
 blueprint = Blueprint("monitoring", __name__)
 log = logging.getLogger(__name__)

@@ -8,10 +8,11 @@ from markupsafe import Markup
 from werkzeug.exceptions import NotFound
 from werkzeug.wrappers import Response as AnyResponse
 
-from speechnorms.collector import limits, recruiters
+from speechnorms.collector import recruiters
 from speechnorms.collector.recruiters.mturk import arrivals as mturk_arrivals
-from speechnorms.collector.refusal import Refusal
 from speechnorms.collector.site import current_site
+from speechnorms.collector.visiting import limits
+from speechnorms.collector.visiting.refusal import Refusal
 from speechnorms.collector.web.browsers import identify
 
 blueprint = Blueprint("speaker", __name__)

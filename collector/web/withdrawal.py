@@ -5,8 +5,8 @@ from http import HTTPStatus
 from flask import Blueprint, render_template, request
 
 from speechnorms.collector import withdrawal
-from speechnorms.collector.database import db
 from speechnorms.collector.site import current_site
+from speechnorms.collector.store.database import db
 
 blueprint = Blueprint("withdrawal", __name__)
 

@@ -1,6 +1,6 @@
 import pytest
 
-from speechnorms.analysis import s3
+from speechnorms.analysis.files import s3
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 """A small corpus with the usual faults, on a disk or in S3."""
 
-from speechnorms.analysis import s3
+from speechnorms.analysis.files import s3
 from tests.signals import phrases, vowel, write_audio
 
 

@@ -22,13 +22,13 @@ from faster_whisper import WhisperModel
 from sqlalchemy import func, select, update
 
 from speechnorms.analysis.transcribe.models import model_folder
-from speechnorms.collector import duplicates
-from speechnorms.collector.catch_up import UNFILED
 from speechnorms.collector.models import Speaker, Take
 from speechnorms.collector.rehearsal.crowd import rehearse
 from speechnorms.collector.rehearsal.voices import Voice
 from speechnorms.collector.site import opened
 from speechnorms.collector.study import create_study
+from speechnorms.collector.verdicts import duplicates
+from speechnorms.collector.verdicts.catch_up import UNFILED
 from tests.benchmarks.waiting import MICROPHONE_HZ, baseline_server
 from tests.collector.helpers import eventually, running
 

@@ -10,8 +10,8 @@ from statistics import median
 
 from sqlalchemy import func, select
 
-from speechnorms.collector.database import db
 from speechnorms.collector.models import Take
+from speechnorms.collector.store.database import db
 from speechnorms.collector.study import create_study, load_study
 from speechnorms.collector.web import create_app
 from speechnorms.collector.web.dashboard import sign_in_path

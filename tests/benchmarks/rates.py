@@ -17,8 +17,8 @@ from parselmouth.praat import call
 
 from speechnorms.analysis.audio import RATE_HZ
 from speechnorms.analysis.features import formants, rhythm
+from speechnorms.analysis.features.acoustics.syllables import syllables_s
 from speechnorms.analysis.features.ddk import ddk_features
-from speechnorms.analysis.features.syllables import syllables_s
 from speechnorms.analysis.features.take import Take
 from speechnorms.analysis.segments import STEP_S, levels_db
 from tests.articulation import (

@@ -4,8 +4,8 @@ import pytest
 from flask import Flask
 from sqlalchemy import make_url
 
-from speechnorms.collector import database
-from speechnorms.collector.server import Server
+from speechnorms.collector.serving.server import Server
+from speechnorms.collector.store import database
 from speechnorms.collector.study import create_study
 from tests.servers import shared_environ
 

@@ -14,18 +14,19 @@ from sqlalchemy import select, update
 
 from speechnorms.analysis.corpus import read_corpus
 from speechnorms.analysis.errors import SpeechnormsError
-from speechnorms.analysis.files import sha256_of
+from speechnorms.analysis.files.whole import sha256_of
 from speechnorms.analysis.tables import read_table
-from speechnorms.collector import archive, chunks, takes, visits
-from speechnorms.collector.catch_up import file_takes
 from speechnorms.collector.cli import main
 from speechnorms.collector.export import export_corpus
-from speechnorms.collector.invitations import invite
 from speechnorms.collector.models import Duplicate, Take, Visit, now
-from speechnorms.collector.s3 import S3Storage
 from speechnorms.collector.site import opened
-from speechnorms.collector.storage import DiskStorage
+from speechnorms.collector.store import archive
+from speechnorms.collector.store.s3 import S3Storage
+from speechnorms.collector.store.storage import DiskStorage
 from speechnorms.collector.study import load_study
+from speechnorms.collector.verdicts.catch_up import file_takes
+from speechnorms.collector.visiting import chunks, takes, visits
+from speechnorms.collector.visiting.invitations import invite
 from speechnorms.collector.web import create_app
 from speechnorms.collector.withdrawal import withdraw, withdrawals
 from tests.collector.helpers import ANSWERS, edit, exported, performance

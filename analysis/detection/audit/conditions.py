@@ -12,13 +12,13 @@ from speechnorms.analysis.detection.audit.nonspeech import (
     room_starts_s,
     windows_at,
 )
-from speechnorms.analysis.dispatch import AudioJob, cause_of
 from speechnorms.analysis.errors import AudioError
-from speechnorms.analysis.features.bandwidth import bandwidth_hz
-from speechnorms.analysis.features.mfcc import N_COEFFICIENTS, mfccs
+from speechnorms.analysis.features.acoustics.bandwidth import bandwidth_hz
+from speechnorms.analysis.features.acoustics.mfcc import N_COEFFICIENTS, mfccs
 from speechnorms.analysis.features.take import Take
-from speechnorms.analysis.files import sha256_of
-from speechnorms.analysis.locations import Fetched, at_hand
+from speechnorms.analysis.files.locations import Fetched, at_hand
+from speechnorms.analysis.files.whole import sha256_of
+from speechnorms.analysis.jobs.dispatch import AudioJob, cause_of
 from speechnorms.analysis.prompts import Prompt
 
 HUM_HZ = (50, 60, 100, 120, 150, 180)

@@ -15,10 +15,10 @@ from speechnorms.analysis.detection.audit.answer import answer, notes
 from speechnorms.analysis.detection.audit.conditions import Conditions, Job, examine
 from speechnorms.analysis.detection.audit.judging import Verdict, judge
 from speechnorms.analysis.detection.labels import read_labels
-from speechnorms.analysis.dispatch import CRASHED, Workforce
 from speechnorms.analysis.errors import AudioError, SpeechnormsError, TableError
-from speechnorms.analysis.outputs import check_files, write_together
-from speechnorms.analysis.provenance import Provenance
+from speechnorms.analysis.files.outputs import check_files, write_together
+from speechnorms.analysis.files.provenance import Provenance
+from speechnorms.analysis.jobs.dispatch import CRASHED, Workforce
 from speechnorms.analysis.reports.audit import audit_report
 
 MAX_SPEAKERS = 10_000

@@ -7,11 +7,11 @@ from pathlib import Path
 import pandas as pd
 
 from speechnorms.analysis.errors import SpeechnormsError
+from speechnorms.analysis.files.outputs import check_outputs, write_together
 from speechnorms.analysis.norms.population import reference_rows
 from speechnorms.analysis.norms.reference import Reference
 from speechnorms.analysis.norms.scoring.score import Takes, score_source
 from speechnorms.analysis.norms.scoring.takes import read_takes
-from speechnorms.analysis.outputs import check_outputs, write_together
 
 BATCH = 20
 COLUMNS = ["task", "feature", "partition", "n_speakers", "n_outside", "decision", "more_speakers"]

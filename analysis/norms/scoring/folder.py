@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from speechnorms.analysis.files.outputs import write_together
 from speechnorms.analysis.norms.scoring.score import Scores
-from speechnorms.analysis.outputs import write_together
 from speechnorms.analysis.reports.scores import scores_report
 
 

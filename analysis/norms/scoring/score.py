@@ -8,8 +8,9 @@ import pandas as pd
 
 from speechnorms.analysis import tables
 from speechnorms.analysis.errors import SpeechnormsError
-from speechnorms.analysis.files import sha256_of
-from speechnorms.analysis.locations import Location
+from speechnorms.analysis.files.locations import Location
+from speechnorms.analysis.files.provenance import Provenance
+from speechnorms.analysis.files.whole import sha256_of
 from speechnorms.analysis.norms.partitions import SEX_COLUMNS
 from speechnorms.analysis.norms.population import reference_rows
 from speechnorms.analysis.norms.reference import FILE, Reference, ReferenceTask
@@ -18,7 +19,6 @@ from speechnorms.analysis.norms.scoring.judging import judge
 from speechnorms.analysis.norms.scoring.local import Controls
 from speechnorms.analysis.norms.scoring.takes import read_takes
 from speechnorms.analysis.norms.source import Source
-from speechnorms.analysis.provenance import Provenance
 from speechnorms.analysis.tables.reading import with_our_spelling
 
 Takes = Path | str | pd.DataFrame

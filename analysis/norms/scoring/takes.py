@@ -9,9 +9,9 @@ from speechnorms.analysis import tables
 from speechnorms.analysis.corpus import Corpus, Entry, read_corpus
 from speechnorms.analysis.errors import AudioError, SpeechnormsError
 from speechnorms.analysis.features.catalogue import REVISION, group_of
-from speechnorms.analysis.files import sha256_of
+from speechnorms.analysis.files.locations import Location, at_hand, locate
+from speechnorms.analysis.files.whole import sha256_of
 from speechnorms.analysis.language.options import LanguageOptions
-from speechnorms.analysis.locations import Location, at_hand, locate
 from speechnorms.analysis.norms.reference import Reference, ReferenceTask
 from speechnorms.analysis.norms.scoring import matching
 from speechnorms.analysis.norms.source import BY_HAND, LANGUAGE_SETTINGS, Source, read_source

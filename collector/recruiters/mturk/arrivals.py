@@ -5,7 +5,7 @@ from http import HTTPStatus
 
 from speechnorms.collector.models import Visit
 from speechnorms.collector.recruiters.arrival import Arrival, Ending, bad_link, identifier
-from speechnorms.collector.refusal import Refusal
+from speechnorms.collector.visiting.refusal import Refusal
 
 _SUBMIT_HOSTS = ("https://www.mturk.com", "https://workersandbox.mturk.com")
 HOSTS = (*_SUBMIT_HOSTS, "https://worker.mturk.com")

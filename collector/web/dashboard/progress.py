@@ -4,11 +4,11 @@ from collections import Counter
 
 from flask import Blueprint, render_template, url_for
 
-from speechnorms.collector.database import db
-from speechnorms.collector.overview import overview, tallies
+from speechnorms.collector.oversight.overview import overview, tallies
 from speechnorms.collector.paying.reconcile import FINDINGS, cases
 from speechnorms.collector.recruiters.link import rehearsal_query
 from speechnorms.collector.site import current_site
+from speechnorms.collector.store.database import db
 
 blueprint = Blueprint("progress", __name__)
 

@@ -13,8 +13,8 @@ from werkzeug.exceptions import Conflict, NotFound
 from zipstream import ZipStream
 
 from speechnorms.collector.models import now
-from speechnorms.collector.secret import derived_key
 from speechnorms.collector.site import Site, current_site
+from speechnorms.collector.store.secret import derived_key
 from speechnorms.collector.study import Study
 
 blueprint = Blueprint("results", __name__)

@@ -7,11 +7,12 @@ from flask import Blueprint, Response, flash, redirect, render_template, request
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import BadRequest, NotFound
 
-from speechnorms.collector import archive, reviewing
-from speechnorms.collector.database import db
 from speechnorms.collector.models import Take, Visit
+from speechnorms.collector.oversight import reviewing
+from speechnorms.collector.oversight.standing import standing_of
 from speechnorms.collector.site import current_site
-from speechnorms.collector.standing import standing_of
+from speechnorms.collector.store import archive
+from speechnorms.collector.store.database import db
 from speechnorms.collector.web.dashboard.waveform import waveform_svg
 
 blueprint = Blueprint("review", __name__)

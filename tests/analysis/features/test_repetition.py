@@ -4,9 +4,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import signal
 
+from speechnorms.analysis.features.acoustics.self_distance import _depth, _minima, self_distance
 from speechnorms.analysis.features.catalogue.repetition import FEATURES
 from speechnorms.analysis.features.repetition import repetition_features
-from speechnorms.analysis.features.self_distance import _depth, _minima, self_distance
 from tests.analysis.checks.spoken import run_together
 from tests.signals import RATE_HZ, noise, silence, vowel
 

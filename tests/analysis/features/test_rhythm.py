@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from speechnorms.analysis.features.acoustics.syllables import syllables_s
 from speechnorms.analysis.features.rhythm import rhythm_features
-from speechnorms.analysis.features.syllables import syllables_s
 from speechnorms.analysis.features.take import Take
 from tests.articulation import VOWELS_HZ, low_passed, tract_vowel
 from tests.signals import RATE_HZ, noise, silence

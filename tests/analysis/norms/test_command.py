@@ -8,7 +8,7 @@ from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
 
-from speechnorms.analysis.files import sha256_of
+from speechnorms.analysis.files.whole import sha256_of
 from speechnorms.analysis.norms import build_norms
 from speechnorms.analysis.reports.norms import norms_report
 from speechnorms.collector.cli import main

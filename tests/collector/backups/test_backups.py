@@ -12,12 +12,9 @@ from click.testing import CliRunner
 from sqlalchemy import select
 
 from speechnorms.analysis.errors import SpeechnormsError
-from speechnorms.collector import archive, catch_up
 from speechnorms.collector.backups import back_up, restore, verify
 from speechnorms.collector.backups.recordings import Recordings
-from speechnorms.collector.chunks import pcm_sha256
 from speechnorms.collector.cli import main
-from speechnorms.collector.environment import VARIABLES
 from speechnorms.collector.models import (
     Base,
     Chunk,
@@ -28,10 +25,14 @@ from speechnorms.collector.models import (
     now,
 )
 from speechnorms.collector.rehearsal.crowd import rehearse
-from speechnorms.collector.server import Server
+from speechnorms.collector.serving.server import Server
 from speechnorms.collector.site import opened
-from speechnorms.collector.storage import DiskStorage
+from speechnorms.collector.store import archive
+from speechnorms.collector.store.environment import VARIABLES
+from speechnorms.collector.store.storage import DiskStorage
 from speechnorms.collector.study import create_study
+from speechnorms.collector.verdicts import catch_up
+from speechnorms.collector.visiting.chunks import pcm_sha256
 from speechnorms.collector.withdrawal import link_key, speaker_of_key, withdraw
 from tests.servers import shared_environ
 

@@ -2,8 +2,8 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 from sqlalchemy import select
 
-from speechnorms.collector.database import db
 from speechnorms.collector.models import Take, Visit
+from speechnorms.collector.store.database import db
 from tests.collector.helpers import begin_visit, say, silence
 
 

@@ -5,9 +5,9 @@ import pytest
 import urllib3
 from playwright.sync_api import expect
 
-from speechnorms.collector.database import db
-from speechnorms.collector.overview import overview
-from speechnorms.collector.server import Server
+from speechnorms.collector.oversight.overview import overview
+from speechnorms.collector.serving.server import Server
+from speechnorms.collector.store.database import db
 from tests.collector.browser.person import HELLO, MICROPHONE_HZ
 from tests.collector.helpers import edit, exported, performance, running
 

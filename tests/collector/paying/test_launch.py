@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-from speechnorms.collector.server import Server
+from speechnorms.collector.serving.server import Server
 from speechnorms.collector.study import create_study
 from tests.collector.helpers import COMMAND, edit
 

@@ -1,0 +1,1 @@
+"""The tracks and estimators that the groups' features are built from."""

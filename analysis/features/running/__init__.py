@@ -1,0 +1,1 @@
+"""Measuring a corpus: what to measure, doing it, keeping it, and the table."""

@@ -1,0 +1,44 @@
+"""Where an input is: on a disk, in S3, or fetched into memory."""
+
+import errno
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from speechnorms.analysis.files.s3 import SCHEME, S3Path, named_stream
+
+Location = Path | S3Path
+MAX_FETCHED_MB = 2000  # an hour of 24-bit stereo at 48 kHz is 1,037
+
+
+def locate(given: Location | str) -> Location:
+    if isinstance(given, str):
+        return S3Path.of(given) if given.lower().startswith(SCHEME) else Path(given)
+    return given
+
+
+@dataclass(frozen=True)
+class Fetched:
+    """A file's bytes, or the error that reading them gave, which opening raises again."""
+
+    name: str
+    content: bytes | OSError | ValueError
+
+    def open(self, mode: str) -> BinaryIO:
+        if isinstance(self.content, Exception):
+            raise self.content
+        return named_stream(self.name, self.content)
+
+
+def fetch(path: Location) -> Fetched:
+    try:
+        if path.stat().st_size > MAX_FETCHED_MB * 1e6:
+            raise OSError(errno.EFBIG, f"over {MAX_FETCHED_MB} MB; save it as FLAC, or split it")
+        return Fetched(path.name, path.read_bytes())
+    except (OSError, ValueError) as error:
+        return Fetched(path.name, error)
+
+
+def at_hand(path: Location | Fetched) -> Path | Fetched:
+    """Something that can be opened twice at the cost of one download at most."""
+    return fetch(path) if isinstance(path, S3Path) else path

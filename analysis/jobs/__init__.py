@@ -1,0 +1,1 @@
+"""Spreading a corpus over this machine's cores or a cluster."""

@@ -1,0 +1,1 @@
+"""Signal processing that the checks and the measures share."""

@@ -1,0 +1,1 @@
+"""What a researcher sees of the visits, and decides about them."""

@@ -1,0 +1,168 @@
+"""How a study is going. Simulated and withdrawn speakers are counted apart, in no other figure."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from itertools import chain
+from statistics import median
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from speechnorms.collector.models import Posting, Speaker, Stimulus, Take, Visit
+from speechnorms.collector.oversight.standing import Standing, quota_counts, standings
+from speechnorms.collector.study import Study
+from speechnorms.collector.study.settings import Quota
+from speechnorms.collector.visiting.visits import count_simulated
+
+
+@dataclass(frozen=True, kw_only=True)
+class Step:
+    name: str
+    n_reached: int
+    n_stopped: int  # unfinished visits that got no further, some of them still at work
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pay:
+    """The finished visits that were offered one reward."""
+
+    n_visits: int
+    median_s: float  # from consent to completion
+    reward_cents: int  # 0 if none is set
+    currency: str  # empty where only `study.toml` names the reward
+
+    @property
+    def hourly_cents(self) -> float | None:
+        known = self.reward_cents and self.median_s > 0
+        return self.reward_cents * 3600 / self.median_s if known else None
+
+
+@dataclass(frozen=True, kw_only=True)
+class BrowserVisits:
+    name: str
+    n_started: int
+    n_microphone_tested: int
+    n_completed: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Overview:
+    n_started: int
+    n_completed: int
+    n_usable: int
+    n_to_review: int
+    n_simulated: int
+    n_withdrawn: int
+    quotas: list[tuple[Quota, int]]
+    steps: list[Step]
+    browsers: list[BrowserVisits]  # the commonest first
+    pay: list[Pay]
+
+
+@dataclass(kw_only=True)
+class Tally:
+    """Finished takes, by their verdicts as they now stand."""
+
+    n_takes: int = 0
+    n_unchecked: int = 0
+    refusals: Counter[str] = field(default_factory=Counter)  # by reason
+
+
+def overview(session: Session, study: Study) -> Overview:
+    everyone = standings(session)
+    visits = [visit for visit in everyone if not visit.withdrawn]
+    completed = [visit for visit in visits if visit.completed_at]
+    return Overview(
+        n_started=len(visits),
+        n_completed=len(completed),
+        n_usable=sum(visit.is_usable for visit in completed),
+        n_to_review=sum(visit.needs_a_look for visit in completed),
+        n_simulated=count_simulated(session),
+        n_withdrawn=len({visit.speaker for visit in everyone if visit.withdrawn}),
+        quotas=quota_counts(study, completed),
+        steps=_steps(study, visits),
+        browsers=_browsers(visits),
+        pay=_pay(session, study, completed),
+    )
+
+
+def tallies(session: Session, study: Study) -> tuple[dict[str, Tally], dict[str, Tally]]:
+    """Real speakers' takes by task, in the study's order, and by browser, the commonest first."""
+    kinds = (Visit.browser, Take.stimulus_digest)
+    takes = (
+        select(*kinds, func.count())
+        .select_from(Take)
+        .join(Take.visit)
+        .join(Visit.speaker)
+        .where(Speaker.simulated.is_(False), Take.finished_at.is_not(None))
+        .group_by(*kinds)
+        .order_by(*kinds)
+    )
+    # Apart, since all takes can be counted from an index, and the others are few.
+    totals = session.execute(takes).all()
+    owed = Take.check_due_at.is_not(None)
+    doubtful = takes.where(Take.accepted.is_(False) | owed)
+    verdicts = (Take.accepted, Take.reason)
+    by_verdict = doubtful.add_columns(*verdicts).group_by(*verdicts).order_by(*verdicts)
+    others = session.execute(by_verdict).all()
+    task_of = dict(session.execute(select(Stimulus.digest, Stimulus.task)).all())
+    tasks = defaultdict(Tally, {task.name: Tally() for task in study.tasks})
+    browsers: dict[str, Tally] = defaultdict(Tally)
+    for browser, digest, n in totals:
+        for tally in (tasks[task_of[digest]], browsers[browser]):
+            tally.n_takes += n
+    for browser, digest, n, accepted, reason in others:
+        for tally in (tasks[task_of[digest]], browsers[browser]):
+            if accepted:
+                tally.n_unchecked += n
+            else:
+                tally.refusals["overruled" if reason == "ok" else reason] += n
+    return dict(tasks), dict(sorted(browsers.items(), key=lambda item: -item[1].n_takes))
+
+
+def _steps(study: Study, visits: list[Standing]) -> list[Step]:
+    def passed(visit: Standing) -> tuple[str, ...]:
+        return (
+            "Consent",
+            *(["Questions"] if visit.answered else []),
+            *(["Microphone test"] if visit.microphone_tested else []),
+            *visit.tasks_tried,
+            *(["Finished"] if visit.completed_at else []),
+        )
+
+    questions = ["Questions"] if study.settings.questions else []
+    names = ["Consent", *questions, "Microphone test", *(t.name for t in study.tasks), "Finished"]
+    paths = list(map(passed, visits))
+    reached = Counter(chain.from_iterable(paths))
+    stopped = Counter(
+        next(name for name in reversed(names) if name in path)
+        for path in paths
+        if path[-1] != "Finished"
+    )
+    return [Step(name=name, n_reached=reached[name], n_stopped=stopped[name]) for name in names]
+
+
+def _browsers(visits: list[Standing]) -> list[BrowserVisits]:
+    tested = Counter(visit.browser for visit in visits if visit.microphone_tested)
+    completed = Counter(visit.browser for visit in visits if visit.completed_at)
+    return [
+        BrowserVisits(
+            name=name, n_started=n, n_microphone_tested=tested[name], n_completed=completed[name]
+        )
+        for name, n in Counter(visit.browser for visit in visits).most_common()
+    ]
+
+
+def _pay(session: Session, study: Study, visits: list[Standing]) -> list[Pay]:
+    postings = session.scalars(select(Posting).where(Posting.remote_id.is_not(None)))
+    offers = {each.remote_id: (each.reward_cents, each.currency) for each in postings}
+    planned = (study.settings.paid.reward_cents, "")
+    times_s = defaultdict(list)
+    for visit in visits:
+        if visit.completed_at:
+            taken = visit.completed_at - visit.consented_at
+            times_s[offers.get(visit.remote_study_id, planned)].append(taken.total_seconds())
+    return [
+        Pay(n_visits=len(each), median_s=median(each), reward_cents=cents, currency=currency)
+        for (cents, currency), each in times_s.items()
+    ]

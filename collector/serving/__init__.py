@@ -1,0 +1,1 @@
+"""A running node: its server, its background work and its log."""

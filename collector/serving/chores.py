@@ -1,0 +1,129 @@
+"""The work that every node does beside answering requests."""
+
+import contextlib
+import logging
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable
+
+import numpy as np
+from flask import Flask
+
+from speechnorms.analysis import checks
+from speechnorms.analysis.audio import RATE_HZ
+from speechnorms.analysis.transcribe import RecogniserError, WhisperRecogniser
+from speechnorms.collector.site import Site
+from speechnorms.collector.store.database import db, disconnect
+from speechnorms.collector.verdicts import catch_up, duplicates
+from speechnorms.collector.withdrawal import finish_erasures
+
+log = logging.getLogger(__name__)
+
+_REST_AFTER_FAILURE_S = 5
+_STOP_WITHIN_S = 20
+
+
+class Chores:
+    """Any node may do any of them, and may die in the midst of one."""
+
+    def __init__(self, app: Flask) -> None:
+        self._app = app
+        self._site: Site = app.extensions["speechnorms"]
+        self._checks = self._site.checks  # made now, before threads can race to it
+        self.recogniser_ready = threading.Event()  # set when it has loaded, or failed to
+        self._stopping = threading.Event()
+        self._threads = [
+            threading.Thread(target=self._repeat, args=chore, daemon=True)
+            for chore in [
+                (self._file, 1),
+                (self._check_overdue, 1),
+                (self._find_duplicates, 10),
+                (self._sweep, 600),
+            ]
+        ]
+        self._threads.append(threading.Thread(target=self._warm_up, daemon=True))
+
+    def start(self) -> None:
+        for thread in self._threads:
+            thread.start()
+
+    def stop(self) -> None:
+        """Call when requests have ended. What is left undone stays on record for the next start."""
+        self._stopping.set()
+        self._checks.close()
+        # Python aborts if it exits while a thread is in the recogniser. A download may be left.
+        give_up_at_s = time.monotonic() + _STOP_WITHIN_S
+        for thread in self._threads:
+            thread.join(give_up_at_s - time.monotonic())
+        self._run(self._file)
+        with self._app.app_context():
+            disconnect()
+
+    def _warm_up(self) -> None:
+        site = self._site
+        try:
+            checks.warm_up()
+            _give_way()
+            recogniser = self._checks.recogniser
+            recogniser.warm_up()
+            if isinstance(recogniser, WhisperRecogniser):  # says so now if it lacks the language
+                recogniser.transcribe(np.zeros(RATE_HZ, "f4"), site.study.settings.language)
+            self._checks.recogniser_is_up = True
+        except RecogniserError as error:
+            log.warning("%s Speakers can go on; their words will be checked later.", error)
+        finally:
+            self.recogniser_ready.set()
+
+    def _repeat(self, chore: Callable[[], bool], idle_s: float) -> None:
+        """Run `chore` until the node stops: again at once if it says there is more to do."""
+        rest_s = 0.0
+        while not self._stopping.wait(rest_s):
+            rest_s = {True: 0, False: idle_s, None: _REST_AFTER_FAILURE_S}[self._run(chore)]
+
+    def _run(self, chore: Callable[[], bool]) -> bool | None:
+        try:
+            with self._app.app_context():
+                return chore()
+        except Exception:
+            log.exception("A background chore failed, and will be tried again.")
+            return None
+
+    def _file(self) -> bool:
+        self._checks.forget_abandoned()
+        catch_up.file_takes(db.session(), self._site.storage)
+        return False
+
+    def _check_overdue(self) -> bool:
+        site, session = self._site, db.session()
+        if self._checks.busy or not self.recogniser_ready.is_set():
+            return False
+        take = catch_up.most_overdue(session)
+        if take is None:
+            return False
+        is_done = catch_up.check_again(session, site.storage, self._checks.recogniser, take)
+        self._checks.recogniser_is_up |= is_done
+        return is_done
+
+    def _find_duplicates(self) -> bool:
+        for take_id in duplicates.pending(db.session()):
+            db.session.close()  # no transaction stays open while speakers come first
+            while self._checks.busy and not self._stopping.wait(0.2):
+                pass
+            if self._stopping.is_set():
+                break
+            duplicates.check(db.session(), self._site.storage, take_id)
+        return False
+
+    def _sweep(self) -> bool:
+        catch_up.drop_unfinished(db.session())
+        finish_erasures(db.session(), self._site.storage)
+        return False
+
+
+def _give_way() -> None:
+    """Have the recogniser's threads, which inherit this one's priority, yield to requests."""
+    if sys.platform == "linux":  # elsewhere the call would lower the whole process
+        with contextlib.suppress(OSError):
+            os.nice(5)

@@ -1,0 +1,73 @@
+"""Serving a study with waitress, which needs no set-up and runs on every system."""
+
+import socket
+import threading
+from pathlib import Path
+from typing import Self
+
+import waitress
+from waitress import wasyncore
+
+from speechnorms.analysis.errors import SpeechnormsError
+from speechnorms.analysis.transcribe import Recogniser
+from speechnorms.collector.serving.chores import Chores
+from speechnorms.collector.site import Site
+from speechnorms.collector.visiting.limits import MAX_REQUEST_BYTES
+from speechnorms.collector.web import create_app
+from speechnorms.collector.web.dashboard import sign_in_path
+
+
+class Server:
+    """Serves the study in `folder` from background threads while its `with` block runs.
+
+    Port 0 takes any free port.
+    """
+
+    def __init__(
+        self,
+        folder: Path | str,
+        *,
+        host: str = "127.0.0.1",
+        port: int = 8000,
+        recogniser: Recogniser | None = None,
+    ) -> None:
+        self.app = create_app(folder, recogniser=recogniser)
+        self.site: Site = self.app.extensions["speechnorms"]
+        self._chores = Chores(self.app)
+        self.recogniser_ready = self._chores.recogniser_ready
+        try:
+            listening = socket.create_server((host, port), backlog=1024)
+        except OSError as error:
+            raise SpeechnormsError(
+                f"Cannot listen on {host}:{port}: {error.strerror}. Choose another with --port."
+            ) from None
+        self.url = f"http://{host.replace('0.0.0.0', '127.0.0.1')}:{listening.getsockname()[1]}"
+        self._sockets: dict[int, object] = {}
+        self._web = waitress.create_server(
+            self.app,
+            map=self._sockets,
+            sockets=[listening],
+            threads=32,  # a request that waits for the recogniser holds one
+            connection_limit=500,  # select() on Windows watches at most 512 sockets
+            max_request_body_size=MAX_REQUEST_BYTES,
+            recv_bytes=64 * 1024,  # a whole chunk in one read
+            # A proxy says whether the speaker came by HTTPS. It can add nothing but a safeguard.
+            trusted_proxy="*",
+            trusted_proxy_headers={"x-forwarded-proto"},
+        )
+        self._thread = threading.Thread(target=self._web.run, daemon=True)
+
+    @property
+    def dashboard_url(self) -> str:
+        return self.url + sign_in_path(self.app)
+
+    def __enter__(self) -> Self:
+        self._chores.start()
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_error: object) -> None:
+        self._web.task_dispatcher.shutdown()  # lets running requests end
+        self._web.trigger.pull_trigger(lambda: wasyncore.close_all(self._sockets))
+        self._thread.join(timeout=5)
+        self._chores.stop()

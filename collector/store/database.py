@@ -1,0 +1,142 @@
+"""Connecting to a study's database, and the locks and clean-up that differ by its kind."""
+
+import hashlib
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import resources
+
+from alembic import command
+from alembic.util import CommandError
+from flask import Flask, current_app
+from flask_migrate import Migrate
+from flask_sqlalchemy import SQLAlchemy
+from sqlalchemy import URL, Connection, Engine, create_engine, event, func, select
+from sqlalchemy.exc import DBAPIError
+from sqlalchemy.orm import Session
+
+from speechnorms.collector.models import Base
+from speechnorms.collector.study import StudyError
+
+db = SQLAlchemy(metadata=Base.metadata, session_options={"expire_on_commit": False})
+
+_SQLITE: dict[str, object] = {
+    "connect_args": {"timeout": 30},
+    "pool_size": 16,
+    "max_overflow": -1,  # the server's threads are the limit
+}
+
+
+def connect(app: Flask, url: URL) -> None:
+    """Give the app its database, with the schema up to date."""
+    where, options, configure = url.database, _SQLITE, _configure_sqlite
+    if url.get_backend_name() == "postgresql":
+        from speechnorms.collector.store import postgres
+
+        where, url = f"The PostgreSQL database {url.database}", postgres.with_defaults(url)
+        options, configure = postgres.ENGINE_OPTIONS, postgres.configure
+    app.config["SQLALCHEMY_DATABASE_URI"] = url
+    # Hiding parameters keeps answers and sound out of logged errors.
+    app.config["SQLALCHEMY_ENGINE_OPTIONS"] = options | {"hide_parameters": True}
+    db.init_app(app)
+    # Alembic's settings go through configparser, where a bare % is an error.
+    scripts = str(resources.files("speechnorms.migrations")).replace("%", "%%")
+    migrate = Migrate(app, db, directory=scripts)
+    with app.app_context():
+        configure(db.engine)
+        app.extensions["speechnorms.chunks"] = _chunk_engine(db.engine)
+        try:
+            command.upgrade(migrate.get_config(), "head")
+        except CommandError as error:
+            raise StudyError(
+                f"{where} was written by a later version of speechnorms ({error}). Upgrade it."
+            ) from None
+        except DBAPIError as error:
+            advice = "Check that it is there, that you may write to it, and that its disk has room."
+            raise StudyError(f"{where} cannot be opened: {error.orig}\n{advice}") from None
+
+
+def chunk_connection() -> Connection:
+    """A connection on which each statement commits, so that no lock waits for Python's turn."""
+    return current_app.extensions["speechnorms.chunks"].connect()
+
+
+def disconnect() -> None:
+    db.session.close()
+    db.engine.dispose()
+    current_app.extensions["speechnorms.chunks"].dispose()
+
+
+def take_turn(session: Session | Connection, name: str) -> None:
+    """Wait for the lock called `name`, and hold it on all nodes until the transaction ends.
+
+    Nothing happens on SQLite, where a transaction's first write shuts out all other writers. So
+    code for both takes its turn, then writes, and only then reads what its decision rests on.
+    """
+    bind = session.get_bind() if isinstance(session, Session) else session
+    if bind.dialect.name == "postgresql":
+        session.execute(select(func.pg_advisory_xact_lock(_lock_number(name))))
+
+
+@contextmanager
+def held_alone(session: Session, name: str) -> Iterator[bool]:
+    """On PostgreSQL: whether the lock called `name` was free, and is now ours through any commit.
+
+    A broken connection frees the lock for another, so `session` then refuses to commit.
+    """
+    with db.engine.connect() as holder:
+
+        def check_held(_session: Session) -> None:
+            holder.execute(select(1))
+
+        is_ours = holder.scalar(select(func.pg_try_advisory_xact_lock(_lock_number(name))))
+        event.listen(session, "before_commit", check_held)
+        try:
+            yield bool(is_ours)
+        finally:
+            event.remove(session, "before_commit", check_held)
+
+
+def scrub() -> None:
+    """Remove what the database keeps of deleted rows, as far as it lets a client."""
+    with db.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+        if connection.dialect.name == "postgresql":
+            # Not FULL, which would stop every speaker and still leave the write-ahead log.
+            # ANALYZE replaces the planner's statistics, which quote values.
+            connection.exec_driver_sql(f"VACUUM (ANALYZE) {', '.join(Base.metadata.tables)}")
+            return
+        # `secure_delete` misses the copies that a row leaves behind when it moves between pages.
+        connection.exec_driver_sql("VACUUM")
+        for _ in range(3):  # it waits for readers, but not for another checkpoint
+            if not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one().busy:
+                return
+            time.sleep(0.5)
+    raise TimeoutError("another program is keeping the database busy")
+
+
+def _chunk_engine(engine: Engine) -> Engine:
+    if engine.dialect.name == "postgresql":
+        return engine.execution_options(isolation_level="AUTOCOMMIT")
+    # One connection, as SQLite has one writer and would make any other sleep and try again.
+    options = _SQLITE | {"pool_size": 1, "max_overflow": 0, "hide_parameters": True}
+    chunks = create_engine(engine.url, isolation_level="AUTOCOMMIT", **options)
+    _configure_sqlite(chunks)
+    # A chunk need not wait for the disk: the commit that acknowledges its take does, for both.
+    event.listen(chunks, "connect", lambda driver, _: driver.execute("PRAGMA synchronous = NORMAL"))
+    return chunks
+
+
+def _lock_number(name: str) -> int:
+    return int.from_bytes(hashlib.sha256(name.encode()).digest()[:8], signed=True)
+
+
+def _configure_sqlite(engine: Engine) -> None:
+    event.listen(engine, "connect", _set_pragmas)
+
+
+def _set_pragmas(connection: sqlite3.Connection, _record: object) -> None:
+    connection.execute("PRAGMA journal_mode = WAL")
+    connection.execute("PRAGMA synchronous = FULL")  # an acknowledged take survives a power cut
+    connection.execute("PRAGMA foreign_keys = ON")
+    connection.execute("PRAGMA secure_delete = ON")  # deleted sound is overwritten with zeros

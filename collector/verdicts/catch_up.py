@@ -1,0 +1,91 @@
+"""Work that follows an acknowledgement. There is no queue: the database says what is owed."""
+
+import logging
+from datetime import timedelta
+
+from soundfile import LibsndfileError
+from sqlalchemy import Select, delete, func, select, update
+from sqlalchemy.orm import Session
+
+from speechnorms.analysis.checks import check_take
+from speechnorms.analysis.transcribe import Recogniser
+from speechnorms.collector.models import Chunk, Take, now
+from speechnorms.collector.store import archive
+from speechnorms.collector.store.storage import Storage
+from speechnorms.collector.visiting.takes import verdict_columns
+
+log = logging.getLogger(__name__)
+
+UNFILED = (Take.file_sha256.is_(None), Take.finished_at.is_not(None))
+
+_CHECK_AGAIN_AFTER = timedelta(minutes=1)
+# A browser keeps a finished take until it is acknowledged, and sends again what is dropped here.
+_DROP_UNFINISHED_AFTER = timedelta(days=1)
+
+
+def file_takes(session: Session, storage: Storage) -> None:
+    """Turn acknowledged takes into files. One that fails stays whole in the database."""
+    n_failures = 0
+    # At random, so that takes that always fail cannot hold up the rest.
+    for take_id in session.scalars(select(Take.id).where(*UNFILED).order_by(func.random())).all():
+        take = session.scalar(_unclaimed(select(Take).where(Take.id == take_id, *UNFILED)))
+        try:
+            if take is not None:
+                archive.file_take(session, storage, take)
+        except (OSError, archive.DamagedTake, LibsndfileError) as error:
+            session.rollback()
+            log.error("Take %s stays in the database for now: %s", take_id, error)
+            n_failures += 1
+            if n_failures == 3:  # the storage is down or full, then
+                return
+
+
+def most_overdue(session: Session) -> Take | None:
+    """The take that has waited longest for its words to be checked."""
+    due = select(Take).where(Take.check_due_at <= now()).order_by(Take.check_due_at)
+    return session.scalar(_unclaimed(due.limit(1)))
+
+
+def check_again(session: Session, storage: Storage, recogniser: Recogniser, take: Take) -> bool:
+    """Whether the take now has its final verdict. If not, it falls due again in a minute."""
+    # Putting the date back first claims the take, and has it retried if this process dies.
+    claimed = session.scalar(
+        update(Take)
+        .where(Take.id == take.id, Take.check_due_at.is_not(None))
+        .values(check_due_at=now() + _CHECK_AGAIN_AFTER)
+        .returning(Take.id)
+    )
+    session.commit()
+    if claimed is None:
+        return True
+    try:
+        samples = archive.samples_of(archive.decode(archive.read_flac(session, storage, take)))
+        verdict = check_take(samples, take.rate_hz, take.stimulus.prompt, recogniser)
+    except Exception:
+        log.exception("Could not check take %s.", take.id)
+        return False
+    if not verdict.pending:
+        columns = verdict_columns(verdict, len(samples) / take.rate_hz, take.clock_s or 0)
+        session.execute(
+            update(Take).where(Take.id == take.id, Take.overruled_at.is_(None)).values(**columns)
+        )
+        session.commit()
+    return not verdict.pending
+
+
+def drop_unfinished(session: Session) -> None:
+    """Free the chunks of recordings that were broken off and never became a take."""
+    stale = Take.opened_at < now() - _DROP_UNFINISHED_AFTER
+    session.execute(
+        delete(Take).where(Take.file_sha256.is_(None), Take.finished_at.is_(None), stale),
+        execution_options={"synchronize_session": False},
+    )
+    # A late copy of a chunk can arrive just as its take is being filed.
+    filed = select(Take.id).where(Take.id == Chunk.take_id, Take.file_sha256.is_not(None))
+    session.execute(delete(Chunk).where(filed.exists()))
+    session.commit()
+
+
+def _unclaimed(takes: Select[Take]) -> Select[Take]:
+    """Leave out those that another node is at, and claim the rest until the transaction ends."""
+    return takes.with_for_update(of=Take, key_share=True, skip_locked=True)

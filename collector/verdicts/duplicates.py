@@ -1,0 +1,127 @@
+"""Finding takes of different speakers that hold one recording. The database says what is left."""
+
+import logging
+from collections import Counter, defaultdict
+
+import numpy as np
+from soundfile import LibsndfileError
+from sqlalchemy import exists, insert, select, update
+from sqlalchemy.exc import IntegrityError, InvalidRequestError
+from sqlalchemy.orm import Session
+
+from speechnorms.analysis.sound import fingerprint
+from speechnorms.collector.models import Duplicate, Fingerprint, Mark, Speaker, Take, Visit
+from speechnorms.collector.store import archive
+from speechnorms.collector.store.storage import Storage
+
+log = logging.getLogger(__name__)
+
+# These keep the cost of a take flat as the study grows.
+_MAX_TAKES_PER_KEY = 16
+_MAX_CANDIDATES = 4
+_MIN_SHARED_MARKS = 2
+_ONLY_BACKGROUND = ("silent", "no_voice", "noisy")
+# These pass if a take was erased meanwhile, or another process wrote the same row first.
+_FAILURES = (OSError, archive.DamagedTake, LibsndfileError, IntegrityError, InvalidRequestError)
+
+
+def check_pending(session: Session, storage: Storage, *, limit: int | None = None) -> int:
+    """Compare up to `limit` waiting takes with all others, and return how many were done.
+
+    Commits as it goes, and is safe beside a running server. A take whose audio cannot be read
+    is logged and stays in `pending`.
+    """
+    n_done = 0
+    for take_id in pending(session):
+        if n_done == limit:
+            break
+        n_done += check(session, storage, take_id)
+    return n_done
+
+
+def pending(session: Session) -> list[str]:
+    """The IDs of real speakers' acknowledged takes that are still to compare, oldest first."""
+    waiting = (
+        select(Take.id)
+        .join(Visit)
+        .join(Speaker)
+        .where(Take.finished_at.is_not(None), ~Speaker.simulated, Speaker.withdrawn_at.is_(None))
+        .where(~exists().where(Fingerprint.take_id == Take.id, Fingerprint.compared))
+    )
+    return list(session.scalars(waiting.order_by(Take.finished_at)))
+
+
+def check(session: Session, storage: Storage, take_id: str) -> bool:
+    """Index one take and record its duplicates. Whether it is now done."""
+    for tries_left in (2, 1, 0):
+        try:
+            take = session.get(Take, take_id)
+            return take is not None and _check(session, storage, take)
+        except _FAILURES as error:
+            session.rollback()
+            if not tries_left:
+                log.error("Take %s is not yet compared with others: %s", take_id, error)
+    return False
+
+
+def _check(session: Session, storage: Storage, take: Take) -> bool:
+    voiceless = not take.accepted and take.reason in _ONLY_BACKGROUND
+    samples = np.zeros(0, "f4") if voiceless else _samples(session, storage, take)
+    marks = fingerprint.marks_of(samples, take.rate_hz)
+    # Indexing before looking means that of two copies checked at once, one finds the other.
+    _index(session, take, marks.kept)
+    sound = fingerprint.comparable(samples, take.rate_hz)
+    for other, lag_s in _candidates(session, take, marks.sought):
+        other_sound = fingerprint.comparable(_samples(session, storage, other), other.rate_hz)
+        if likeness := fingerprint.likeness(sound, other_sound, lag_s):
+            earlier, later = sorted([take, other], key=lambda t: (t.finished_at, t.id))
+            session.merge(
+                Duplicate(take_id=later.id, earlier_take_id=earlier.id, likeness=likeness)
+            )
+            session.commit()
+    session.execute(update(Fingerprint).where(Fingerprint.take_id == take.id).values(compared=True))
+    session.commit()
+    return True
+
+
+def _samples(session: Session, storage: Storage, take: Take) -> np.ndarray:
+    return archive.samples_of(archive.decode(archive.read_flac(session, storage, take)))
+
+
+def _index(session: Session, take: Take, marks: dict[int, int]) -> None:
+    if session.scalar(select(Fingerprint.id).where(Fingerprint.take_id == take.id)):
+        return
+    uses = Counter(session.scalars(select(Mark.key).where(Mark.key.in_(marks))))
+    entry = Fingerprint(take_id=take.id)
+    session.add(entry)
+    session.flush()
+    rows = [
+        {"key": key, "fingerprint_id": entry.id, "step": step}
+        for key, step in marks.items()
+        if uses[key] < _MAX_TAKES_PER_KEY
+    ]
+    if rows:
+        session.execute(insert(Mark), rows)
+    session.commit()
+
+
+def _candidates(session: Session, take: Take, marks: dict[int, int]) -> list[tuple[Take, float]]:
+    """Other speakers' takes that share the most marks at one lag, each with that lag."""
+    lags = defaultdict(list)
+    shared = select(Mark.fingerprint_id, Mark.key, Mark.step).where(Mark.key.in_(marks))
+    for fingerprint_id, key, step in session.execute(shared):
+        lags[fingerprint_id].append(marks[key] - step)
+    ranked = [
+        (*fingerprint.best_lag(steps), fingerprint_id)
+        for fingerprint_id, steps in lags.items()
+        if len(steps) >= _MIN_SHARED_MARKS
+    ]
+    others = select(Take).join(Fingerprint).join(Visit)
+    others = others.where(Visit.speaker_pseudonym != take.visit.speaker_pseudonym)
+    candidates: list[tuple[Take, float]] = []
+    for n_shared, lag_s, fingerprint_id in sorted(ranked, reverse=True):
+        if n_shared < _MIN_SHARED_MARKS or len(candidates) == _MAX_CANDIDATES:
+            break
+        if other := session.scalar(others.where(Fingerprint.id == fingerprint_id)):
+            candidates.append((other, lag_s))
+    return candidates

@@ -1,0 +1,171 @@
+"""Opening a take, and finishing it once its chunks are in. Each call is safe to repeat.
+
+A chunk is never changed once stored, and a take is acknowledged only when the chunks in the
+database match the checksum that the browser made of the whole.
+"""
+
+from collections.abc import Callable, Sequence
+from http import HTTPStatus
+from typing import Any
+
+from sqlalchemy import func, select, update
+from sqlalchemy.exc import IntegrityError
+from sqlalchemy.orm import Session
+
+from speechnorms.analysis.checks.verdict import Verdict
+from speechnorms.collector.models import Chunk, Speaker, Stimulus, Take, Visit, now
+from speechnorms.collector.store import database
+from speechnorms.collector.study import Study
+from speechnorms.collector.visiting import visits
+from speechnorms.collector.visiting.chunks import pcm_sha256, read_chunks
+from speechnorms.collector.visiting.limits import MAX_SPARE_TAKES, MAX_TAKE_S
+from speechnorms.collector.visiting.refusal import Refusal, conflict
+
+
+def refuse_withdrawn(session: Session, visit_id: str, *, lock: bool = False) -> None:
+    """With `lock`, the answer holds until the transaction ends."""
+    when = select(Speaker.withdrawn_at).join(Visit).where(Visit.id == visit_id)
+    if session.scalar(when.with_for_update(read=True, of=Speaker) if lock else when) is not None:
+        session.rollback()
+        raise Refusal(HTTPStatus.FORBIDDEN, "withdrawn", "This speaker has withdrawn.")
+
+
+def find(session: Session, visit: Visit, take_id: str) -> Take:
+    take = session.get(Take, take_id, populate_existing=True)
+    if take is None or take.visit_id != visit.id:
+        refuse_withdrawn(session, visit.id)
+        raise not_open()
+    return take
+
+
+def not_open() -> Refusal:
+    return Refusal(HTTPStatus.NOT_FOUND, "not_open", "No such take in this visit. Open it first.")
+
+
+def open_take(
+    session: Session,
+    study: Study,
+    visit: Visit,
+    take_id: str,
+    *,
+    stimulus: str,
+    rate_hz: int,
+    capture: dict[str, Any],
+) -> int:
+    """Returns how many chunks from the first are here already, for the browser to go on from."""
+    if session.get(Take, take_id) is None:
+        _check_room(session, study, visit, visits.find_stimulus(session, stimulus).task)
+        settings = {"stimulus_digest": stimulus, "rate_hz": rate_hz, "capture": capture}
+        _insert(session, Take(id=take_id, visit_id=visit.id, **settings))
+    take = find(session, visit, take_id)
+    if (take.stimulus_digest, take.rate_hz) != (stimulus, rate_hz):
+        raise conflict("This take was opened for another task or sample rate.")
+    if take.n_chunks is not None:
+        return take.n_chunks
+    numbers = set(session.scalars(select(Chunk.number).where(Chunk.take_id == take_id)))
+    return min(set(range(len(numbers) + 1)) - numbers)
+
+
+def finish(
+    session: Session,
+    study: Study,
+    take: Take,
+    judge: Callable[[Take, Sequence[bytes]], Verdict],
+    *,
+    n_chunks: int,
+    sha256: str,
+    clock_s: float,
+) -> Take:
+    """Check that the take is whole, judge it, and commit both. On return it is acknowledged."""
+    chunks = read_chunks(session, take.id, 0, n_chunks)
+    # Read again after the chunks: a repeat of this call may have finished and filed the take.
+    take = find(session, take.visit, take.id)
+    if take.finished_at is None:
+        _check_whole(chunks, n_chunks, sha256)
+        n_samples = sum(map(len, chunks)) // 2
+        if n_samples > (MAX_TAKE_S + 2) * take.rate_hz:
+            message = f"A take lasts at most {MAX_TAKE_S} s."
+            raise Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, "too_large", message)
+        session.commit()  # frees the connection, as the words may take seconds
+        verdict = judge(take, chunks)
+        database.take_turn(session, f"takes of {take.visit_id}")
+        finished_now = session.scalar(
+            update(Take)
+            .where(Take.id == take.id, Take.finished_at.is_(None))
+            .values(
+                finished_at=now(),
+                n_chunks=n_chunks,
+                n_samples=n_samples,
+                clock_s=clock_s,
+                pcm_sha256=sha256,
+                accepted_live=verdict.accepted,
+                **verdict_columns(verdict, n_samples / take.rate_hz, clock_s),
+            )
+            .returning(Take.id),
+            execution_options={"synchronize_session": False},
+        )
+        # Takes can be open side by side, as in two tabs, so room at the opening proves nothing.
+        if finished_now and _n_finished(session, take) > 1 + study.settings.retakes:
+            session.rollback()
+            raise _no_takes_left()
+        session.commit()
+        take = find(session, take.visit, take.id)
+    if take.pcm_sha256 != sha256:
+        raise conflict("This take was finished with other sound.")
+    return take
+
+
+def verdict_columns(verdict: Verdict, duration_s: float, clock_s: float) -> dict[str, Any]:
+    # Samples that disagree with the clock were dropped, or are at another rate than the browser
+    # says (44.1 against 48 kHz is 9%). The 0.3 s allows for audio that arrives in bursts.
+    off_the_clock = abs(duration_s - clock_s) > max(0.3, 0.04 * clock_s)
+    return {
+        "accepted": verdict.accepted,
+        "reason": verdict.reason,
+        "details": dict(verdict.details),
+        "flags": [*verdict.flags, *(["clock"] if off_the_clock else [])],
+        "heard": verdict.heard,
+        "check_due_at": now() if verdict.pending else None,
+    }
+
+
+def _check_whole(chunks: Sequence[bytes], n_chunks: int, sha256: str) -> None:
+    if len(chunks) < n_chunks:
+        message = f"Chunk {len(chunks)} has not arrived. Send it, then finish again."
+        raise Refusal(HTTPStatus.CONFLICT, "incomplete", message)
+    if pcm_sha256(chunks) != sha256:
+        raise conflict("The chunks here do not match the checksum.")
+
+
+def _n_finished(session: Session, take: Take) -> int:
+    """Of the takes of this one's task, in its visit."""
+    theirs = (Take.visit_id == take.visit_id, Stimulus.task == take.stimulus.task)
+    finished = select(func.count(Take.finished_at)).join(Take.stimulus).where(*theirs)
+    return session.scalars(finished).one()
+
+
+def _no_takes_left() -> Refusal:
+    return Refusal(HTTPStatus.FORBIDDEN, "no_takes_left", "This task's retakes are used up.")
+
+
+def _check_room(session: Session, study: Study, visit: Visit, task: str) -> None:
+    state = visits.progress(session, study, visit).get(task)
+    if state is not None and not state.takes_left:
+        raise _no_takes_left()
+    most = len(study.tasks) * (1 + study.settings.retakes) + MAX_SPARE_TAKES
+    if session.scalars(select(func.count()).where(Take.visit_id == visit.id)).one() >= most:
+        message = f"A visit to this study has at most {most} takes, finished or not."
+        raise Refusal(HTTPStatus.FORBIDDEN, "too_many_takes", message)
+
+
+def _insert(session: Session, take: Take) -> None:
+    """The take may be there already, as when a request and its repeat both arrive."""
+    visit_id = take.visit_id
+    session.add(take)
+    try:
+        session.flush()
+    except IntegrityError:
+        session.rollback()
+    # A withdrawal now either shows here, or waits for the commit and then erases the take.
+    refuse_withdrawn(session, visit_id, lock=True)
+    session.commit()

@@ -1,0 +1,149 @@
+"""A speaker's way through a study. Every step is safe to repeat, since replies get lost."""
+
+import hashlib
+import secrets
+from collections.abc import Mapping
+from dataclasses import dataclass
+from http import HTTPStatus
+
+from sqlalchemy import func, select, update
+from sqlalchemy.exc import IntegrityError
+from sqlalchemy.orm import Session
+
+from speechnorms.collector.models import Consent, Speaker, Stimulus, Take, Token, Visit, now
+from speechnorms.collector.study import Study
+from speechnorms.collector.study.settings import Question
+from speechnorms.collector.visiting.limits import MAX_ANSWER_CHARACTERS
+from speechnorms.collector.visiting.refusal import Refusal
+
+_CODE_LETTERS = "ACDEFHJKMNPRTWXY34679"  # none that is easily read as another
+
+
+@dataclass(frozen=True, kw_only=True)
+class TaskProgress:
+    takes_left: int
+    settled: bool  # a take was accepted or the retakes are used up, so the speaker may go on
+
+
+def register(session: Session, study: Study) -> None:
+    """Keep the consent text and tasks about to be served, for visits and takes to point to."""
+    stimuli = [
+        Stimulus(digest=t.stimulus, task=t.name, definition=t.definition) for t in study.tasks
+    ]
+    for row in (Consent(digest=study.consent_digest, text=study.consent), *stimuli):
+        try:
+            session.merge(row)
+            session.commit()
+        except IntegrityError:  # another node, starting too, has just written the same
+            session.rollback()
+
+
+def find(session: Session, token: str) -> Visit | None:
+    return session.scalar(select(Visit).join(Token).where(Token.sha256 == hashed(token)))
+
+
+def count_simulated(session: Session) -> int:
+    return session.scalars(select(func.count()).where(Speaker.simulated)).one()
+
+
+def find_consent(session: Session, digest: str) -> Consent:
+    if consent := session.get(Consent, digest):
+        return consent
+    raise _other_study("consent text")
+
+
+def find_stimulus(session: Session, digest: str) -> Stimulus:
+    if stimulus := session.get(Stimulus, digest):
+        return stimulus
+    raise _other_study("task")
+
+
+def answer(session: Session, study: Study, visit: Visit, answers: Mapping[str, str]) -> None:
+    checked = {
+        question.name: _checked_answer(question, answers.get(question.name, ""))
+        for question in study.settings.questions
+    }
+    if visit.completed_at is None:
+        visit.answers = checked
+        session.flush()
+        # A withdrawal now either shows here, or waits for this row and then blanks it.
+        gone = select(Speaker.withdrawn_at).join(Visit).where(Visit.id == visit.id)
+        if session.scalar(gone) is not None:
+            session.rollback()
+        session.commit()
+
+
+def pass_microphone_test(session: Session, visit: Visit) -> None:
+    visit.microphone_tested_at = visit.microphone_tested_at or now()
+    session.commit()
+
+
+def needs_answers(study: Study, visit: Visit) -> bool:
+    return visit.answers is None and bool(study.settings.questions)
+
+
+def progress(session: Session, study: Study, visit: Visit) -> dict[str, TaskProgress]:
+    """By task name: of the study's tasks, and of any that it had earlier in this visit."""
+    verdicts: dict[str, list[bool | None]] = {task.name: [] for task in study.tasks}
+    for task, accepted in session.execute(
+        select(Stimulus.task, Take.accepted_live)
+        .join(Take.stimulus)
+        .where(Take.visit_id == visit.id, Take.finished_at.is_not(None))
+    ):
+        verdicts.setdefault(task, []).append(accepted)
+    allowed = 1 + study.settings.retakes
+    return {
+        task: TaskProgress(
+            takes_left=max(0, allowed - len(given)), settled=any(given) or len(given) >= allowed
+        )
+        for task, given in verdicts.items()
+    }
+
+
+def complete(session: Session, study: Study, visit: Visit) -> None:
+    """Give the visit its completion code, if the takes on record earn it."""
+    if visit.completed_at is not None:
+        return
+    tasks = progress(session, study, visit)
+    owed = ["the questions"] if needs_answers(study, visit) else []
+    owed += [task.name for task in study.tasks if not tasks[task.name].settled]
+    if owed:
+        raise Refusal(HTTPStatus.CONFLICT, "unfinished", f"Still to do: {', '.join(owed)}.")
+    code = "".join(secrets.choice(_CODE_LETTERS) for _ in range(8))
+    session.execute(
+        update(Visit)
+        .where(Visit.id == visit.id, Visit.completed_at.is_(None))
+        .values(completed_at=now(), completion_code=code)
+    )
+    session.commit()
+    session.refresh(visit)
+
+
+def _checked_answer(question: Question, typed: str) -> str:
+    value = typed if question.choices else " ".join(typed.split())
+    if not value:
+        problem = None if question.optional else "needs an answer"
+    elif len(value) > MAX_ANSWER_CHARACTERS or "\0" in value:
+        problem = f"must be text of at most {MAX_ANSWER_CHARACTERS} characters"
+    elif question.choices:
+        known = value in question.choices
+        problem = None if known else f"must be one of {', '.join(question.choices)}"
+    elif question.range:
+        least, most = question.range
+        if value.removeprefix("-").isdecimal() and least <= int(value) <= most:
+            return str(int(value))
+        problem = f"must be a whole number from {least} to {most}"
+    else:
+        problem = None
+    if problem:
+        raise Refusal(HTTPStatus.UNPROCESSABLE_ENTITY, "bad_answer", f"{question.name} {problem}.")
+    return value
+
+
+def _other_study(what: str) -> Refusal:
+    message = f"This server's study has no such {what}. Load the study's page again."
+    return Refusal(HTTPStatus.UNPROCESSABLE_ENTITY, "other_study", message)
+
+
+def hashed(token: str) -> str:
+    return hashlib.sha256(token.encode()).hexdigest()

@@ -1,0 +1,22 @@
+import os
+
+import pytest
+
+from speechnorms.analysis.jobs.workers import in_workers
+
+
+@pytest.mark.parametrize("n_workers", [1, 2])
+def test_a_job_that_kills_its_worker_costs_only_itself(n_workers):
+    def square(number):
+        return os._exit(9) if number in (2, 9) else number**2
+
+    answers = list(in_workers(square, ((n, n) for n in range(10)), n_workers))
+    assert sorted(answers) == [(n, None if n in (2, 9) else n**2) for n in range(10)]
+
+
+def test_jobs_are_drawn_only_a_few_ahead():
+    jobs = ((n, n) for n in range(1000))
+    answers = in_workers(abs, jobs, 2)
+    next(answers)
+    answers.close()
+    assert next(jobs) == (4, 4)

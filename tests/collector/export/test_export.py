@@ -1,0 +1,114 @@
+import json
+
+import pytest
+
+from speechnorms.analysis.corpus import read_corpus
+from speechnorms.analysis.errors import SpeechnormsError
+from speechnorms.analysis.files.whole import sha256_of
+from speechnorms.analysis.tables import write_table
+from speechnorms.collector.export import export_corpus, folder
+from speechnorms.collector.serving.server import Server
+from speechnorms.collector.store.database import db
+from speechnorms.collector.study import create_study, load_study
+from speechnorms.collector.study.settings import MANIFEST_COLUMNS
+from speechnorms.collector.verdicts.catch_up import file_takes
+from tests.collector.helpers import ANSWERS, begin_visit, edit, exported, performance, say, silence
+from tests.collector.stored import stored_files, tamper
+
+pytestmark = pytest.mark.both_modes
+
+
+def test_the_first_accepted_take_is_exported_and_all_are_kept(server, study, tmp_path):
+    client, vowel = begin_visit(server.url, study), study.tasks[0]
+    for samples in (silence(), performance(vowel.prompt), performance(vowel.prompt, seed=1)):
+        say(client, vowel, samples)
+    rows = exported(study, all_takes=True)
+    assert [row["accepted"] for row in rows] == ["false", "true", "true"]
+    [row] = exported(study)
+    assert row["take"] == "2"
+    assert row["samples"] / 32768 == pytest.approx(performance(vowel.prompt), abs=2**-16)
+    assert set(row) - {"samples", "rate_hz"} == {*MANIFEST_COLUMNS, *ANSWERS}
+    [entry] = read_corpus(tmp_path / "corpus").entries
+    assert (entry.prompt, sha256_of(entry.path)) == (vowel.prompt, row["sha256"])
+    assert list((tmp_path / "corpus").rglob("*.flac")) == [entry.path]
+
+
+def test_simulated_speakers_are_left_out_or_marked(server, study, tmp_path):
+    for simulated in (True, False):
+        say(begin_visit(server.url, study, simulated=simulated), study.tasks[0])
+    assert [row["simulated"] for row in exported(study)] == ["false"]
+    rows = exported(study, include_rehearsal=True)
+    assert [row["simulated"] for row in rows] == ["true", "false"]
+    assert json.loads((tmp_path / "corpus/manifest.provenance.json").read_text())["simulated"]
+
+
+def test_a_task_edited_in_mid_study_gets_another_name(study, whisper):
+    with Server(study.folder, port=0, recogniser=whisper) as server:
+        say(begin_visit(server.url, study), study.tasks[0])
+    edit(study.folder / "study.toml", "comfortable pitch", "high pitch")
+    edited = load_study(study.folder)
+    with Server(study.folder, port=0, recogniser=whisper) as server:
+        say(begin_visit(server.url, edited), edited.tasks[0])
+        say(begin_visit(server.url, study), study.tasks[0])  # from a page loaded before the edit
+    names = [row["task"] for row in exported(study)]
+    assert names == ["max_phonation", "max_phonation-v2", "max_phonation"]
+
+
+def test_ctrl_c_leaves_the_earlier_corpus_as_it_was(server, study, tmp_path, monkeypatch):
+    def contents():
+        return {path: path.read_bytes() for path in corpus.rglob("*") if path.is_file()}
+
+    def write_then_interrupt(table, path):
+        write_table(table, path)
+        raise KeyboardInterrupt
+
+    corpus = tmp_path / "corpus"
+    say(begin_visit(server.url, study), study.tasks[0])
+    export_corpus(study.folder, corpus)
+    before = contents()
+    say(begin_visit(server.url, study), study.tasks[1])
+    with monkeypatch.context() as patch:
+        patch.setattr(folder, "write_table", write_then_interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            export_corpus(study.folder, corpus)
+    assert contents() == before
+    assert export_corpus(study.folder, corpus).n_takes == 2
+
+
+def test_an_edited_manifest_is_not_overwritten(server, study, tmp_path):
+    say(begin_visit(server.url, study), study.tasks[0])
+    manifest = export_corpus(study.folder, tmp_path / "corpus").manifest
+    edit(manifest, "female", "male")
+    with pytest.raises(SpeechnormsError, match="was edited"):
+        export_corpus(study.folder, tmp_path / "corpus")
+    assert "female" not in manifest.read_text()
+
+
+@pytest.mark.only_mode("local")
+def test_another_study_s_corpus_is_not_replaced(server, study, tmp_path):
+    say(begin_visit(server.url, study), study.tasks[0])
+    export_corpus(study.folder, tmp_path / "corpus")
+    with pytest.raises(SpeechnormsError, match="takes that this study does not have"):
+        export_corpus(create_study(tmp_path / "other").folder, tmp_path / "corpus")
+    assert len(list((tmp_path / "corpus").rglob("*.flac"))) == 1
+
+
+def test_a_damaged_file_is_named_and_costs_only_its_row(server, study, tmp_path):
+    for _ in range(2):
+        say(begin_visit(server.url, study), study.tasks[0])
+    with server.app.app_context():
+        file_takes(db.session(), server.site.storage)
+    key, flac = stored_files(study).popitem()
+    tamper(study, key, flac[:-1])
+    done = export_corpus(study.folder, tmp_path / "again")
+    assert done.n_takes == 1
+    assert key in done.problems[0]
+
+
+def test_a_free_text_answer_stays_text(study, whisper, tmp_path):
+    edit(study.folder / "study.toml", 'choices = { no = "No", yes = "Yes" }', "")
+    with Server(study.folder, port=0, recogniser=whisper) as server:
+        client = begin_visit(server.url, study, answers=ANSWERS | {"symptoms": '=SUM(1,"2")'})
+        say(client, study.tasks[0])
+    assert exported(study)[0]["symptoms"] == '=SUM(1,"2")'
+    assert "'=SUM" in (tmp_path / "corpus/manifest.csv").read_text()

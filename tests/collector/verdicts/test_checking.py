@@ -1,0 +1,59 @@
+"""Our failure is never the speaker's."""
+
+import threading
+from datetime import timedelta
+
+import pytest
+
+from speechnorms.analysis.transcribe import WhisperRecogniser
+from speechnorms.collector.oversight.overview import tallies
+from speechnorms.collector.oversight.standing import standings
+from speechnorms.collector.serving.server import Server
+from speechnorms.collector.store.database import db
+from speechnorms.collector.study import create_study
+from speechnorms.collector.verdicts import catch_up, checking
+from tests.collector.helpers import ANSWERS, begin_visit, eventually, exported, performance, say
+
+
+class Faulty:
+    """The real recogniser, but hanging or crashing until it is mended."""
+
+    def __init__(self, real, fault):
+        self.real, self.fault, self.mended = real, fault, threading.Event()
+
+    def __getattr__(self, name):
+        return getattr(self.real, name)
+
+    def transcribe(self, *arguments, **options):
+        if self.fault == "crashing" and not self.mended.is_set():
+            raise MemoryError
+        self.mended.wait(60)
+        return self.real.transcribe(*arguments, **options)
+
+
+@pytest.mark.parametrize("fault", ["hanging", "crashing"])
+def test_the_speaker_goes_on_and_the_take_is_checked_later(tmp_path, whisper, monkeypatch, fault):
+    monkeypatch.setattr(checking, "WORDS_WAIT_S", 0.2)
+    monkeypatch.setattr(catch_up, "_CHECK_AGAIN_AFTER", timedelta(0))
+    study = create_study(tmp_path / "study")
+    grandfather, rainbow = study.tasks[4:6]
+    recogniser = Faulty(whisper, fault)
+    with Server(study.folder, port=0, recogniser=recogniser) as server, server.app.app_context():
+        client = begin_visit(server.url, study, answers=ANSWERS | {"dialect": "other"})
+        for task in (rainbow, grandfather):
+            reply = say(client, task, performance(grandfather.prompt))
+            assert (reply["verdict"]["accepted"], reply["verdict"]["pending"]) == (True, True)
+        recogniser.mended.set()
+        eventually(lambda: not any(t.n_unchecked for t in tallies(db.session, study)[0].values()))
+        assert [visit.poor_tasks for visit in standings(db.session)] == [["rainbow"]]
+        assert client.put("visit/microphone")["tasks"]["rainbow"]["settled"]
+    rows = exported(study, all_takes=True)
+    assert [row["reason"] for row in rows] == ["wrong_text", "ok"]
+
+
+def test_export_checks_what_a_server_without_a_recogniser_left(study, tmp_path, whisper):
+    (tmp_path / "no_model").mkdir()
+    absent = WhisperRecogniser(str(tmp_path / "no_model"))
+    with Server(study.folder, port=0, recogniser=absent) as server:
+        assert say(begin_visit(server.url, study), study.tasks[2])["verdict"]["pending"]
+    assert [row["reason"] for row in exported(study)] == ["ok"]

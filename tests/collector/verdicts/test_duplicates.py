@@ -1,0 +1,103 @@
+import pytest
+from sqlalchemy import delete, select
+from sqlalchemy.orm import Session
+
+from speechnorms.analysis.prompts import Prompt
+from speechnorms.collector.models import Fingerprint, Mark, Take
+from speechnorms.collector.serving import server
+from speechnorms.collector.site import opened
+from speechnorms.collector.verdicts import duplicates
+from tests.collector.helpers import eventually, performance
+from tests.collector.stored import tamper
+from tests.copies import CHANGES, add_take, flags
+
+pytestmark = pytest.mark.both_modes
+
+
+def vowel(seed=0):
+    return performance(Prompt(kind="vowel"), seed=seed)
+
+
+@pytest.fixture
+def place(study):
+    with opened(study.folder) as (session, site):
+        yield session, site.storage
+
+
+def test_only_the_copy_is_flagged_and_each_take_is_done_once(place):
+    original, *_ = [add_take(*place, vowel(seed)) for seed in range(4)]
+    copy = add_take(*place, *CHANGES["all"](vowel()))
+    assert duplicates.check_pending(*place, limit=2) == 2
+    assert duplicates.check_pending(*place) == 3
+    assert duplicates.check_pending(*place) == 0
+    assert flags(place[0]) == {(copy.id, original.id)}
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [{"simulated": True}, {"finished_at": None}, {"accepted": False, "reason": "no_voice"}],
+)
+def test_takes_that_are_left_out(place, columns):
+    for more in (columns, {}, columns):
+        add_take(*place, vowel(), **more)
+    duplicates.check_pending(*place)
+    assert not flags(place[0])
+    assert not duplicates.pending(place[0])
+
+
+def test_a_speaker_is_not_compared_with_themselves(place):
+    add_take(*place, vowel(), speaker=add_take(*place, vowel()).visit.speaker)
+    assert duplicates.check_pending(*place) == 2
+    assert not flags(place[0])
+
+
+def test_every_account_of_a_large_ring_is_flagged(place):
+    ring = {add_take(*place, vowel()).id for _ in range(24)}
+    duplicates.check_pending(*place)
+    assert {take_id for pair in flags(place[0]) for take_id in pair} == ring
+
+
+def test_a_crash_after_indexing_loses_nothing(place, monkeypatch):
+    original, copy = add_take(*place, vowel()), add_take(*place, vowel())
+    monkeypatch.setattr(duplicates.fingerprint, "likeness", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        duplicates.check_pending(*place)
+    monkeypatch.undo()
+    assert duplicates.check_pending(*place) == 1
+    assert flags(place[0]) == {(copy.id, original.id)}
+
+
+@pytest.mark.parametrize("moment", ["marks_of", "likeness"])
+@pytest.mark.parametrize("erased", [0, 1])
+def test_a_take_erased_meanwhile_leaves_nothing(place, monkeypatch, moment, erased):
+    session, _ = place
+    ids = [add_take(*place, vowel()).id for _ in range(2)]
+    duplicates.check_pending(*place, limit=1)
+    step = getattr(duplicates.fingerprint, moment)
+
+    def erase_first(*arguments):
+        with Session(session.get_bind()) as other, other.begin():
+            other.execute(delete(Take).where(Take.id == ids[erased]))
+        return step(*arguments)
+
+    monkeypatch.setattr(duplicates.fingerprint, moment, erase_first)
+    duplicates.check_pending(*place)
+    assert not duplicates.pending(session)
+    assert not flags(session)
+    [left] = session.scalars(select(Fingerprint))
+    assert left.take_id == ids[1 - erased]
+    assert set(session.scalars(select(Mark.fingerprint_id))) == {left.id}
+
+
+def test_a_missing_file_waits_and_holds_up_no_other(place, study, caplog):
+    lost, _ = add_take(*place, vowel()), add_take(*place, vowel(1))
+    tamper(study, lost.storage_key, None)
+    assert duplicates.check_pending(*place, limit=1) == 1
+    assert duplicates.pending(place[0]) == [lost.id]
+    assert "Restore it from a backup" in caplog.text
+
+
+def test_the_server_finds_copies_by_itself(place, study, whisper):
+    original, copy = add_take(*place, vowel()), add_take(*place, vowel() / 2)
+    with server.Server(study.folder, port=0, recogniser=whisper):
+        eventually(lambda: flags(place[0]) == {(copy.id, original.id)})

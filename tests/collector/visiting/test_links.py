@@ -1,0 +1,64 @@
+from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import parse_qsl, urlsplit
+
+import pytest
+
+from speechnorms.collector.rehearsal.client import Client, Refused
+from speechnorms.collector.serving.server import Server
+from speechnorms.collector.visiting.invitations import invite
+from tests.collector.helpers import begin_visit, edit, exported, performance, say
+
+pytestmark = pytest.mark.both_modes
+
+
+def query_of(links, row=0):
+    return dict(parse_qsl(urlsplit(links["link"][row]).query))
+
+
+def outcome(*arguments, **options):
+    try:
+        begin_visit(*arguments, **options)
+    except Refused as refusal:
+        return refusal.code
+    return "admitted"
+
+
+def test_the_open_link_holds_its_cap_while_invitations_and_rehearsals_get_in(study, whisper):
+    edit(study.folder / "study.toml", "[paid]", "[link]\nplaces = 3\n\n[paid]")
+    with Server(study.folder, port=0, recogniser=whisper) as server, ThreadPoolExecutor(8) as pool:
+        crowd = pool.map(lambda _: outcome(server.url, study), range(8))
+        assert sorted(crowd) == ["admitted"] * 3 + ["full"] * 5
+        personal = query_of(invite(study.folder, server.url, ["A1"]))
+        assert outcome(server.url, study, arrival=personal) == "admitted"
+        assert outcome(server.url, study, simulated=True) == "admitted"
+        for wrong in ({"invite": "guess"}, {"rehearsal": "guess"}):
+            assert outcome(server.url, study, arrival=wrong) == "bad_link"
+
+
+def test_a_personal_link_is_one_visit_and_a_second_invitation_the_same_speaker(server, study):
+    first = invite(study.folder, server.url, ["clinic-007", "clinic-008"])
+    vowel = study.tasks[0]
+    say(begin_visit(server.url, study, arrival=query_of(first)), vowel)
+    rejoined = Client(server.url).put("visit", {"arrival": query_of(first)})
+    assert rejoined["tasks"][vowel.name]["settled"]
+    assert invite(study.folder, server.url, ["clinic-007", "clinic-008"]).equals(first)
+
+    second = invite(study.folder, server.url, ["clinic-007", "clinic-008"], again=True)
+    assert list(second["link"] == first["link"]) == [False, True]
+    client = begin_visit(server.url, study, arrival=query_of(second))
+    say(client, vowel, performance(vowel.prompt, seed=2))
+    rows = exported(study)
+    assert [row["speaker"] for row in rows] == [first["speaker"][0]] * 2
+    assert rows[0]["visit"] != rows[1]["visit"]
+
+
+def test_the_return_address_gets_the_code_and_the_panel_s_id(study, whisper):
+    address = 'return_url = "https://panel.example/done?c={code}&who={id}"'
+    edit(study.folder / "study.toml", "[paid]", f"[link]\n{address}\n\n[paid]")
+    with Server(study.folder, port=0, recogniser=whisper) as server:
+        client = begin_visit(server.url, study, arrival={"id": "a&b=c"})
+        for task in study.tasks:
+            assert say(client, task)["visit"]["return"] is None
+        state = client.put("visit/completion")
+    code = state["completion_code"]
+    assert state["return"]["url"] == f"https://panel.example/done?c={code}&who=a%26b%3Dc"

@@ -1,0 +1,227 @@
+"""The recorder's calls, against the real server, database and checks."""
+
+import hashlib
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from sqlalchemy import func, select, update
+
+from speechnorms.collector.models import Chunk, Take, now
+from speechnorms.collector.rehearsal.client import Refused, Upload
+from speechnorms.collector.rehearsal.speaker import chunked
+from speechnorms.collector.store import archive
+from speechnorms.collector.store.database import db
+from speechnorms.collector.verdicts import catch_up
+from speechnorms.collector.visiting.limits import MAX_CHUNKS
+from tests.collector.helpers import (
+    RATE_HZ,
+    begin_visit,
+    exported,
+    performance,
+    say,
+    silence,
+)
+
+pytestmark = pytest.mark.both_modes
+
+
+class Calls:
+    """The three calls of one take, to be made in any order."""
+
+    def __init__(self, client, task, chunks):
+        self.client, self.task, self.chunks = client, task, chunks
+        self.id = str(uuid.uuid4())
+
+    def open(self, **changes):
+        body = {"stimulus": self.task.stimulus, "rate_hz": RATE_HZ, "capture": {}}
+        return self.client.put(f"takes/{self.id}", body | changes)["n_chunks"]
+
+    def chunk(self, number, pcm=None):
+        pcm = self.chunks[number] if pcm is None else pcm
+        self.client.put(f"takes/{self.id}/chunks/{number}", pcm)
+
+    def send_all(self):
+        for number in range(self.open(), len(self.chunks)):
+            self.chunk(number)
+
+    def end(self, **changes):
+        pcm = b"".join(self.chunks)
+        body = {
+            "n_chunks": len(self.chunks),
+            "sha256": hashlib.sha256(pcm).hexdigest(),
+            "clock_s": len(pcm) / 2 / RATE_HZ,
+        }
+        return self.client.put(f"takes/{self.id}/end", body | changes)
+
+
+@pytest.fixture
+def take(server, study):
+    vowel = study.tasks[0]
+    return Calls(begin_visit(server.url, study), vowel, chunked(performance(vowel.prompt), RATE_HZ))
+
+
+def refusal(call, *arguments, **changes):
+    with pytest.raises(Refused) as error:
+        call(*arguments, **changes)
+    return error.value.code
+
+
+def stored_pcm(server, take_id):
+    with server.app.app_context():
+        catch_up.file_takes(db.session(), server.site.storage)
+        stored = db.session.get(Take, take_id, populate_existing=True)
+        return archive.decode(archive.read_flac(db.session(), server.site.storage, stored))
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=25)
+@given(st.data())
+def test_any_samples_in_any_order_with_repeats_are_stored_exactly(server, study, data):
+    chunk = st.binary(min_size=1, max_size=200).map(lambda half: half * 2)
+    chunks = data.draw(st.lists(chunk, min_size=1, max_size=5))
+    numbers = list(range(len(chunks)))
+    order = data.draw(st.permutations(numbers + data.draw(st.lists(st.sampled_from(numbers)))[:4]))
+    task = data.draw(st.sampled_from(study.tasks))
+    take = Calls(begin_visit(server.url, study), task, chunks)
+    take.open()
+    for number in order:
+        take.chunk(number)
+    assert not take.end()["verdict"]["accepted"]  # a few milliseconds do no task
+    assert stored_pcm(server, take.id) == b"".join(chunks)
+
+
+def test_a_take_with_a_gap_is_not_acknowledged_until_it_is_whole(take, study):
+    take.open()
+    for number in set(range(len(take.chunks))) - {3}:
+        take.chunk(number)
+    assert refusal(take.end) == "incomplete"
+    assert exported(study, all_takes=True) == []
+    assert take.open() == 3
+    take.chunk(3)
+    assert take.end()["verdict"]["accepted"]
+
+
+def test_sound_that_differs_from_the_checksum_is_not_acknowledged(take, study):
+    take.open()
+    take.chunk(0, b"\1\2")
+    assert refusal(take.chunk, 0) == "conflict"
+    take.send_all()
+    assert refusal(take.end) == "conflict"
+    assert exported(study, all_takes=True) == []
+
+
+def test_an_acknowledged_take_cannot_be_altered(take, server):
+    take.send_all()
+    first = take.end()
+    assert stored_pcm(server, take.id) == b"".join(take.chunks)
+    take.chunk(0, b"\1\2")
+    assert refusal(take.end, sha256="0" * 64) == "conflict"
+    assert refusal(take.open, rate_hz=8000) == "conflict"
+    assert take.end() == first
+    assert stored_pcm(server, take.id) == b"".join(take.chunks)
+
+
+def test_a_take_sent_four_times_at_once_counts_once(take, study):
+    def deliver(_):
+        take.send_all()
+        return take.end()
+
+    with ThreadPoolExecutor(4) as pool:
+        replies = list(pool.map(deliver, range(4)))
+    assert all(reply == replies[0] for reply in replies)
+    assert replies[0]["visit"]["tasks"]["max_phonation"] == {"takes_left": 3, "settled": True}
+    [row] = exported(study, all_takes=True)
+    assert (row["reason"], row["samples"].tobytes()) == ("ok", b"".join(take.chunks))
+
+
+def test_bad_calls_are_refused_clearly(take):
+    assert refusal(take.chunk, 0) == "not_open"
+    assert refusal(take.open, stimulus="unknown") == "other_study"
+    assert refusal(take.open, rate_hz=1) == "bad_request"
+    take.open()
+    assert refusal(take.chunk, 0, b"odd") == "bad_chunk"
+    assert refusal(take.chunk, 0, b"") == "bad_chunk"
+    assert refusal(take.chunk, 0, bytes(2 * RATE_HZ)) == "too_large"
+    assert refusal(take.chunk, MAX_CHUNKS, b"\0\0") == "too_large"
+    assert refusal(take.end, n_chunks=0) == "bad_request"
+
+
+def test_one_speaker_cannot_touch_another_s_take(take, server, study):
+    take.send_all()
+    take.client = begin_visit(server.url, study)
+    assert {refusal(take.open), refusal(take.chunk, 0), refusal(take.end)} == {"not_open"}
+
+
+def test_retakes_are_capped_kept_and_flagged_for_review(server, study):
+    client, vowel = begin_visit(server.url, study), study.tasks[0]
+    for takes_left in (3, 2, 1, 0):
+        reply = say(client, vowel, silence())
+        assert reply["verdict"]["reason"] == "silent"
+        state = reply["visit"]["tasks"][vowel.name]
+        assert state == {"takes_left": takes_left, "settled": takes_left == 0}
+    assert refusal(say, client, vowel) == "no_takes_left"
+    assert [row["take"] for row in exported(study, all_takes=True)] == ["1", "2", "3", "4"]
+    assert exported(study) == []
+
+
+@pytest.mark.only_mode("local")
+def test_a_long_file_with_no_speech_earns_nothing(server, study):
+    hiss = np.random.default_rng(0).normal(0, 0.003, 30 * RATE_HZ)
+    assert not say(begin_visit(server.url, study), study.tasks[3], hiss)["verdict"]["accepted"]
+
+
+def test_samples_that_disagree_with_the_clock_stay_out_of_the_corpus(take, study):
+    take.send_all()
+    seconds = len(b"".join(take.chunks)) / 2 / RATE_HZ
+    verdict = take.end(clock_s=seconds * 48_000 / 44_100)["verdict"]
+    assert verdict["accepted"]
+    assert "not your fault" in verdict["notes"][0]
+    assert exported(study) == []
+    say(take.client, take.task)
+    assert [(row["take"], row["flags"]) for row in exported(study)] == [("2", "")]
+
+
+@pytest.mark.only_mode("local")
+def test_a_fading_vowel_is_accepted_and_blamed_on_the_device(server, study):
+    vowel = performance(study.tasks[0].prompt)
+    gain_db = np.interp(np.arange(len(vowel)) / RATE_HZ, [2.4, 2.9], [0, -24])
+    reply = say(begin_visit(server.url, study), study.tasks[0], vowel * 10 ** (gain_db / 20))
+    assert reply["verdict"]["accepted"]
+    assert "turned the sound down" in reply["verdict"]["notes"][0]
+    assert exported(study)[0]["flags"] == "fade"
+
+
+def test_applied_settings_are_stored_without_the_device_s_name(take, server, study):
+    take.open(capture={"noiseSuppression": True, "deviceId": "abc", "label": "My own headset"})
+    take.send_all()
+    take.end()
+    with server.app.app_context():
+        assert db.session.get(Take, take.id).capture == {"noiseSuppression": True}
+    assert exported(study)[0]["processing"] == "noise_suppression"
+
+
+@pytest.mark.only_mode("local")
+def test_a_take_stays_in_the_database_while_its_file_cannot_be_written(take, server, study):
+    obstacle = study.data_folder / "audio"
+    obstacle.touch()
+    take.send_all()
+    assert take.end()["verdict"]["accepted"]
+    assert exported(study)[0]["samples"].tobytes() == b"".join(take.chunks)
+    obstacle.unlink()
+    assert stored_pcm(server, take.id) == b"".join(take.chunks)
+
+
+def test_a_take_dropped_as_broken_off_is_sent_again_by_its_browser(take, server, study):
+    upload = Upload(take.client, take.task.stimulus, RATE_HZ)
+    upload.send(take.chunks)
+    with server.app.app_context():
+        db.session.execute(update(Take).values(opened_at=now() - timedelta(days=2)))
+        db.session.commit()
+        catch_up.drop_unfinished(db.session())
+        assert db.session.scalar(select(func.count(Chunk.number))) == 0
+    upload.finish(take.chunks, len(b"".join(take.chunks)) / 2 / RATE_HZ)
+    assert exported(study)[0]["samples"].tobytes() == b"".join(take.chunks)
