@@ -23,3 +23,8 @@ class StorageError(SpeechnormsError):
 
 class ClusterError(SpeechnormsError):
     """A Dask cluster that cannot do the work."""
+
+
+def needs_extra(what: str, extra: str) -> str:
+    """The message for an absent extra. Every shell, Windows' too, takes these quotes."""
+    return f'{what} needs more packages. Run: pip install "speechnorms[{extra}]"'

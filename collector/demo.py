@@ -46,7 +46,7 @@ def demo(
         tell(f"3. speechnorms export {study} -o {corpus} --include-rehearsal")
         export_corpus(study, corpus, include_rehearsal=True)
         tell(f"4. speechnorms measure {corpus} -o {features} --model {LIVE_MODEL}")
-        measure_corpus(corpus, features, model=LIVE_MODEL, progress=True)
+        measure_corpus(corpus, features, model=LIVE_MODEL)
         tell(f"5. speechnorms norms {features} -o {folder / 'norms'}")
-        write_norms(build_norms(features, progress=True), folder / "norms")
+        write_norms(build_norms(features), folder / "norms")
         yield server, folder / "norms" / REPORT

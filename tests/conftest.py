@@ -5,6 +5,9 @@ from hypothesis import settings
 
 from tests import servers
 
+# Or a busy machine would put lines of progress into the output that tests read.
+os.environ["TQDM_DISABLE"] = "1"
+
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
 

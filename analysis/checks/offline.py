@@ -5,7 +5,6 @@ from pathlib import Path
 
 import joblib
 import pandas as pd
-from tqdm import tqdm
 
 from speechnorms.analysis.audio import read_audio
 from speechnorms.analysis.checks.listener import check_take, needs_words
@@ -14,6 +13,7 @@ from speechnorms.analysis.errors import AudioError
 from speechnorms.analysis.files.locations import at_hand
 from speechnorms.analysis.files.outputs import check_outputs, write_together
 from speechnorms.analysis.files.whole import sha256_of
+from speechnorms.analysis.progress import counted
 from speechnorms.analysis.transcribe import Recogniser, RecogniserError, WhisperRecogniser
 from speechnorms.analysis.transcribe.whisper import DEFAULT_MODEL
 
@@ -29,7 +29,6 @@ def check_corpus(
     *,
     model: str = DEFAULT_MODEL,
     jobs: int | None = None,
-    progress: bool = False,
 ) -> pd.DataFrame:
     """Give every recording of a corpus the verdict that it would have got live.
 
@@ -43,8 +42,6 @@ def check_corpus(
         The Whisper model: a hub name or a CTranslate2 folder.
     jobs
         Takes to check at once; by default one for each core.
-    progress
-        Show a bar, if standard error is a terminal.
 
     Returns
     -------
@@ -60,8 +57,7 @@ def check_corpus(
     # Threads share one copy of the model, which does its work outside the interpreter's lock.
     pool = joblib.Parallel(jobs, backend="threading", return_as="generator")
     results = pool(joblib.delayed(_row)(entry, recogniser) for entry in corpus.entries)
-    hidden = None if progress else True
-    rows = list(tqdm(results, "Checking", len(corpus.entries), unit="take", disable=hidden))
+    rows = list(counted(results, "Checking", unit="take", total=len(corpus.entries)))
     table = pd.DataFrame(rows, columns=[*COLUMNS[1:], "sha256"]).assign(path=corpus.rows["path"])
 
     if out is not None:

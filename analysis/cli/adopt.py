@@ -28,9 +28,7 @@ def command(
     """
     from speechnorms.analysis.norms import check_adoption
 
-    table = check_adoption(
-        takes, norms, out, task=task, row_per_speaker=row_per_speaker, progress=True
-    )
+    table = check_adoption(takes, norms, out, task=task, row_per_speaker=row_per_speaker)
     counts = ", ".join(
         f"{decision} {n}" for decision, n in table["decision"].value_counts().items()
     )

@@ -40,7 +40,7 @@ def command(corpus: Path | str, out: Path, **options: Any) -> None:
     """
     from speechnorms.analysis.detection.audit import audit_corpus
 
-    audit = audit_corpus(corpus, out, progress=True, **options)
+    audit = audit_corpus(corpus, out, **options)
     if audit.provenance.simulated:
         click.echo("Simulated data is among these recordings.")
     for path, cause in list(audit.unreadable.items())[:5]:

@@ -27,7 +27,7 @@ def command(corpus: Path | str, out: Path, model: str | None, jobs: int | None) 
     from speechnorms.analysis.checks import check_corpus
     from speechnorms.analysis.transcribe.whisper import DEFAULT_MODEL
 
-    table = check_corpus(corpus, out, model=model or DEFAULT_MODEL, jobs=jobs, progress=True)
+    table = check_corpus(corpus, out, model=model or DEFAULT_MODEL, jobs=jobs)
     click.echo(f"Accepted {table['accepted'].sum()} of {len(table)} recordings. Wrote {out}.")
     for reason, count in table["reason"][table["reason"] != "ok"].value_counts().items():
         click.echo(f"  {reason}: {count}")

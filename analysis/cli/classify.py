@@ -53,7 +53,7 @@ def command(table: Path | str, target: str, out: Path, **options: Any) -> None:
     from speechnorms.analysis.reports.detection import by_reason
 
     check_outputs(out / "predictions.csv", "classify")
-    detection = classify(table, target, progress=True, **options)
+    detection = classify(table, target, **options)
     write_detection(detection, out)
     metrics = detection.metrics
     if metrics["simulated"]:

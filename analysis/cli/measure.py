@@ -84,7 +84,6 @@ def command(
         segmenter=segmenter,
         model=model,
         language_options=LanguageOptions(**language),
-        progress=True,
     )
     empty = table[table.filter(items=list(CATALOGUE)).isna().all(axis=1)]
     click.echo(f"Measured {len(table) - len(empty)} of {len(table)} recordings into {out}.")

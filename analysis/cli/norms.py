@@ -90,9 +90,8 @@ def command(
         row_per_speaker=row_per_speaker,
         all_takes=all_takes,
         controls=controls,
-        progress=True,
     )
-    write_norms(norms, folder, progress=True)
+    write_norms(norms, folder)
     if norms.provenance.simulated:
         click.echo("Simulated data: these norms describe no real population.")
     cells = norms.cells

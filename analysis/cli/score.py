@@ -44,7 +44,7 @@ def command(takes: Path | str, norms: Path, out: Path, **options: Any) -> None:
     """
     from speechnorms.analysis.norms import score, write_scores
 
-    scores = score(takes, norms, progress=True, **options)
+    scores = score(takes, norms, **options)
     paths = write_scores(scores, out)
     if scores.provenance.simulated:
         click.echo("Simulated data is among the norms or the takes.")

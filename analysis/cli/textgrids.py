@@ -17,7 +17,7 @@ def command(corpus: Path | str, folder: Path, jobs: int | None) -> None:
     """Write each take's segments and syllables as a Praat TextGrid."""
     from speechnorms.analysis.reports.textgrids import write_textgrids
 
-    done = write_textgrids(corpus, folder, jobs=jobs, progress=True)
+    done = write_textgrids(corpus, folder, jobs=jobs)
     click.echo(f"TextGrids written to {folder}: {len(done.written)}.")
     if done.kept:
         click.echo(f"Already there, and left as they are: {len(done.kept)}.")

@@ -23,7 +23,7 @@ def command(
     """
     from speechnorms.analysis.transcripts import transcribe_corpus
 
-    table = transcribe_corpus(corpus, out, model=model, jobs=jobs, cluster=cluster, progress=True)
+    table = transcribe_corpus(corpus, out, model=model, jobs=jobs, cluster=cluster)
     sources = table["transcript_source"][table["transcript_source"] != ""].value_counts()
     click.echo(f"{sources.sum()} of {len(table)} takes have a transcript in {out}.")
     for source, count in sources.items():

@@ -14,7 +14,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from speechnorms.analysis.detection import predictors
-from speechnorms.analysis.errors import SpeechnormsError
+from speechnorms.analysis.errors import SpeechnormsError, needs_extra
 
 KNOT_QUANTILES = np.linspace(0.01, 0.99, 21)
 
@@ -36,7 +36,7 @@ class Shape:
 
 def require_torch() -> None:
     if not find_spec("torch"):
-        raise SpeechnormsError("The additive model needs torch: pip install 'speechnorms[torch]'")
+        raise SpeechnormsError(needs_extra("The additive model", "torch"))
 
 
 class _Additive(BaseEstimator):

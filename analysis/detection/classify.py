@@ -39,7 +39,6 @@ def classify(
     target: str,
     *,
     norms: Path | str | None = None,
-    progress: bool = False,
     **choices: Any,
 ) -> Detection:
     """Predict a group or a score, and test the prediction on speakers that it never saw.
@@ -52,8 +51,6 @@ def classify(
         A column of groups or, if it holds more than two numbers, of scores.
     norms
         A folder of norms from other speakers, to turn features into deviation scores.
-    progress
-        Shows a bar on a terminal.
     choices
         The fields of `Options`.
     """
@@ -61,7 +58,7 @@ def classify(
     cohort = read_cohort(table, target, options, Path(norms) if norms else None)
     options = _suited(options, regression=not cohort.groups)
     with threadpool_limits(1):  # on matrices this small, threads only wait for each other
-        main, pairs, tests, notes = _comparisons(cohort, options, progress)
+        main, pairs, tests, notes = _comparisons(cohort, options)
         truth, regression = main.truth.to_numpy(float), not cohort.groups
         importance = evidence.importance(
             cohort.values, truth, main.tested, regression, options.seed
@@ -124,16 +121,16 @@ def _suited(options: Options, *, regression: bool) -> Options:
 
 
 def _comparisons(
-    cohort: Cohort, options: Options, progress: bool
+    cohort: Cohort, options: Options
 ) -> tuple[Comparison, list[Comparison], list[dict], list[str]]:
     """The negative group against everyone else, then each pair; their tests; and notes."""
     groups, values, target = cohort.groups, cohort.values, cohort.target
     if not groups:
-        main = compare(cohort, target, values, None, options, progress)
+        main = compare(cohort, target, values, None, options)
         return main, [], evidence.correlations(values, target), []
     truth = (target != groups[0]).astype(float)
     sides = (groups[0], groups[1] if len(groups) == 2 else "all others")
-    main = compare(cohort, truth, values, sides, options, progress)
+    main = compare(cohort, truth, values, sides, options)
     tests = evidence.group_tests(values, truth, main.metrics["name"])
     notes = [
         f"{test['feature']} alone separates the groups completely. Check that it measures speech; "
@@ -151,7 +148,7 @@ def _comparisons(
             unfit = columns.unfit(theirs, truth, regression=False, named=bool(options.features))
             if (theirs := theirs.drop(columns=list(unfit))).empty:
                 raise TooFew
-            pairs.append(compare(cohort, truth, theirs, pair, options, progress))
+            pairs.append(compare(cohort, truth, theirs, pair, options))
             tests += evidence.group_tests(theirs, truth, pairs[-1].metrics["name"])
         except TooFew:
             skipped.append(pair)

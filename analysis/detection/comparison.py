@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from tqdm import tqdm
 
 from speechnorms.analysis import tables
 from speechnorms.analysis.detection import metrics, speakers, splits
@@ -14,6 +13,7 @@ from speechnorms.analysis.detection.labels import FLAGS_OFF
 from speechnorms.analysis.detection.models import Fitted, fit
 from speechnorms.analysis.detection.options import Options
 from speechnorms.analysis.errors import SpeechnormsError
+from speechnorms.analysis.progress import counted
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -30,7 +30,6 @@ def compare(
     values: pd.DataFrame,
     sides: tuple[str, str] | None,
     options: Options,
-    progress: bool,
 ) -> Comparison:
     """`sides` names the negative and the positive group. It is None for a score."""
     regression, seed = sides is None, options.seed
@@ -44,8 +43,7 @@ def compare(
     found = {key: np.full(len(truth), np.nan) for key in ("fold", "score", "age_sex_score", "mean")}
     tested = []
     parts = _splits(cohort, truth, options, regression)
-    bar = tqdm(parts, name, unit="fold", leave=False, disable=None if progress else True, delay=1)
-    for number, (train, test) in enumerate(bar, 1):
+    for number, (train, test) in enumerate(counted(parts, name, unit="fold"), 1):
         model = fit(table[train], target[train], options, regression=regression)
         tested.append((model, test))
         found["fold"][test], found["mean"][test] = number, target[train].mean()

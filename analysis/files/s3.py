@@ -13,7 +13,7 @@ from functools import cache
 from pathlib import PurePosixPath
 from typing import Any, BinaryIO, NamedTuple
 
-from speechnorms.analysis.errors import StorageError
+from speechnorms.analysis.errors import StorageError, needs_extra
 
 SCHEME = "s3://"
 _DOWNLOADS = 3  # boto3 repeats a request that fails, but not a download that breaks off
@@ -174,7 +174,7 @@ def _explained(path: S3Path) -> Iterator[None]:
     try:
         from botocore import exceptions
     except ImportError:
-        raise StorageError(f"Reading {path} needs boto3: pip install 'speechnorms[s3]'") from None
+        raise StorageError(needs_extra(f"Reading {path}", "s3")) from None
     try:
         yield
     except (exceptions.NoCredentialsError, exceptions.PartialCredentialsError):

@@ -10,7 +10,7 @@ from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from speechnorms.analysis.errors import ClusterError
+from speechnorms.analysis.errors import ClusterError, needs_extra
 from speechnorms.analysis.jobs import cluster_worker
 from speechnorms.analysis.jobs.installation import installation
 from speechnorms.analysis.jobs.workers import Answer, Job, Key
@@ -20,7 +20,7 @@ try:
     from distributed import Client, Future, KilledWorker
     from distributed.client import ClosedClientError
 except ImportError:
-    raise ClusterError("A cluster needs Dask: pip install 'speechnorms[dask]'") from None
+    raise ClusterError(needs_extra("A Dask cluster", "dask")) from None
 
 CONNECT_S = 10
 NO_WORKERS_S = 60  # time for a killed one to restart, or a cluster to scale up from none

@@ -7,7 +7,7 @@ from itertools import accumulate
 from statistics import fmean
 from typing import Any
 
-from speechnorms.analysis.errors import SpeechnormsError
+from speechnorms.analysis.errors import SpeechnormsError, needs_extra
 from speechnorms.analysis.features.measured import Measured
 from speechnorms.analysis.language.options import LanguageOptions
 from speechnorms.analysis.language.text import Text
@@ -99,7 +99,7 @@ def _tagger() -> Any:
         import spacy
     except ImportError:
         raise SpeechnormsError(
-            f'The syntax group needs spaCy. Run: pip install "speechnorms[syntax]" && {download}'
+            f"{needs_extra('The syntax group', 'syntax')} && {download}"
         ) from None
     try:
         return spacy.load(MODEL, exclude=["ner", "lemmatizer", "senter"])

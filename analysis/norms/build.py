@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from tqdm import tqdm
 
 from speechnorms.analysis import tables
 from speechnorms.analysis.errors import TableError
@@ -22,6 +21,7 @@ from speechnorms.analysis.norms.results import Cell, FeatureNorms, Norms, TaskNo
 from speechnorms.analysis.norms.sample import Sample
 from speechnorms.analysis.norms.source import read_source, transcribers
 from speechnorms.analysis.norms.variables import feature_values
+from speechnorms.analysis.progress import counted
 
 
 def build_norms(
@@ -33,7 +33,6 @@ def build_norms(
     row_per_speaker: bool = False,
     all_takes: bool = False,
     controls: tuple[str, str] | None = None,
-    progress: bool = False,
 ) -> Norms:
     """Reference intervals for each task, feature and partition of a table.
 
@@ -55,8 +54,6 @@ def build_norms(
         From a corpus of ours, use accepted retakes too.
     controls
         The column and the value that mark healthy speakers, if not a word such as `control`.
-    progress
-        Shows a bar on a terminal when the work is long.
     """
     source = read_source(table, row_per_speaker=row_per_speaker)
     columns = partitions.partition_columns(source.table, by)
@@ -104,7 +101,7 @@ def build_norms(
     )
     # In order of size, because cells with as many speakers share the bootstrap's draws.
     cells = sorted(norms.cells, key=lambda cell: cell.takes.n_speakers)
-    for cell in tqdm(cells, "Limits", unit="cell", delay=1, disable=None if progress else True):
+    for cell in counted(cells, "Limits", unit="cell"):
         _ = cell.used
     return norms
 

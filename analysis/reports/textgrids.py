@@ -9,7 +9,6 @@ from pathlib import Path, PurePath, PurePosixPath
 import joblib
 import parselmouth
 from parselmouth.praat import call
-from tqdm import tqdm
 
 from speechnorms.analysis.audio import read_audio
 from speechnorms.analysis.corpus import Corpus, Entry, read_corpus
@@ -18,6 +17,7 @@ from speechnorms.analysis.features.take import Take
 from speechnorms.analysis.files.locations import Location
 from speechnorms.analysis.files.whole import replacing
 from speechnorms.analysis.jobs.workers import in_workers
+from speechnorms.analysis.progress import counted
 from speechnorms.analysis.reports.landmarks import landmarks
 
 
@@ -49,7 +49,6 @@ def write_textgrids(
     folder: Path | str,
     *,
     jobs: int | None = None,
-    progress: bool = False,
 ) -> TextGrids:
     """Write a TextGrid for each recording, laid out as the audio is. Overwrites none."""
     corpus = corpus if isinstance(corpus, Corpus) else read_corpus(corpus)
@@ -57,8 +56,7 @@ def write_textgrids(
     done = TextGrids(written=[], kept=[path for path in planned if path.exists()], problems=[])
     todo = [(path, (entry, path)) for path, entry in planned.items() if not path.exists()]
     answers = in_workers(_write, todo, min(jobs or joblib.cpu_count(), len(todo)))
-    hidden = None if progress else True
-    for path, problem in tqdm(answers, "Segmenting", len(todo), unit="take", disable=hidden):
+    for path, problem in counted(answers, "Segmenting", unit="take", total=len(todo)):
         if problem == "":
             done.written.append(path)
         else:

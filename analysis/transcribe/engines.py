@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 import numpy as np
 
 from speechnorms.analysis.audio import RATE_HZ
+from speechnorms.analysis.errors import needs_extra
 from speechnorms.analysis.transcribe.recogniser import RecogniserError
 
 # The engines for which the library honours a time-out and can be held to HTTPS.
@@ -64,7 +65,5 @@ def _library() -> Any:
     try:
         import speech_recognition
     except ImportError:
-        raise RecogniserError(
-            "Outside engines need SpeechRecognition. Run: pip install '.[engines]'"
-        ) from None
+        raise RecogniserError(needs_extra("An outside engine", "engines")) from None
     return speech_recognition

@@ -5,14 +5,13 @@ from collections.abc import Collection, Generator
 from contextlib import closing
 from dataclasses import dataclass
 
-from tqdm import tqdm
-
 from speechnorms.analysis.corpus import Corpus
 from speechnorms.analysis.errors import AudioError, SpeechnormsError
 from speechnorms.analysis.features.running.saved import SavedResults
 from speechnorms.analysis.files.locations import at_hand
 from speechnorms.analysis.files.whole import sha256_if_readable
 from speechnorms.analysis.jobs.dispatch import CRASHED, AudioJob, Workforce, cause_of
+from speechnorms.analysis.progress import counted
 from speechnorms.analysis.transcripts.supplied import Said
 from speechnorms.analysis.transcripts.transcript import SPOKEN_KINDS, Transcript
 
@@ -31,7 +30,6 @@ def recognise(
     saved: SavedResults,
     model: str | None,
     workforce: Workforce,
-    progress: bool,
     kinds: Collection[str] = SPOKEN_KINDS,
 ) -> list[Said]:
     """`supplied`, with each gap filled from the saved transcripts or by the recogniser."""
@@ -56,9 +54,8 @@ def recognise(
         else:
             said[index] = Said(reason="the file does not exist; correct its path")
     with closing(_transcribed(jobs, model, workforce)) as answers:
-        hidden = None if progress and jobs else True
-        for index, (sha256, answer) in tqdm(
-            answers, "Transcribing", len(jobs), unit="take", disable=hidden
+        for index, (sha256, answer) in counted(
+            answers, "Transcribing", unit="take", total=len(jobs)
         ):
             saved.put_sha256(corpus.entries[index].path, sha256)
             if isinstance(answer, Transcript):

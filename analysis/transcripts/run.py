@@ -30,13 +30,12 @@ def transcribe_corpus(
     model: str | None = None,
     jobs: int | None = None,
     cluster: str | None = None,
-    progress: bool = False,
 ) -> pd.DataFrame:
     """Transcribe each spontaneous, reading and sequence take that has no transcript.
 
     Parameters
     ----------
-    corpus, jobs, cluster, progress
+    corpus, jobs, cluster
         As for `measure_corpus`.
     out
         A CSV to write, which is itself a manifest, with word times beside it. A later run to the
@@ -56,7 +55,7 @@ def transcribe_corpus(
         check_outputs(out, "transcribe", corpus.manifest, [out.with_suffix(WORDS)])
     said = _corrected(supplied(corpus), _earlier(corpus, out))
     with closing(SavedResults(saved_path(out) if out else None)) as saved:
-        said = recognise(corpus, said, saved, model, workforce, progress)
+        said = recognise(corpus, said, saved, model, workforce)
         hashes = [saved.sha256_of(e.path) if e.has_audio else "" for e in corpus.entries]
         # An object in S3 has no hash until it is read. An unplugged drive must wipe nothing.
         if all(entry.path.is_file() for entry in corpus.entries if entry.has_audio):

@@ -7,8 +7,8 @@ from typing import TypeVar
 
 from sqlalchemy import Engine, select
 from sqlalchemy.orm import Session, lazyload, load_only
-from tqdm import tqdm
 
+from speechnorms.analysis.progress import counted
 from speechnorms.collector.models import Take
 from speechnorms.collector.store.archive import DamagedTake, ErasedTake, read_flac
 from speechnorms.collector.store.storage import Storage
@@ -81,6 +81,6 @@ def _each(job: Callable[[Take], T], takes: Sequence[Take], doing: str) -> list[T
     pool = ThreadPoolExecutor(_AT_ONCE)
     try:
         done = pool.map(job, takes)
-        return list(tqdm(done, doing, len(takes), unit="take", delay=1, disable=None))
+        return list(counted(done, doing, unit="take", total=len(takes)))
     finally:
         pool.shutdown(cancel_futures=True)

@@ -16,8 +16,8 @@ from sqlalchemy import (
     insert,
     select,
 )
-from tqdm import tqdm
 
+from speechnorms.analysis.progress import working
 from speechnorms.collector.models import Base, Consent, Deployment, Stimulus
 
 _TABLES = [table for table in Base.metadata.sorted_tables if table is not Deployment.__table__]
@@ -65,7 +65,7 @@ def load(reading: Connection, writing: Connection) -> None:
 
 
 def _copy(reading: Connection, writing: Connection, tables: list[Table]) -> None:
-    with tqdm(desc="Copying the database", unit="row", delay=1, disable=None) as bar:
+    with working("Copying the database", unit="row") as add:
         for table in tables:
             rows = select(table).execution_options(yield_per=_BATCH)
             if table in _REGISTERED:
@@ -73,4 +73,4 @@ def _copy(reading: Connection, writing: Connection, tables: list[Table]) -> None
                 rows = rows.where(table.c.digest.not_in(known))
             for batch in reading.execute(rows).mappings().partitions():
                 writing.execute(insert(table), [dict(row) for row in batch])
-                bar.update(len(batch))
+                add(len(batch))

@@ -7,11 +7,11 @@ from typing import Literal
 import pandas as pd
 from sqlalchemy import select
 from sqlalchemy.orm import Session, contains_eager
-from tqdm import tqdm
 
 from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.analysis.files.provenance import Provenance
 from speechnorms.analysis.files.whole import replacing, sha256_of
+from speechnorms.analysis.progress import counted
 from speechnorms.collector.export import bids, folder, records
 from speechnorms.collector.export.datasheet import datasheet
 from speechnorms.collector.export.dictionary import dictionary
@@ -129,7 +129,7 @@ def _checked_takes(session: Session, site: Site, include_rehearsal: bool) -> lis
     owed = session.scalars(
         query.where(Take.check_due_at.is_not(None), Take.overruled_at.is_(None))
     ).all()
-    for take in tqdm(owed, "Checking words", unit="take", delay=1, disable=None):
+    for take in counted(owed, "Checking words", unit="take"):
         catch_up.check_again(session, site.storage, site.checks.recogniser, take)
     return list(session.scalars(query))
 
@@ -139,7 +139,7 @@ def _copy_all(
 ) -> tuple[list[tuple[Take, Row]], list[str]]:
     """The takes that were copied, their rows now with checksums, and why the others were not."""
     copied, problems = [], []
-    for take, row in tqdm(planned, "Copying", unit="take", delay=1, disable=None):
+    for take, row in counted(planned, "Copying", unit="take"):
         try:
             sha256 = _copy(session, site, take, corpus / row["path"])
             copied.append((take, row | {"sha256": sha256}))

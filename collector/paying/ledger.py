@@ -13,9 +13,9 @@ from pathlib import Path
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
-from tqdm import tqdm
 
 from speechnorms.analysis.errors import SpeechnormsError
+from speechnorms.analysis.progress import counted, working
 from speechnorms.collector import recruiters
 from speechnorms.collector.models import Payment, Posting, Submission, now
 from speechnorms.collector.paying import owed
@@ -107,7 +107,7 @@ def _settle(session: Session, payments: Iterable[Payment]) -> list[Payment]:
     """
     unsure = []
     unshown = [payment for payment in payments if payment.state in ("sending", "sent")]
-    for payment in tqdm(unshown, "Confirming", unit="bonus", delay=1, disable=None):
+    for payment in counted(unshown, "Confirming", unit="bonus"):
         platform = recruiters.connect(payment.submission.posting.platform)
         shown = platform.bonuses_paid(payment.submission_id).count(payment.amount_cents)
         if shown > payment.n_alike_before:
@@ -126,13 +126,13 @@ def _send_all(session: Session, due: list[Due], ledger: dict[tuple[str, str], Pa
     by_posting: dict[Posting, list[Due]] = defaultdict(list)
     for each in due:
         by_posting[each.submission.posting].append(each)
-    with tqdm(desc="Paying", total=len(due), unit="bonus", delay=1, disable=None) as bar:
+    with working("Paying", total=len(due), unit="bonus") as add:
         for posting, theirs in by_posting.items():
             platform = recruiters.connect(posting.platform)
             for start in range(0, len(theirs), platform.bonus_batch):
                 batch = theirs[start : start + platform.bonus_batch]
                 _send(session, platform, posting.remote_id or "", batch, ledger)
-                bar.update(len(batch))
+                add(len(batch))
 
 
 def _send(

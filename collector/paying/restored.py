@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
-from tqdm import tqdm
 
+from speechnorms.analysis.progress import counted
 from speechnorms.collector import recruiters
 from speechnorms.collector.models import Payment, Restore, Submission
 
@@ -24,7 +24,7 @@ def paid_unrecorded(
         if payment.state == "shown":
             recorded[payment.submission_id][payment.amount_cents] += 1
     found = {}
-    for submission in tqdm(dict.fromkeys(submissions), "Comparing", delay=1, disable=None):
+    for submission in counted(dict.fromkeys(submissions), "Comparing", unit="submission"):
         shown = recruiters.connect(submission.posting.platform).bonuses_paid(submission.id)
         if unrecorded := Counter(shown) - recorded[submission.id]:
             found[submission] = sorted(unrecorded.elements())

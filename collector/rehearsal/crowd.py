@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from tqdm import tqdm
 
 from speechnorms.analysis.errors import SpeechnormsError
+from speechnorms.analysis.progress import counted
 from speechnorms.collector.rehearsal.client import Client
 from speechnorms.collector.rehearsal.speaker import VisitLog, visit
 from speechnorms.collector.rehearsal.voices import Voice
@@ -55,7 +55,7 @@ def rehearse(
             pool.submit(_visit, client, study, seed, log, fast)
             for seed, (client, log) in enumerate(zip(clients, logs, strict=True), first_seed)
         ]
-        done = tqdm(as_completed(visits), "Rehearsing", speakers, unit="visit", disable=None)
+        done = counted(as_completed(visits), "Rehearsing", unit="visit", total=speakers)
         return _summary(logs, clients, [future.result() for future in done])
     finally:
         pool.shutdown(wait=False, cancel_futures=True)

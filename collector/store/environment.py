@@ -14,7 +14,7 @@ from pathlib import Path
 from sqlalchemy import URL, make_url
 from sqlalchemy.exc import ArgumentError
 
-from speechnorms.analysis.errors import SpeechnormsError
+from speechnorms.analysis.errors import SpeechnormsError, needs_extra
 from speechnorms.collector.store.secret import make_data_folder, study_secret
 from speechnorms.collector.study import Study
 
@@ -82,9 +82,7 @@ def read_environment(study: Study) -> Environment:
             "fellows, then `speechnorms restore` with them, into a new folder."
         )
     if not (find_spec("psycopg") and find_spec("boto3")):
-        raise ConfigurationError(
-            'PostgreSQL and S3 need more packages. Run: pip install "speechnorms[cluster]"'
-        )
+        raise ConfigurationError(needs_extra("A study in PostgreSQL and S3", "cluster"))
     return Environment(
         secret=given[SECRET],
         database_url=_database_url(given[DATABASE_URL]),

@@ -6,7 +6,6 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import pandas as pd
-from tqdm import tqdm
 
 from speechnorms.analysis import clac, tables
 from speechnorms.analysis.corpus import Corpus, Entry, read_corpus
@@ -19,6 +18,7 @@ from speechnorms.analysis.errors import AudioError, SpeechnormsError, TableError
 from speechnorms.analysis.files.outputs import check_files, write_together
 from speechnorms.analysis.files.provenance import Provenance
 from speechnorms.analysis.jobs.dispatch import CRASHED, Workforce
+from speechnorms.analysis.progress import counted
 from speechnorms.analysis.reports.audit import audit_report
 
 MAX_SPEAKERS = 10_000
@@ -45,7 +45,6 @@ def audit_corpus(
     wav2vec2: bool = False,
     seed: int = 0,
     jobs: int | None = None,
-    progress: bool = False,
 ) -> Audit:
     """Test whether recording conditions, and not voices, tell groups of speakers apart.
 
@@ -65,8 +64,6 @@ def audit_corpus(
         Of the folds and the permutations.
     jobs
         Processes; by default one for each core.
-    progress
-        Show a bar, if standard error is a terminal.
     """
     if (target is None) == (against is None):
         raise SpeechnormsError("Give either --target COLUMN or --against OTHER_CORPUS.")
@@ -81,7 +78,7 @@ def audit_corpus(
         check_files(paths, "audit", corpora[0].manifest)
 
     embed = wav2vec.Embedder() if wav2vec2 else None
-    results = _examined(list(takes["entry"]), embed, jobs, progress)
+    results = _examined(list(takes["entry"]), embed, jobs)
     named = list(zip(takes["path"], results, strict=True))
     unreadable = {path: each for path, each in named if isinstance(each, str)}
     conditions = [None if isinstance(each, str) else each for each in results]
@@ -159,7 +156,7 @@ def _by_corpus(corpus: Corpus, reference: Corpus) -> pd.DataFrame:
 
 
 def _examined(
-    entries: Sequence[Entry], embed: wav2vec.Embedder | None, jobs: int | None, progress: bool
+    entries: Sequence[Entry], embed: wav2vec.Embedder | None, jobs: int | None
 ) -> list[Conditions | str]:
     work = (
         Job(
@@ -169,8 +166,7 @@ def _examined(
     )
     answers = Workforce(jobs=jobs).run(examine, enumerate(work), len(entries))
     results: list[Conditions | str] = [CRASHED] * len(entries)
-    hidden = None if progress else True
-    for index, result in tqdm(answers, "Listening", len(entries), unit="take", disable=hidden):
+    for index, result in counted(answers, "Listening", unit="take", total=len(entries)):
         if embed and isinstance(result, Conditions):
             result = replace(result, sound=embed(result.sound))
         results[index] = result or CRASHED

@@ -4,7 +4,7 @@ import os
 
 import numpy as np
 
-from speechnorms.analysis.errors import SpeechnormsError
+from speechnorms.analysis.errors import SpeechnormsError, needs_extra
 
 MODEL = "facebook/wav2vec2-base-960h"
 
@@ -18,9 +18,7 @@ class Embedder:
             import torch
             import transformers
         except ImportError:
-            raise SpeechnormsError(
-                "wav2vec 2.0 needs the torch extra: pip install 'speechnorms[torch]'"
-            ) from None
+            raise SpeechnormsError(needs_extra("wav2vec 2.0", "torch")) from None
         transformers.logging.set_verbosity_error()  # it would list the unused recognition head
         transformers.logging.disable_progress_bar()
         try:

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pandas as pd
-from tqdm import tqdm
 
 from speechnorms.analysis.corpus import Corpus, read_corpus
 from speechnorms.analysis.features.catalogue import REVISION
@@ -22,6 +21,7 @@ from speechnorms.analysis.features.running.saved import SavedResults, saved_path
 from speechnorms.analysis.jobs.dispatch import CRASHED, Workforce
 from speechnorms.analysis.jobs.installation import LIBRARIES
 from speechnorms.analysis.language.options import LanguageOptions
+from speechnorms.analysis.progress import working
 from speechnorms.analysis.transcripts.columns import with_transcripts
 from speechnorms.analysis.transcripts.recognition import recognise
 from speechnorms.analysis.transcripts.supplied import Said, supplied
@@ -41,7 +41,6 @@ def measure_corpus(
     segmenter: "Preset" = "adaptive",
     model: str | None = None,
     language_options: LanguageOptions | None = None,
-    progress: bool = False,
 ) -> pd.DataFrame:
     """Measure every recording of a corpus.
 
@@ -68,8 +67,6 @@ def measure_corpus(
         see `transcribe_corpus`.
     language_options
         Whether fillers and punctuation are kept, and how embeddings are made.
-    progress
-        Show a bar, if standard error is a terminal.
 
     Returns
     -------
@@ -90,10 +87,8 @@ def measure_corpus(
     said = supplied(corpus, turns_only=not planner.needs_words)
     with closing(SavedResults(saved_path(Path(out)) if out else None)) as saved:
         if planner.needs_words:
-            said = recognise(
-                corpus, said, saved, model, workforce, progress, planner.kinds_of_words
-            )
-        hashes, n_reused = _measure(corpus, said, planner, saved, workforce, rows, progress)
+            said = recognise(corpus, said, saved, model, workforce, planner.kinds_of_words)
+        hashes, n_reused = _measure(corpus, said, planner, saved, workforce, rows)
         if all(hashes):  # an unplugged drive must not wipe the hours spent on it
             saved.keep_only(hashes)
 
@@ -123,12 +118,10 @@ def _measure(
     saved: SavedResults,
     workforce: Workforce,
     rows: Rows,
-    progress: bool,
 ) -> tuple[list[str], int]:
     """Fills `rows`. Returns the hash that each is saved under, and how many were saved before."""
     n_rows = len(corpus.entries)
     hashes = [""] * n_rows
-    bar = tqdm(desc="Measuring", total=n_rows, unit="take", disable=None if progress else True)
     reused: list[int] = []
 
     def unsaved() -> Iterator[tuple[tuple[int, Job, dict[str, Result]], Job]]:
@@ -146,9 +139,12 @@ def _measure(
             else:
                 rows.fill(index, entry.prompt.kind, known)
                 reused.extend([index] if earlier else [])
-                bar.update()
+                add(1)
 
-    with bar, closing(workforce.run(hash_and_measure, unsaved(), n_rows)) as answers:
+    with (
+        working("Measuring", total=n_rows, unit="take") as add,
+        closing(workforce.run(hash_and_measure, unsaved(), n_rows)) as answers,
+    ):
         for (index, job, known), answer in answers:
             sha256, results = answer or (hashes[index], failure(job, CRASHED))
             if job.path:
@@ -156,5 +152,5 @@ def _measure(
                 saved.put_sha256(corpus.entries[index].path, sha256)
             saved.put(hashes[index], job, results)
             rows.fill(index, job.prompt.kind, known | results)
-            bar.update()
+            add(1)
     return hashes, len(reused)

@@ -24,7 +24,6 @@ def check_adoption(
     *,
     task: str | None = None,
     row_per_speaker: bool = False,
-    progress: bool = False,
 ) -> pd.DataFrame:
     """Whether a site may adopt each limit: `accept`, `reject` or `measure more`.
 
@@ -36,7 +35,7 @@ def check_adoption(
         check_outputs(Path(out), "adopt")
     reference = Reference.read(Path(norms))
     facts = {"task": task} if task else {}
-    source = read_takes(takes, reference, facts, row_per_speaker=row_per_speaker, progress=progress)
+    source = read_takes(takes, reference, facts, row_per_speaker=row_per_speaker)
     healthy, exclusions = reference_rows(source.table, ["stimulus"])
     firsts = healthy.drop_duplicates(["task", "speaker"])
     scores = score_source(replace(source, table=firsts), reference, Path(norms))

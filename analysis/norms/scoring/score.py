@@ -51,7 +51,6 @@ def score(
     by: Sequence[str] | None = None,
     local_controls: Takes | None = None,
     row_per_speaker: bool = False,
-    progress: bool = False,
 ) -> Scores:
     """Judge new takes against the norms in a folder.
 
@@ -73,22 +72,16 @@ def score(
         scaled so that these have the reference's mean and SD.
     row_per_speaker
         Says that each row is another person, so that no `speaker` column is needed.
-    progress
-        Shows a bar on a terminal while audio is measured.
     """
     reference = Reference.read(Path(norms))
     given = {"task": task, "sex": sex, "age": None if age is None else f"{age:g}"}
     stated = with_our_spelling(pd.DataFrame([{k: v for k, v in given.items() if v}])).iloc[0]
     facts = {str(name): value for name, value in stated.items()}
-    source = read_takes(
-        takes, reference, facts, speaker=speaker, row_per_speaker=row_per_speaker, progress=progress
-    )
+    source = read_takes(takes, reference, facts, speaker=speaker, row_per_speaker=row_per_speaker)
     controls = None
     if local_controls is not None:
         renamed = {"task": task} if task else {}
-        controls = read_takes(
-            local_controls, reference, renamed, row_per_speaker=row_per_speaker, progress=progress
-        )
+        controls = read_takes(local_controls, reference, renamed, row_per_speaker=row_per_speaker)
         if not row_per_speaker:
             _check_separate(source, controls)
     return score_source(source, reference, Path(norms), by=by, controls=controls)

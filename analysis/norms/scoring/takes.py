@@ -27,7 +27,6 @@ def read_takes(
     *,
     speaker: str | None = None,
     row_per_speaker: bool = False,
-    progress: bool = False,
 ) -> Source:
     """`facts`, such as the task or the sex, are set on every row.
 
@@ -42,10 +41,10 @@ def read_takes(
         rows = _rows_of(speaker, corpus.rows)
         entries = [corpus.entries[at] for at in rows.index]
         corpus = replace(corpus, rows=rows.reset_index(drop=True), entries=entries)
-        source = _measured(corpus, reference, facts, progress)
+        source = _measured(corpus, reference, facts)
     else:
         corpus = _recording(path, reference, facts, speaker or path.stem)
-        source = _measured(corpus, reference, facts, progress)
+        source = _measured(corpus, reference, facts)
     if "task" in facts and source.table["task"].nunique() > 1:
         raise SpeechnormsError("--task renames the takes' one task, but these are of several.")
     table = source.table.drop(columns="gender" if "sex" in facts else [], errors="ignore")
@@ -73,9 +72,7 @@ def _holds_features(path: Location, reference: Reference) -> bool:
     return measured or not ("path" in table or "transcript" in table)
 
 
-def _measured(
-    corpus: Corpus, reference: Reference, facts: dict[str, str], progress: bool
-) -> Source:
+def _measured(corpus: Corpus, reference: Reference, facts: dict[str, str]) -> Source:
     from speechnorms.analysis.features import measure_corpus
 
     # Any refusal comes before the measuring, which may be long.
@@ -97,7 +94,6 @@ def _measured(
         model=next(models, None),
         language_options=LanguageOptions(**options),
         segmenter=reference.measurement.get("segmenter", "adaptive"),
-        progress=progress,
     )
     inputs = {corpus.manifest.name: corpus.manifest_sha256}
     return replace(read_source(table, row_per_speaker=False), path=corpus.manifest, inputs=inputs)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from speechnorms.analysis.errors import needs_extra
 from speechnorms.collector.recruiters.platform import Declined, PlatformError
 
 try:
@@ -12,7 +13,7 @@ try:
     from botocore.config import Config
     from botocore.exceptions import BotoCoreError, ClientError
 except ImportError:
-    raise PlatformError('MTurk needs boto3. Run: pip install "speechnorms[mturk]"') from None
+    raise PlatformError(needs_extra("MTurk", "mturk")) from None
 
 Record = dict[str, Any]
 

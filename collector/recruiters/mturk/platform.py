@@ -5,8 +5,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
-from tqdm import tqdm
-
+from speechnorms.analysis.progress import counted
 from speechnorms.collector.paying.public_url import is_loopback
 from speechnorms.collector.recruiters.arrival import Arrival
 from speechnorms.collector.recruiters.mturk import hit
@@ -143,7 +142,7 @@ class MTurk:
         ]
 
     def approve(self, submission_ids: Sequence[str]) -> None:
-        for submission_id in tqdm(submission_ids, desc="Approving", delay=1, disable=None):
+        for submission_id in counted(submission_ids, "Approving", unit="assignment"):
             self._decide("approve_assignment", submission_id, "Approved")
 
     def request_return(self, submission_id: str, reason: str) -> None:
@@ -202,7 +201,7 @@ class MTurk:
         earlier = {
             s.participant_id for id_ in offer.excluded_studies for s in self.submissions(id_)
         }
-        for worker in tqdm(sorted(earlier), desc="Excluding", delay=1, disable=None):
+        for worker in counted(sorted(earlier), "Excluding", unit="worker"):
             self._api.call(
                 "associate_qualification_with_worker",
                 QualificationTypeId=found["QualificationTypeId"],
