@@ -12,7 +12,7 @@ from speechnorms.analysis import tables
 from speechnorms.analysis.errors import SpeechnormsError, TableError
 from speechnorms.analysis.files.locations import Location
 from speechnorms.analysis.files.provenance import Provenance, provenance_path
-from speechnorms.analysis.files.whole import make_folder, replacing
+from speechnorms.analysis.files.whole import absent_folders, replacing_together
 
 Content = pd.DataFrame | str | bytes | None
 
@@ -52,8 +52,8 @@ def _check_csv(out: Path, example: str) -> None:
 
 def _check_writable(out: Path) -> None:
     try:
-        make_folder(out.parent)
-        tempfile.TemporaryFile(dir=out.parent).close()
+        outermost_new = [out, *absent_folders(out.parent)][-1]
+        tempfile.TemporaryFile(dir=outermost_new.parent).close()
     except OSError as error:
         raise SpeechnormsError(
             f"Cannot write in {out.parent} ({error.strerror}). Choose another folder."
@@ -65,22 +65,22 @@ def write_together(
 ) -> None:
     """Write a command's files, with its provenance beside the first. None removes a file.
 
-    Only files that an earlier run of the same command wrote are replaced or removed.
+    All of them change, or none does. Only files that an earlier run of the same command wrote
+    are replaced or removed.
     """
     first = next(iter(files))
     written = {path: content for path, content in files.items() if content is not None}
     ours = _guard(list(written), provenance.command, source)
+    removed = [p for p in files if p not in written and p.name in ours and not _is_same(p, source)]
+    record = replace(provenance, outputs=tuple(path.name for path in written))
+    # The record comes before the others, since it is what marks them as ours.
+    written = {provenance_path(first): record.as_json(), **written}
     try:
-        for path in files.keys() - written.keys():
-            if path.name in ours and not _is_same(path, source):
-                path.unlink(missing_ok=True)
-        # Before the others, since it is what marks them as ours.
-        replace(provenance, outputs=tuple(path.name for path in written)).write_beside(first)
-        for path, content in written.items():
-            if isinstance(content, pd.DataFrame):
-                tables.write_table(content, path)
-            else:
-                with replacing(path) as scratch:
+        with replacing_together(list(written), removed) as scratches:
+            for scratch, content in zip(scratches, written.values(), strict=True):
+                if isinstance(content, pd.DataFrame):
+                    tables.write_table(content, scratch)
+                else:
                     scratch.write_bytes(content.encode() if isinstance(content, str) else content)
     except OSError as error:
         raise SpeechnormsError(

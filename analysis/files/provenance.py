@@ -23,9 +23,12 @@ class Provenance:
     outputs: tuple[str, ...] = ()  # the files that the command wrote
     version: str = field(default_factory=lambda: metadata.version("speechnorms"))
 
+    def as_json(self) -> str:
+        return json.dumps(asdict(self), indent=2) + "\n"
+
     def write_beside(self, table: Path) -> None:
         with replacing(provenance_path(table)) as scratch:
-            scratch.write_text(json.dumps(asdict(self), indent=2) + "\n", encoding="utf-8")
+            scratch.write_text(self.as_json(), encoding="utf-8")
 
 
 def provenance_path(table: _Table) -> _Table:

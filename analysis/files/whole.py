@@ -2,8 +2,10 @@
 
 import hashlib
 import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager
+import signal
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from speechnorms.analysis.errors import SpeechnormsError
@@ -13,8 +15,9 @@ from speechnorms.analysis.files.locations import Fetched, Location
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path that becomes `path` if the block ends well, so Ctrl-C leaves no half."""
-    make_folder(path.parent)
-    scratch = path.with_name(f".{secrets.token_hex(4)}.{path.name}")
+    _refuse_s3(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = _scratch_for(path)
     try:
         yield scratch
         scratch.replace(path)
@@ -22,10 +25,74 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
-def make_folder(folder: Path) -> None:
-    if folder.parts[:1] == ("s3:",):
+@contextmanager
+def replacing_together(paths: list[Path], removed: Iterable[Path] = ()) -> Iterator[list[Path]]:
+    """`replacing` for a set: every path changes and those in `removed` go, or nothing does."""
+    scratches = [_scratch_for(path) for path in paths]
+    with ExitStack() as tidying:
+        for path, scratch in zip(paths, scratches, strict=True):
+            tidying.enter_context(folder_if_used(path.parent))
+            tidying.callback(scratch.unlink, missing_ok=True)
+        yield scratches
+        with _ctrl_c_held():
+            # The old all leave before the new come, so not even a killed process mixes the two.
+            old = {path: _scratch_for(path) for path in [*removed, *paths[::-1]] if path.is_file()}
+            _rename_all([*old.items(), *zip(scratches, paths, strict=True)])
+            for aside in old.values():
+                aside.unlink()
+
+
+@contextmanager
+def folder_if_used(folder: Path) -> Iterator[None]:
+    """Make `folder`, and afterwards remove what was made for it if that is still empty."""
+    absent = absent_folders(folder)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        yield
+    finally:
+        for made in absent:
+            with suppress(OSError):
+                made.rmdir()
+
+
+def absent_folders(folder: Path) -> list[Path]:
+    """Those that writing in `folder` would make, the deepest first."""
+    _refuse_s3(folder)
+    return [each for each in (folder, *folder.parents) if not each.exists()]
+
+
+def _refuse_s3(path: Path) -> None:
+    if path.parts[:1] == ("s3:",):
         raise SpeechnormsError("Outputs cannot be written to S3. Name a place on this machine.")
-    folder.mkdir(parents=True, exist_ok=True)
+
+
+def _scratch_for(path: Path) -> Path:
+    return path.with_name(f".{secrets.token_hex(4)}.{path.name}")
+
+
+def _rename_all(moves: list[tuple[Path, Path]]) -> None:
+    """Or none, if one fails, as on Windows for a file that a spreadsheet has open."""
+    with ExitStack() as undoing:
+        for source, target in moves:
+            source.replace(target)
+            undoing.callback(target.replace, source)
+        undoing.pop_all()
+
+
+@contextmanager
+def _ctrl_c_held() -> Iterator[None]:
+    """Ctrl-C takes effect after the block. It never interrupts another thread than the main one."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    held = []
+    handler = signal.signal(signal.SIGINT, lambda number, _frame: held.append(number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        if held:
+            signal.raise_signal(signal.SIGINT)
 
 
 def sha256_if_readable(path: Path | Fetched) -> str:

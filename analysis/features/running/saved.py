@@ -30,6 +30,8 @@ class SavedResults:
 
     def __init__(self, path: Path | None) -> None:
         """With no path, results last only as long as this object."""
+        if path:
+            path.parent.mkdir(parents=True, exist_ok=True)
         try:
             self._database = sqlite3.connect(path or "", timeout=30)
             # Waiting for the disk after every take would slow a run that can simply be repeated.
