@@ -38,7 +38,7 @@ def command(corpus: Path | str, out: Path, **options: Any) -> None:
 
     CORPUS is a manifest, or a folder with manifest.csv, on a disk or at s3://bucket/prefix.
     """
-    from speechnorms.analysis.detection.audit import audit_corpus
+    from speechnorms.analysis.detection import audit_corpus
 
     audit = audit_corpus(corpus, out, **options)
     if audit.provenance.simulated:

@@ -46,9 +46,8 @@ def _choice(name: str, text: str) -> Any:
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=Options.seed, show_default=True)
 def command(table: Path | str, target: str, out: Path, **options: Any) -> None:
     """Predict a group or a score, tested on unseen speakers."""
-    from speechnorms.analysis.detection.classify import classify
-    from speechnorms.analysis.detection.findings import stated
-    from speechnorms.analysis.detection.folder import write_detection
+    from speechnorms.analysis.detection import classify, write_detection
+    from speechnorms.analysis.detection.evaluation.findings import stated
     from speechnorms.analysis.files.outputs import check_outputs
     from speechnorms.analysis.reports.detection import by_reason
 

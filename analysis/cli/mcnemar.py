@@ -12,7 +12,7 @@ _RUN = click.Path(exists=True, file_okay=False, path_type=Path)
 @click.argument("second", type=_RUN)
 def command(first: Path, second: Path) -> None:
     """Test whether two runs of classify differ on the same speakers."""
-    from speechnorms.analysis.detection.mcnemar import mcnemar
+    from speechnorms.analysis.detection import mcnemar
 
     test = mcnemar(first, second)
     if test.simulated:

@@ -21,7 +21,7 @@ _EXISTING = click.Path(exists=True, path_type=Path)
 @speaker_options
 def command(table: Path | str, model: Path, out: Path, **options: Any) -> None:
     """Apply a model that classify saved to new speakers."""
-    from speechnorms.analysis.detection.applying import predict
+    from speechnorms.analysis.detection import predict
     from speechnorms.analysis.files.outputs import check_outputs, write_together
 
     check_outputs(out, "predict")

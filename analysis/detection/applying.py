@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from speechnorms.analysis import tables
-from speechnorms.analysis.detection import speakers
-from speechnorms.analysis.detection.deviations import deviation_scores
-from speechnorms.analysis.detection.saved import MODEL_FILE, About, SavedModel, digests
+from speechnorms.analysis.detection.inputs import speakers
+from speechnorms.analysis.detection.inputs.deviations import deviation_scores
+from speechnorms.analysis.detection.models.saved import MODEL_FILE, About, SavedModel, digests
 from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.analysis.files.locations import Location
 from speechnorms.analysis.files.provenance import Provenance

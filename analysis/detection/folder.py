@@ -3,8 +3,8 @@
 import json
 from pathlib import Path
 
-from speechnorms.analysis.detection.classify import Detection
-from speechnorms.analysis.detection.saved import MODEL_FILE
+from speechnorms.analysis.detection.models.saved import MODEL_FILE
+from speechnorms.analysis.detection.run import Detection
 from speechnorms.analysis.files.outputs import Content, write_together
 from speechnorms.analysis.reports.detection import detection_report
 

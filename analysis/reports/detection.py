@@ -7,11 +7,11 @@ import pandas as pd
 from markupsafe import Markup
 from sklearn.metrics import roc_curve
 
-from speechnorms.analysis.detection.additive import Shape
-from speechnorms.analysis.detection.classify import Detection
-from speechnorms.analysis.detection.findings import findings, stated
-from speechnorms.analysis.detection.predictors import contributions
-from speechnorms.analysis.detection.preparation import prepared
+from speechnorms.analysis.detection.evaluation.findings import findings, stated
+from speechnorms.analysis.detection.models.additive import Shape
+from speechnorms.analysis.detection.models.predictors import contributions
+from speechnorms.analysis.detection.models.preparation import prepared
+from speechnorms.analysis.detection.run import Detection
 from speechnorms.analysis.reports.pages import render
 from speechnorms.analysis.reports.plots import Axis
 from speechnorms.analysis.reports.shapes import explanation, shape_functions

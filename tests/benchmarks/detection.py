@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from speechnorms.analysis.detection.classify import classify
+from speechnorms.analysis.detection import classify
 from speechnorms.analysis.detection.options import CHOICES
 from tests.cohorts import cohort
 

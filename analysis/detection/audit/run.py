@@ -13,7 +13,7 @@ from speechnorms.analysis.detection.audit import permutation, wav2vec
 from speechnorms.analysis.detection.audit.answer import answer, notes
 from speechnorms.analysis.detection.audit.conditions import Conditions, Job, examine
 from speechnorms.analysis.detection.audit.judging import Verdict, judge
-from speechnorms.analysis.detection.labels import read_labels
+from speechnorms.analysis.detection.inputs.labels import read_labels
 from speechnorms.analysis.errors import AudioError, SpeechnormsError, TableError
 from speechnorms.analysis.files.outputs import check_files, write_together
 from speechnorms.analysis.files.provenance import Provenance

@@ -12,7 +12,11 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
-from speechnorms.analysis.detection.additive import AdditiveClassifier, AdditiveRegressor, Shape
+from speechnorms.analysis.detection.models.additive import (
+    AdditiveClassifier,
+    AdditiveRegressor,
+    Shape,
+)
 from speechnorms.analysis.reports.shapes import explanation, shape_functions
 
 needs_torch = pytest.mark.skipif(not find_spec("torch"), reason="needs torch")
@@ -78,7 +82,7 @@ def test_without_torch_a_model_predicts_and_fitting_says_what_to_install():
     script = """
 import sys
 import numpy as np
-from speechnorms.analysis.detection.additive import AdditiveRegressor
+from speechnorms.analysis.detection.models.additive import AdditiveRegressor
 assert "torch" not in sys.modules
 model = AdditiveRegressor()
 model.knots_, model.intercept_ = np.array([[0, 2]]), np.array([10])

@@ -15,7 +15,8 @@ from sklearn.metrics import roc_auc_score
 
 from speechnorms.analysis.audio import RATE_HZ, resample
 from speechnorms.analysis.cli.audit import command
-from speechnorms.analysis.detection.audit import audit_corpus, permutation, wav2vec
+from speechnorms.analysis.detection import audit_corpus
+from speechnorms.analysis.detection.audit import permutation, wav2vec
 from speechnorms.analysis.detection.audit.answer import answer
 from speechnorms.analysis.detection.audit.conditions import conditions_of
 from speechnorms.analysis.detection.audit.judging import judge
@@ -225,7 +226,7 @@ def test_mistakes_are_refused_before_any_work(tmp_path, monkeypatch):
         ({"against": folder}, "the corpus itself"),
         ({"target": "grop"}, "Did you mean 'group'"),
         ({"target": "group", "out": tmp_path}, "not from an earlier run"),
-        ({"target": "group", "wav2vec2": True}, r"pip install 'speechnorms\[torch\]'"),
+        ({"target": "group", "wav2vec2": True}, r'pip install "speechnorms\[torch\]"'),
     ]:
         with pytest.raises(SpeechnormsError, match=message):
             audit_corpus(folder, **options)

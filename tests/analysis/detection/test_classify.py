@@ -11,13 +11,11 @@ from sklearn.metrics import roc_auc_score
 
 from speechnorms.analysis.cli.classify import command
 from speechnorms.analysis.cli.predict import command as predict_command
-from speechnorms.analysis.detection import metrics, models, splits
-from speechnorms.analysis.detection.applying import predict
-from speechnorms.analysis.detection.classify import classify
-from speechnorms.analysis.detection.folder import write_detection
-from speechnorms.analysis.detection.mcnemar import mcnemar
+from speechnorms.analysis.detection import classify, mcnemar, predict, write_detection
+from speechnorms.analysis.detection.evaluation import metrics
+from speechnorms.analysis.detection.models import fitting, splits
+from speechnorms.analysis.detection.models.preparation import prepared
 from speechnorms.analysis.detection.options import CHOICES, Options
-from speechnorms.analysis.detection.preparation import prepared
 from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.analysis.norms import build_norms, write_norms
 from tests.cohorts import cohort
@@ -70,10 +68,10 @@ def test_arrays_predict_as_scikit_learn_does(name, regression):
     values = np.random.default_rng(0).normal(size=(60, 3))
     target = np.where(values[:, 0] + values[:, 1] > np.median(values[:, :2].sum(1)), 1.0, 0)
     target = 2 * target - 1 if regression else target  # already of mean 0 and SD 1
-    fitted = models.fit(values, target, Options(model=name), regression=regression, tune=False)
+    fitted = fitting.fit(values, target, Options(model=name), regression=regression, tune=False)
     seen, new = (prepared(fitted.preparation, rows) for rows in (values, values[::-1] * 0.9))
-    setting = models._GRIDS.get(name, [1])[-1]
-    oracle = models._estimator(name, regression, setting, 0, seen.shape)
+    setting = fitting._GRIDS.get(name, [1])[-1]
+    oracle = fitting._estimator(name, regression, setting, 0, seen.shape)
     oracle.fit(seen, target, sample_weight=np.ones(60))
     if regression:
         expected = oracle.predict(new)

@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 
 from speechnorms.analysis import tables
-from speechnorms.analysis.detection import metrics, speakers, splits
-from speechnorms.analysis.detection.cohort import MIN_GROUP, Cohort, enough
-from speechnorms.analysis.detection.labels import FLAGS_OFF
-from speechnorms.analysis.detection.models import Fitted, fit
+from speechnorms.analysis.detection.evaluation import metrics
+from speechnorms.analysis.detection.inputs import speakers
+from speechnorms.analysis.detection.inputs.cohort import MIN_GROUP, Cohort, enough
+from speechnorms.analysis.detection.inputs.labels import FLAGS_OFF
+from speechnorms.analysis.detection.models import splits
+from speechnorms.analysis.detection.models.fitting import Fitted, fit
 from speechnorms.analysis.detection.options import Options
 from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.analysis.progress import counted

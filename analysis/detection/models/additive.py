@@ -13,7 +13,7 @@ from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
-from speechnorms.analysis.detection import predictors
+from speechnorms.analysis.detection.models import predictors
 from speechnorms.analysis.errors import SpeechnormsError, needs_extra
 
 KNOT_QUANTILES = np.linspace(0.01, 0.99, 21)
@@ -80,7 +80,7 @@ class _Additive(BaseEstimator):
         binary: bool,
     ) -> Self:
         require_torch()
-        from speechnorms.analysis.detection.additive_training import train
+        from speechnorms.analysis.detection.models.additive_training import train
 
         check_consistent_length(y, sample_weight, groups)
         weights = np.ones(len(y)) if sample_weight is None else np.asarray(sample_weight, float)

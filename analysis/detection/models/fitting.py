@@ -9,11 +9,11 @@ from sklearn import ensemble, linear_model, svm, tree
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.exceptions import ConvergenceWarning
 
-from speechnorms.analysis.detection import splits
-from speechnorms.analysis.detection.additive import AdditiveClassifier, AdditiveRegressor
+from speechnorms.analysis.detection.models import splits
+from speechnorms.analysis.detection.models.additive import AdditiveClassifier, AdditiveRegressor
+from speechnorms.analysis.detection.models.predictors import predicted
+from speechnorms.analysis.detection.models.preparation import Arrays, learn_preparation, prepared
 from speechnorms.analysis.detection.options import Options
-from speechnorms.analysis.detection.predictors import predicted
-from speechnorms.analysis.detection.preparation import Arrays, learn_preparation, prepared
 
 # The one setting that is tuned, the simplest model first.
 _GRIDS: dict[str, tuple[float, ...]] = {

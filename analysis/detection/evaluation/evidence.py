@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from speechnorms.analysis.detection import metrics
-from speechnorms.analysis.detection.models import Fitted
+from speechnorms.analysis.detection.evaluation import metrics
+from speechnorms.analysis.detection.models.fitting import Fitted
 
 _SHUFFLES = 5
 _CELLS_AT_ONCE = 1_000_000

@@ -11,8 +11,8 @@ import safetensors
 import safetensors.numpy
 from pydantic import BaseModel
 
-from speechnorms.analysis.detection.cohort import Cohort
-from speechnorms.analysis.detection.models import Fitted
+from speechnorms.analysis.detection.inputs.cohort import Cohort
+from speechnorms.analysis.detection.models.fitting import Fitted
 from speechnorms.analysis.detection.options import Options
 from speechnorms.analysis.errors import SpeechnormsError
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from speechnorms.analysis import tables
-from speechnorms.analysis.detection.labels import speakers_of
+from speechnorms.analysis.detection.inputs.labels import speakers_of
 from speechnorms.analysis.errors import TableError
 from speechnorms.analysis.files.locations import Location
 from speechnorms.analysis.norms.partitions import SEX_COLUMNS, age_ranges

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.special import expit
 
-from speechnorms.analysis.detection.preparation import Arrays
+from speechnorms.analysis.detection.models.preparation import Arrays
 
 
 def predicted(arrays: Arrays, inputs: np.ndarray) -> np.ndarray:

@@ -6,8 +6,8 @@ from pathlib import Path
 import pandas as pd
 
 from speechnorms.analysis import tables
-from speechnorms.analysis.detection import columns, deviations, speakers
-from speechnorms.analysis.detection.labels import read_labels
+from speechnorms.analysis.detection.inputs import columns, deviations, speakers
+from speechnorms.analysis.detection.inputs.labels import read_labels
 from speechnorms.analysis.detection.options import Options
 from speechnorms.analysis.errors import TableError
 from speechnorms.analysis.norms.source import Source

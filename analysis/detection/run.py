@@ -9,14 +9,15 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from speechnorms.analysis import tables
-from speechnorms.analysis.detection import columns, evidence
-from speechnorms.analysis.detection.cohort import Cohort, enough, read_cohort
-from speechnorms.analysis.detection.comparison import Comparison, TooFew, compare
-from speechnorms.analysis.detection.findings import findings
-from speechnorms.analysis.detection.models import fit
+from speechnorms.analysis.detection.evaluation import evidence
+from speechnorms.analysis.detection.evaluation.comparison import Comparison, TooFew, compare
+from speechnorms.analysis.detection.evaluation.findings import findings
+from speechnorms.analysis.detection.inputs import columns
+from speechnorms.analysis.detection.inputs.cohort import Cohort, enough, read_cohort
+from speechnorms.analysis.detection.inputs.speakers import Table
+from speechnorms.analysis.detection.models.fitting import fit
+from speechnorms.analysis.detection.models.saved import SavedModel, describe
 from speechnorms.analysis.detection.options import Options
-from speechnorms.analysis.detection.saved import SavedModel, describe
-from speechnorms.analysis.detection.speakers import Table
 from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.analysis.files.provenance import Provenance
 from speechnorms.analysis.norms.reference import FILE, Reference

@@ -1,0 +1,1 @@
+"""Fitting a model to training speakers, and keeping it as plain arrays."""
