@@ -6,15 +6,22 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from speechnorms.collector.cli._options import study_folder, yes
+from speechnorms.collector.cli._paying import explaining_ctrl_c
 
 if TYPE_CHECKING:
-    from speechnorms.collector.paying.launch import Launch
+    from speechnorms.collector.paying.launching import Launch
 
 
 @click.command("launch")
 @study_folder
 @click.option("--on", required=True, type=click.Choice(["prolific", "mturk"], case_sensitive=False))
-@click.option("--places", required=True, type=click.IntRange(1, 100_000), metavar="N")
+@click.option(
+    "--places",
+    required=True,
+    type=click.IntRange(1, 100_000),
+    metavar="N",
+    help="Participants to pay for.",
+)
 @click.option("--url", required=True, help="The study's public HTTPS address.")
 @click.option("--again", is_flag=True, help="A further wave, without the earlier participants.")
 @yes
@@ -23,9 +30,10 @@ def command(folder: Path, on: str, **options: Any) -> None:
 
     Prolific needs PROLIFIC_API_TOKEN. Run again, this publishes nothing twice.
     """
-    from speechnorms.collector.paying.launch import launch
+    from speechnorms.collector.paying import launch
 
-    done = launch(folder, on, **options)
+    with explaining_ctrl_c(options["yes"]):
+        done = launch(folder, on, **options)
     if done.notice:
         click.echo(done.notice)
     if not done.offers:
@@ -61,7 +69,7 @@ def _show(done: "Launch") -> None:
         "Filters": "; ".join(f"{name} {values}" for name, values in first.filters.items()),
         "Not from": ", ".join(first.excluded_studies),
         "Price": f"{shown(quote.total_cents, currency)}, with fees and tax" if quote else "unknown",
-        "Balance": balance or "not stated by the platform, so not checked",
+        "Balance": quote and (balance or "not stated by the platform, so not checked"),
     }
     for name, text in lines.items():
         if text:

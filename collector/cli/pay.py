@@ -1,12 +1,15 @@
 """`speechnorms pay`"""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from speechnorms.analysis.cli._options import names
 from speechnorms.collector.cli._options import study_folder, yes
+from speechnorms.collector.cli._paying import by_currency, explaining_ctrl_c, ids_option
+
+if TYPE_CHECKING:
+    from speechnorms.collector.paying.payout import Payout
 
 _LISTED = 50
 
@@ -14,7 +17,7 @@ _LISTED = 50
 @click.command("pay")
 @study_folder
 @click.option("--bonus", metavar="AMOUNT", help="Dollars or pounds for everyone approved: 0.50.")
-@click.option("--to", metavar="IDS", default="", callback=names, help="Only for these.")
+@ids_option("--to", "Only for these submissions, participants or speakers.")
 @click.option("--label", default="bonus", show_default=True, help="Nobody gets a label twice.")
 @click.option("--top-up", is_flag=True, help="Make up the platform's least hourly pay.")
 @click.option("--resend", is_flag=True, help="Also those lost for over an hour. Check first.")
@@ -25,25 +28,33 @@ def command(folder: Path, bonus: str | None, **options: Any) -> None:
 
     By default these are for the work of people who returned the study or timed out.
     """
-    from speechnorms.collector.paying.ledger import pay
+    from speechnorms.collector.paying import pay
     from speechnorms.collector.paying.money import cents_of, shown
 
-    done = pay(folder, bonus_cents=None if bonus is None else cents_of(bonus), **options)
+    with explaining_ctrl_c(options["yes"]):
+        done = pay(folder, bonus_cents=None if bonus is None else cents_of(bonus), **options)
     for due in done.due[:_LISTED]:
         amount = shown(due.amount_cents, due.submission.posting.currency)
         click.echo(f"  {due.submission.id}  {due.label}  {amount}")
     if len(done.due) > _LISTED:
         click.echo(f"  and {len(done.due) - _LISTED} more")
-    for currency in {due.submission.posting.currency for due in done.due}:
-        amounts = [d.amount_cents for d in done.due if d.submission.posting.currency == currency]
+    amounts = ((due.amount_cents, due.submission.posting.currency) for due in done.due)
+    for currency, cents in by_currency(amounts).items():
         verb = "Paid" if options["yes"] else "To pay"
-        click.echo(f"{verb}: {len(amounts)}, {shown(sum(amounts), currency)} in all before fees.")
+        click.echo(f"{verb}: {len(cents)}, {shown(sum(cents), currency)} in all before fees.")
     if done.n_paid_before:
-        click.echo(f"Sent earlier under this label: {done.n_paid_before}.")
+        advice = " A further bonus needs another --label." if bonus and not done.due else ""
+        click.echo(f"Sent earlier under this label: {done.n_paid_before}.{advice}")
     if not done.due:
         click.echo("Nothing is due.")
     elif not options["yes"]:
         click.echo("Nothing was paid. Add --yes to pay.")
+    _show_unpaid(done)
+
+
+def _show_unpaid(done: "Payout") -> None:
+    from speechnorms.collector.paying.money import shown
+
     if done.held_back:
         click.echo(
             "Held back for repeated audio, until you approve them on the dashboard: "

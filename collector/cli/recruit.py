@@ -5,7 +5,8 @@ from typing import Any
 
 import click
 
-from speechnorms.collector.cli._options import study_folder, yes
+from speechnorms.collector.cli._options import study_folder
+from speechnorms.collector.cli._paying import explaining_ctrl_c
 
 _ACTIONS = ["status", "pause", "resume", "stop", "places", "fill"]
 
@@ -14,25 +15,26 @@ _ACTIONS = ["status", "pause", "resume", "stop", "places", "fill"]
 @study_folder
 @click.argument("action", type=click.Choice(_ACTIONS), default="status")
 @click.argument("total", type=click.IntRange(1, 100_000), required=False)
-@yes
+@click.option("--yes", is_flag=True, help="Add the places.")
 def command(folder: Path, action: Any, total: int | None, yes: bool) -> None:
     """See, pause, resume or stop a launched study, or add places.
 
     `places TOTAL` raises the places to that total, and `fill` to what the quotas still need.
-    Both show the price, and need --yes.
+    Both show the price, and need --yes. The other actions are done at once.
     """
+    from speechnorms.collector.paying import set_places, steer
     from speechnorms.collector.paying.money import shown
-    from speechnorms.collector.paying.steering import set_places, steer
 
     if (action == "places") != (total is not None):
         raise click.UsageError("Give a total with `places`, and only with it.")
     adding = action in ("places", "fill")
     if adding:
-        rows = set_places(folder, total, yes=yes)
+        with explaining_ctrl_c(yes):
+            rows = set_places(folder, total, yes=yes)
     else:
         rows = steer(folder, None if action == "status" else action)
     for row in rows:
-        parts = [f"{row.state}, {row.places} places, {row.n_to_come} still to come"]
+        parts = [f"{row.state}, {row.places} places, {row.n_to_come} not yet filled"]
         if row.n_wanted is not None:
             parts.append(f"{row.n_usable} usable speakers of {row.n_wanted}")
         if row.more_places:

@@ -2,29 +2,19 @@
 
 import math
 import statistics
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from speechnorms.analysis.errors import SpeechnormsError
-from speechnorms.collector import recruiters
 from speechnorms.collector.models import Payment, Submission
+from speechnorms.collector.paying.ledger import Due, Ledger
 from speechnorms.collector.paying.money import shown
-from speechnorms.collector.paying.reconcile import WORK, Case
-from speechnorms.collector.paying.review import submissions_named
+from speechnorms.collector.paying.postings import Platforms
+from speechnorms.collector.paying.reconcile import WORK, Case, Names, submissions_named
 from speechnorms.collector.study import Study
 
 TOP_UP = "top-up"
 _MAX_REWARDS = 3  # a larger bonus is more likely cents typed for dollars
 _LEAST_CAP_CENTS = 500
-
-
-@dataclass(frozen=True, kw_only=True)
-class Due:
-    submission: Submission
-    label: str
-    amount_cents: int
-    reason: str  # for the participant
 
 
 def for_unpaid_work(study: Study, cases: list[Case]) -> list[Due]:
@@ -56,17 +46,18 @@ def _is_held(case: Case) -> bool:
     return bool(case.visit and case.visit.repeats_audio and not case.visit.approved)
 
 
-def remainders(totals: list[Due], ledger: Iterable[Payment]) -> list[Due]:
-    """What is left of each total after earlier payments, which are labelled `work`, `work 2`..."""
-    earlier = defaultdict(list)
-    for row in (row for row in ledger if row.state != "declined"):
-        earlier[row.submission_id, row.label.split()[0]].append(row.amount_cents)
+def unsent(wanted: list[Due], ledger: Ledger) -> list[Due]:
+    """A label is paid once, but part pay and top-ups are made up, as `work`, `work 2`..."""
     due = []
-    for total in totals:
-        paid = earlier[total.submission.id, total.label]
-        if (left_cents := total.amount_cents - sum(paid)) > 0:
-            label = f"{total.label} {len(paid) + 1}" if paid else total.label
-            due.append(replace(total, label=label, amount_cents=left_cents))
+    for each in wanted:
+        sent = ledger.sent_to(each.submission)
+        if each.label in (WORK, TOP_UP):
+            paid = [row.amount_cents for row in sent if row.label.split()[0] == each.label]
+            if (left_cents := each.amount_cents - sum(paid)) > 0:
+                label = f"{each.label} {len(paid) + 1}" if paid else each.label
+                due.append(replace(each, label=label, amount_cents=left_cents))
+        elif all(row.label != each.label for row in sent):
+            due.append(each)
     return due
 
 
@@ -79,14 +70,14 @@ def again(payment: Payment) -> Due:
     )
 
 
-def top_ups(cases: list[Case]) -> list[Due]:
+def top_ups(cases: list[Case], platforms: Platforms) -> list[Due]:
     """What brings approved work up to the platform's least hourly pay, at the median time taken."""
     approved = _approved(cases)
     due = []
     for posting in {submission.posting for submission in approved}:
         theirs = [submission for submission in approved if submission.posting is posting]
         times_s = [each.seconds_taken for each in theirs if each.seconds_taken]
-        least = recruiters.connect(posting.platform).least_hourly_cents(posting.currency)
+        least = platforms[posting.platform].least_hourly_cents(posting.currency)
         lacking = math.ceil(least * statistics.median(times_s or [0]) / 3600) - posting.reward_cents
         reason = "The study took longer than we estimated. Thank you."
         if lacking > 0:
@@ -96,11 +87,17 @@ def top_ups(cases: list[Case]) -> list[Due]:
     return due
 
 
-def bonuses(cases: list[Case], amount_cents: int, label: str, to: Sequence[str]) -> list[Due]:
+def bonuses(cases: list[Case], amount_cents: int, label: str, to: Names | None) -> list[Due]:
     """For those named, each once, or else for everyone approved."""
+    if amount_cents < 1 or amount_cents != int(amount_cents):
+        raise SpeechnormsError(f"bonus_cents is {amount_cents}. Give whole cents: 50 for 0.50.")
+    label = " ".join(label.casefold().split())  # or `Bonus` would pay `bonus` again
     if (label.split() or [WORK])[0] in (WORK, TOP_UP):
         raise SpeechnormsError(f"The label {label!r} cannot be used. Choose another.")
-    chosen = [submissions_named(cases, name)[-1] for name in to] or _approved(cases)
+    if to is None:
+        chosen = _approved(cases)
+    else:
+        chosen = [theirs[-1] for theirs in submissions_named(cases, to).values()]
     for posting in {submission.posting for submission in chosen}:
         most = max(_LEAST_CAP_CENTS, _MAX_REWARDS * posting.reward_cents)
         if amount_cents > most:
@@ -111,7 +108,7 @@ def bonuses(cases: list[Case], amount_cents: int, label: str, to: Sequence[str])
             )
     reason = "A bonus for taking part. Thank you."
     return [
-        Due(submission=submission, label=label, amount_cents=amount_cents, reason=reason)
+        Due(submission=submission, label=label, amount_cents=int(amount_cents), reason=reason)
         for submission in dict.fromkeys(chosen)
     ]
 

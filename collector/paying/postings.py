@@ -1,5 +1,7 @@
 """A study's published postings, and the platforms that they are on."""
 
+from typing import NamedTuple
+
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
@@ -8,12 +10,28 @@ from speechnorms.collector import recruiters
 from speechnorms.collector.models import Posting
 from speechnorms.collector.recruiters.platform import Platform
 
+Platforms = dict[str, Platform]  # by name
 
-def launched(session: Session) -> list[tuple[Posting, str, Platform]]:
-    """Each posting that a platform knows of, with its ID there. Oldest first."""
-    postings = session.scalars(select(Posting).order_by(Posting.wave, Posting.quota)).all()
-    platforms = {name: recruiters.connect(name) for name in {p.platform for p in postings}}
-    found = [(p, p.remote_id, platforms[p.platform]) for p in postings if p.remote_id]
+
+class Launched(NamedTuple):
+    posting: Posting
+    remote_id: str
+    platform: Platform
+
+
+def platforms_of(session: Session) -> Platforms:
+    """One connection to each platform that the study is on, for all of a command's calls."""
+    names = session.scalars(select(Posting.platform).distinct())
+    return {name: recruiters.connect(name) for name in names}
+
+
+def launched(session: Session, platforms: Platforms) -> list[Launched]:
+    """Each posting that a platform knows of. Oldest first."""
+    postings = session.scalars(select(Posting).order_by(Posting.wave, Posting.quota))
+    found = [Launched(p, p.remote_id, platforms[p.platform]) for p in postings if p.remote_id]
     if not found:
-        raise SpeechnormsError("This study has not been launched. Run `speechnorms launch` first.")
+        raise SpeechnormsError(
+            "This study has not been launched on a platform. Run `speechnorms launch` first. "
+            "Visits by link are reviewed on the dashboard."
+        )
     return found

@@ -1,20 +1,12 @@
 """Whether speakers sent to an address would reach this study, and could record there."""
 
-import ipaddress
 from urllib.parse import urlsplit
 
 import urllib3
 
+from speechnorms.collector.recruiters.platform import is_loopback
 from speechnorms.collector.site import Site
 from speechnorms.collector.store.secret import derived_key
-
-
-def is_loopback(url: str) -> bool:
-    host = urlsplit(url).hostname or ""
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def url_problem(site: Site, url: str, *, local_will_do: bool) -> str | None:

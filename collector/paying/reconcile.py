@@ -1,15 +1,19 @@
 """Setting the platform's submissions beside our visits. The two records stay apart."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from sqlalchemy import select, update
+from sqlalchemy import exists, func, select, update
 from sqlalchemy.orm import Session
 
+from speechnorms.analysis.errors import SpeechnormsError
+from speechnorms.analysis.progress import working
 from speechnorms.collector import recruiters
 from speechnorms.collector.models import Payment, Speaker, Submission, Visit
 from speechnorms.collector.oversight.standing import Standing, standings
-from speechnorms.collector.paying.postings import launched
+from speechnorms.collector.paying.postings import Platforms, launched
 from speechnorms.collector.store import database
 from speechnorms.collector.store.storage import Storage
 from speechnorms.collector.verdicts import duplicates
@@ -39,6 +43,7 @@ FINDINGS: dict[Finding, tuple[str, str]] = {
     "settled": ("Settled", ""),
 }
 WORK = "work"  # the label of a bonus that stands in for the reward
+Names = str | Iterable[str]  # of submissions, participants or speakers
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,21 +53,35 @@ class Case:
     finding: Finding
 
 
-def refresh(session: Session) -> None:
+def refresh(session: Session, platforms: Platforms) -> None:
     """Read every submission from the platforms, and confirm the visits that they bear out."""
-    known = {each.id: each for each in session.scalars(select(Submission))}
-    for posting, remote_id, platform in launched(session):
-        for remote in platform.submissions(remote_id):
-            submission = known.setdefault(remote.id, Submission(id=remote.id, posting=posting))
-            for name in ("participant_id", "status", "seconds_taken", "return_requested"):
-                setattr(submission, name, getattr(remote, name))
-            session.add(submission)
-        session.commit()
-    borne_out = (Submission.id == Visit.submission_id) & (
-        Submission.participant_id == Visit.participant_id
+    with working("Reading submissions"):
+        known = {each.id: each for each in session.scalars(select(Submission))}
+        for posting, remote_id, platform in launched(session, platforms):
+            for remote in platform.submissions(remote_id):
+                if remote.id not in known:
+                    known[remote.id] = Submission(id=remote.id, posting=posting)
+                    session.add(known[remote.id])
+                for name in ("participant_id", "status", "seconds_taken", "return_requested"):
+                    setattr(known[remote.id], name, getattr(remote, name))
+            session.commit()
+        _confirm_visits(session)
+
+
+def _confirm_visits(session: Session) -> None:
+    """A confirmed visit joins the speaker that its participant already is."""
+    borne_out = exists().where(
+        Submission.id == Visit.submission_id, Submission.participant_id == Visit.participant_id
     )
-    unverified = select(Visit).join(Submission, borne_out).where(Visit.verified.is_(False))
+    to_confirm = (Visit.verified.is_(False), borne_out)
     database.take_turn(session, "withdrawal")  # no visit joins a speaker who is being erased
+    # Most people came once. Confirming them together keeps speakers' writes from waiting long.
+    came_once = (
+        select(Visit.participant_id).group_by(Visit.participant_id).having(func.count() == 1)
+    )
+    alone = update(Visit).where(*to_confirm, Visit.participant_id.in_(came_once))
+    session.execute(alone.values(verified=True), execution_options={"synchronize_session": False})
+    unverified = select(Visit).where(*to_confirm)
     for visit in session.scalars(unverified.order_by(Visit.consented_at)).all():
         speaker = verified_speaker(session, visit.recruiter, visit.participant_id)
         own = session.get_one(Speaker, visit.speaker_pseudonym, populate_existing=True)
@@ -72,9 +91,9 @@ def refresh(session: Session) -> None:
     session.commit()
 
 
-def reconciled(session: Session, storage: Storage) -> list[Case]:
+def reconciled(session: Session, storage: Storage, platforms: Platforms) -> list[Case]:
     """The cases as they are now, with every take checked for repeated audio."""
-    refresh(session)
+    refresh(session, platforms)
     duplicates.check_pending(session, storage)
     return cases(session)
 
@@ -96,6 +115,26 @@ def cases(session: Session) -> list[Case]:
     return found + [
         Case(submission=None, visit=v, finding="no_submission") for v in visits.values()
     ]
+
+
+def submissions_named(found: list[Case], names: Names) -> dict[str, list[Submission]]:
+    """Those that each name stands for."""
+    known = defaultdict(list)
+    for case in found:
+        if submission := case.submission:
+            for name in {
+                submission.id,
+                submission.participant_id,
+                case.visit and case.visit.speaker,
+            }:
+                known[name].append(submission)
+    named = {name: known[name] for name in ([names] if isinstance(names, str) else names)}
+    if unknown := [str(name) for name, theirs in named.items() if not theirs]:
+        raise SpeechnormsError(
+            f"No submission, participant or speaker is called {', '.join(unknown)}. "
+            "The dashboard's Review finds them by part of an ID."
+        )
+    return named
 
 
 def _finding(submission: Submission, visit: Standing | None, paid_for_work: bool) -> Finding:

@@ -1,31 +1,47 @@
 """Keeping a restored study from spending again what it spent after its backup was made."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections import Counter
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.analysis.progress import counted
-from speechnorms.collector import recruiters
-from speechnorms.collector.models import Payment, Restore, Submission
+from speechnorms.collector.models import Restore, Submission, now
+from speechnorms.collector.paying.ledger import SETTLED_AFTER, Due, Ledger
 
 
-def last_restore(session: Session) -> Restore | None:
-    return session.scalar(select(Restore).order_by(Restore.restored_at.desc()).limit(1))
+def forgotten_launch(session: Session, on: str) -> list[str]:
+    """The problem with a new launch, if there may be one that the study does not know of."""
+    restore = _last_restore(session)
+    if restore is None:
+        return []
+    return [
+        f"This study was restored as of {restore.backed_up_at:%Y-%m-%d %H:%M} UTC, and knows of "
+        f"no launch after that. Look on {on}. If it has none, add --again."
+    ]
 
 
-def paid_unrecorded(
-    submissions: Iterable[Submission], ledger: Iterable[Payment]
+def forgotten_bonuses(
+    session: Session, ledger: Ledger, due: list[Due], *, is_paying: bool
 ) -> dict[Submission, list[int]]:
-    """The cents of each bonus that the platform shows and the ledger does not account for."""
-    recorded: dict[str, Counter[int]] = defaultdict(Counter)
-    for payment in ledger:
-        if payment.state == "shown":
-            recorded[payment.submission_id][payment.amount_cents] += 1
+    """The cents of each bonus that the platform shows for those `due`, and the ledger lacks."""
+    restore = _last_restore(session)
+    if restore is None or not due:
+        return {}
+    ready_at = restore.restored_at + SETTLED_AFTER
+    if is_paying and now() < ready_at:
+        raise SpeechnormsError(
+            "This study has just been restored, and the platform may not yet show bonuses "
+            f"that were sent before that. Pay after {ready_at:%H:%M} UTC."
+        )
     found = {}
-    for submission in counted(dict.fromkeys(submissions), "Comparing", unit="submission"):
-        shown = recruiters.connect(submission.posting.platform).bonuses_paid(submission.id)
-        if unrecorded := Counter(shown) - recorded[submission.id]:
+    for submission in counted([each.submission for each in due], "Comparing", unit="submission"):
+        recorded = [row.amount_cents for row in ledger.sent_to(submission) if row.state == "shown"]
+        if unrecorded := Counter(ledger.shown_for(submission)) - Counter(recorded):
             found[submission] = sorted(unrecorded.elements())
     return found
+
+
+def _last_restore(session: Session) -> Restore | None:
+    return session.scalar(select(Restore).order_by(Restore.restored_at.desc()).limit(1))

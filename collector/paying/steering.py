@@ -7,12 +7,12 @@ from pathlib import Path
 from sqlalchemy.orm import Session
 
 from speechnorms.analysis.errors import SpeechnormsError
-from speechnorms.collector.models import Posting
+from speechnorms.analysis.progress import working
 from speechnorms.collector.oversight.standing import quota_counts, standings
-from speechnorms.collector.paying.launch import offer_of, shares
 from speechnorms.collector.paying.money import shown, spending
-from speechnorms.collector.paying.postings import launched
-from speechnorms.collector.recruiters.platform import Action, Platform, State
+from speechnorms.collector.paying.postings import Launched, launched, platforms_of
+from speechnorms.collector.paying.waves import offer_of, shares
+from speechnorms.collector.recruiters.platform import Action, State
 from speechnorms.collector.site import opened
 from speechnorms.collector.study import Study
 from speechnorms.collector.verdicts import duplicates
@@ -39,8 +39,23 @@ class Recruiting:
 
 
 def steer(folder: Path | str, action: Action | None = None) -> list[Recruiting]:
-    """Pause, resume or stop the latest wave, where that applies, and say how it then stands."""
-    with opened(folder) as (session, site):
+    """Say how the latest wave stands, after pausing, resuming or stopping it if asked.
+
+    Parameters
+    ----------
+    folder
+        A study that has been launched.
+    action
+        "pause", "resume" or "stop". It is done at once, to the postings that it can apply to.
+
+    Returns
+    -------
+    list of Recruiting
+        One for each quota, or one in all.
+    """
+    if action is not None and action not in _ACTS_ON:
+        raise SpeechnormsError(f"action is {action!r}. Choose {', '.join(_ACTS_ON)} or None.")
+    with opened(folder) as (session, site), working("Asking the platform"):
         wave = _latest(session)
         for _, remote_id, platform in wave:
             if action and platform.study(remote_id).state in _ACTS_ON[action]:
@@ -51,36 +66,55 @@ def steer(folder: Path | str, action: Action | None = None) -> list[Recruiting]:
 def set_places(
     folder: Path | str, total: int | None = None, *, yes: bool = False
 ) -> list[Recruiting]:
-    """Raise the latest wave's places to `total`, or without one to what its quotas still need.
+    """Price more places for the latest wave and, with `yes`, add them.
 
-    The target is absolute, so running this twice adds nothing more. Without `yes`, only prices it.
+    Parameters
+    ----------
+    folder
+        A study that has been launched.
+    total
+        The places in all, so a second call adds nothing. By default, what the quotas still need.
+    yes
+        Spend the money. Without it nothing changes.
+
+    Returns
+    -------
+    list of Recruiting
+        As things stood before, with `more_places` and their price in `more_cents`.
     """
     with opened(folder) as (session, site), spending(session, site):
         wave = _latest(session)
         duplicates.check_pending(session, site.storage)  # which decides who counts as usable
-        rows = _recruiting(session, site.study, wave)
-        planned = []
-        for row, more, (posting, _, platform) in zip(rows, _more(rows, total), wave, strict=True):
-            offer = replace(offer_of(site.study, posting, []), places=more)
-            quote = platform.quote([offer]) if more else None
-            if quote and quote.problems:
-                raise SpeechnormsError(" ".join(quote.problems))
-            planned.append(
-                replace(row, more_places=more, more_cents=quote.total_cents if quote else 0)
-            )
-            lacking = sum(each.more_cents for each in planned) - (
-                (quote and quote.balance_cents) or 0
-            )
-            if quote and quote.balance_cents is not None and lacking > 0:
-                raise SpeechnormsError(
-                    f"The balance is at least {shown(lacking, quote.currency)} short. Add funds."
-                )
-        for row, (posting, remote_id, platform) in zip(planned, wave, strict=True):
-            if yes and row.more_places:
-                platform.set_places(remote_id, row.places + row.more_places)
-                posting.places = row.places + row.more_places
-                session.commit()
-        return planned
+        with working("Asking the platform"):
+            rows = _recruiting(session, site.study, wave)
+            rows = _priced(site.study, wave, rows, _more(rows, total))
+            for row, (posting, remote_id, platform) in zip(rows, wave, strict=True):
+                if yes and row.more_places:
+                    platform.set_places(remote_id, row.places + row.more_places)
+                    posting.places = row.places + row.more_places
+                    session.commit()
+        return rows
+
+
+def _priced(
+    study: Study, wave: list[Launched], rows: list[Recruiting], more: list[int]
+) -> list[Recruiting]:
+    """Refuses before any place is added, if not all can be."""
+    priced, total_cents = list(rows), 0
+    for number, (posting, _, platform) in enumerate(wave):
+        if not more[number]:
+            continue
+        quote = platform.quote([replace(offer_of(study, posting, []), places=more[number])])
+        if quote.problems:
+            raise SpeechnormsError(" ".join(quote.problems))
+        total_cents += quote.total_cents
+        if quote.balance_cents is not None and total_cents > quote.balance_cents:
+            lacking = shown(total_cents - quote.balance_cents, quote.currency)
+            raise SpeechnormsError(f"The balance is at least {lacking} short. Add funds.")
+        priced[number] = replace(
+            rows[number], more_places=more[number], more_cents=quote.total_cents
+        )
+    return priced
 
 
 def _more(rows: list[Recruiting], total: int | None) -> list[int]:
@@ -94,17 +128,17 @@ def _more(rows: list[Recruiting], total: int | None) -> list[int]:
     return [max(0, (row.n_wanted or 0) - (row.n_usable or 0) - row.n_to_come) for row in rows]
 
 
-def _latest(session: Session) -> list[tuple[Posting, str, Platform]]:
-    every = launched(session)
-    newest = max(every, key=lambda each: each[0].created_at)[0]
+def _latest(session: Session) -> list[Launched]:
+    every = launched(session, platforms_of(session))
+    newest = max((each.posting for each in every), key=lambda posting: posting.created_at)
     return [
-        each for each in every if (each[0].platform, each[0].wave) == (newest.platform, newest.wave)
+        each
+        for each in every
+        if (each.posting.platform, each.posting.wave) == (newest.platform, newest.wave)
     ]
 
 
-def _recruiting(
-    session: Session, study: Study, wave: list[tuple[Posting, str, Platform]]
-) -> list[Recruiting]:
+def _recruiting(session: Session, study: Study, wave: list[Launched]) -> list[Recruiting]:
     visits = standings(session)
     counts = {quota.name: (n, quota.speakers) for quota, n in quota_counts(study, visits)}
     ended = {visit.submission_id for visit in visits if visit.completed_at}

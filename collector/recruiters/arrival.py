@@ -1,6 +1,5 @@
 """How a speaker comes to the study, and how they are sent back."""
 
-import hashlib
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -23,11 +22,6 @@ class Arrival:
     def is_personal(self) -> bool:
         """Whether the link stands for one person's one visit."""
         return self.submission_id is not None
-
-    @property
-    def key(self) -> str:
-        claim = (self.recruiter, self.participant_id, self.submission_id)
-        return hashlib.sha256(repr(claim).encode()).hexdigest()[:16]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,8 +1,10 @@
 """What launching, reviewing and paying need of a crowd platform. Money is in cents or pence."""
 
+import ipaddress
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
+from urllib.parse import urlsplit
 
 from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.collector.recruiters.arrival import Arrival
@@ -74,6 +76,8 @@ class Platform(Protocol):
     """Every method but the call that `prepare_bonuses` returns is safe to repeat."""
 
     is_local: bool  # its API is a stand-in on this machine, so a study on this machine will do
+    has_drafts: bool
+    approval_batch: int  # the most approvals in one call
     bonus_batch: int  # the most bonuses in one call
 
     def least_hourly_cents(self, currency: str) -> int:
@@ -121,3 +125,11 @@ class Platform(Protocol):
 
         The returned call pays, and never retries. Only Declined shows that it paid nothing.
         """
+
+
+def is_loopback(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

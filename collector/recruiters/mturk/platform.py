@@ -6,7 +6,6 @@ from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
 from speechnorms.analysis.progress import counted
-from speechnorms.collector.paying.public_url import is_loopback
 from speechnorms.collector.recruiters.arrival import Arrival
 from speechnorms.collector.recruiters.mturk import hit
 from speechnorms.collector.recruiters.mturk.api import AlreadyDone, Api, Record, session
@@ -21,6 +20,7 @@ from speechnorms.collector.recruiters.platform import (
     RemoteStudy,
     RemoteSubmission,
     State,
+    is_loopback,
 )
 
 _PAST = datetime(2015, 1, 1, tzinfo=UTC)
@@ -31,7 +31,8 @@ def connect() -> Platform:
 
 
 class MTurk:
-    bonus_batch = 1
+    has_drafts = False
+    approval_batch = bonus_batch = 1
 
     def __init__(self) -> None:
         aws = session()
@@ -142,7 +143,7 @@ class MTurk:
         ]
 
     def approve(self, submission_ids: Sequence[str]) -> None:
-        for submission_id in counted(submission_ids, "Approving", unit="assignment"):
+        for submission_id in submission_ids:
             self._decide("approve_assignment", submission_id, "Approved")
 
     def request_return(self, submission_id: str, reason: str) -> None:

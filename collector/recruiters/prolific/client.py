@@ -8,13 +8,12 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from http import HTTPStatus
 from typing import TypeVar
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl, quote, urlsplit
 
 import urllib3
 from pydantic import BaseModel, ValidationError
 
-from speechnorms.collector.paying.public_url import is_loopback
-from speechnorms.collector.recruiters.platform import Declined, PlatformError
+from speechnorms.collector.recruiters.platform import Declined, PlatformError, is_loopback
 from speechnorms.collector.recruiters.prolific.replies import Listed, Page
 
 BACK_OFF_S: tuple[float, ...] = (0.5, 1, 2, 4, 8)  # before each retry
@@ -44,6 +43,10 @@ class Unsure(PlatformError):
 
 class Unreached(Unsure):
     """No connection was made, so the request never left."""
+
+
+def path_of(*parts: str) -> str:
+    return "".join(f"/{quote(part, safe='')}" for part in parts) + "/"
 
 
 def parsed(shape: type[Reply], body: bytes) -> Reply:

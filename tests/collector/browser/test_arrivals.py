@@ -2,7 +2,7 @@ from urllib.parse import urlencode
 
 from playwright.sync_api import expect
 
-from speechnorms.collector.paying.launch import launch
+from speechnorms.collector.paying import launch
 from speechnorms.collector.serving.server import Server
 from tests.collector.helpers import begin_visit, edit, say
 from tests.collector.prolific_double import prolific  # noqa: F401

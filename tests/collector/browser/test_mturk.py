@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from sqlalchemy import select
 
 from speechnorms.collector.models import Visit
-from speechnorms.collector.paying.launch import launch
+from speechnorms.collector.paying import launch
 from speechnorms.collector.site import opened
 from tests.collector.browser.person import HELLO, MICROPHONE_HZ
 from tests.collector.helpers import begin_visit, performance, say
@@ -25,10 +25,15 @@ SANDBOX = "allow-scripts allow-same-origin allow-forms allow-popups"
 
 
 @pytest.fixture
-def hit_id(monkeypatch, study, server):
-    with serving(monkeypatch):
-        set_paid(study)
-        yield launch(study.folder, "mturk", places=3, url=server.url, yes=True).published[0]
+def fake(monkeypatch):
+    with serving(monkeypatch) as fake:
+        yield fake
+
+
+@pytest.fixture
+def hit_id(fake, study, server):
+    set_paid(study)
+    return launch(study.folder, "mturk", places=3, url=server.url, yes=True).published[0]
 
 
 @pytest.fixture
@@ -81,20 +86,25 @@ def test_a_frame_without_the_microphone_offers_a_tab_on_the_same_visit(
     assert workers_with_visits(study) == ["AWORKER0"]
 
 
-def test_a_finished_visit_is_submitted_and_cannot_be_repeated(worker, server, study, hit_id):
+def test_a_finished_visit_is_submitted_late_and_cannot_be_repeated(
+    worker, server, study, hit_id, fake
+):
     client = begin_visit(server.url, study, arrival=arrival(hit_id, 0))
     for task in study.tasks:
         say(client, task)
     client.put("visit/completion", {})
     submit = "https://www.mturk.com/mturk/externalSubmit"
     worker.context.route(submit, lambda route: route.fulfill(body="Submitted"))
-    frame = framed(worker, server, arrival(hit_id, 0))
+    expect(framed(worker, server, arrival(hit_id, 0)).get_by_text("have finished")).to_be_visible()
+    frame = framed(worker, server, arrival(hit_id, 1, workerId="AWORKER0"))  # the first has lapsed
     with worker.page.expect_request(submit) as sent:
         frame.get_by_role("button", name=study.wording["page"]["return"]).click()
     assert sent.value.method == "POST"
-    assert parse_qs(sent.value.post_data)["assignmentId"] == ["3WORK0"]
+    assert parse_qs(sent.value.post_data)["assignmentId"] == ["3WORK1"]
 
-    frame = framed(worker, server, arrival(hit_id, 1, workerId="AWORKER0"))
+    fake.submit(hit_id, "3WORK1", "AWORKER0")
+    worker.page.goto(f"{server.url}?{urlencode(arrival(hit_id, 2, workerId='AWORKER0'))}")
+    frame = worker.page  # which shares no storage with the frame
     frame.get_by_role("button", name=AGREE).click()
     expect(frame.get_by_text(study.wording["closed"]["taken_part"])).to_be_visible()
     assert workers_with_visits(study) == ["AWORKER0"]

@@ -73,7 +73,9 @@ def test_a_launch_killed_at_either_step_is_published_once(researcher, prolific, 
 
 def test_a_failed_launch_does_not_bind_a_smaller_one(researcher, prolific):
     prolific.fail("POST", "/transition/$", how="400")
-    researcher.launch(200, "--yes", fails=True)
+    prolific.fail("POST", "/studies/$", how="500", times=6)  # so nobody knows if there is a draft
+    for places in (2000, 200):
+        researcher.launch(places, "--yes", fails=True)
     researcher.launch(2, "--yes")
     assert states(prolific) == [("UNPUBLISHED", 200), ("ACTIVE", 2)]
 

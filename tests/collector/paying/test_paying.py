@@ -4,10 +4,13 @@ from datetime import timedelta
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sqlalchemy import select
 
 from speechnorms.analysis.errors import SpeechnormsError
-from speechnorms.collector.paying import ledger
+from speechnorms.collector.models import Visit
+from speechnorms.collector.paying import launch, ledger, pay, review, steer
 from speechnorms.collector.paying.money import cents_of, spending
+from speechnorms.collector.recruiters.prolific.platform import Prolific
 from speechnorms.collector.rehearsal.client import Client, Refused
 from speechnorms.collector.site import opened
 from tests.collector.helpers import COMMAND, begin_visit, exported, say, silence
@@ -31,7 +34,10 @@ def approved(researcher, prolific):
     return submission
 
 
-def test_45_submissions_are_each_paid_exactly_once_through_a_crash(researcher, prolific, study):
+def test_45_submissions_are_each_paid_exactly_once_through_a_crash(
+    researcher, prolific, study, monkeypatch
+):
+    monkeypatch.setattr(Prolific, "approval_batch", 15)
     researcher.launch(45, "--yes")
     good = [researcher.participant() for _ in range(40)]
     poor = researcher.participant("poor")
@@ -50,6 +56,7 @@ def test_45_submissions_are_each_paid_exactly_once_through_a_crash(researcher, p
     prolific.fail("POST", "bulk-approve", how="lose_reply")
     for _ in range(2):
         researcher.run("review", "--yes")
+    assert prolific.n_calls("POST", "bulk-approve") == 1 + 3  # the lost one, and 15 + 15 + 10
     researcher.run("review", "--request-return", poor, "--yes")
     prolific.leave(poor)
 
@@ -104,12 +111,23 @@ def test_a_declined_bonus_is_simply_due_again(researcher, prolific, approved):
     prolific.fail("POST", PAY, how="400")
     researcher.run("pay", "--bonus", "0.5", "--yes", fails=True)
     researcher.run("pay", "--bonus", "0.5", "--yes")
+    assert "another --label" in researcher.run("pay", "--bonus", "1", "--label", "Bonus ", "--yes")
     assert paid(prolific) == {approved: [50]}
 
 
-def test_cents_typed_for_dollars_and_two_terminals_are_refused(
-    researcher, prolific, approved, study
-):
+def test_slips_and_two_terminals_pay_nothing(researcher, prolific, approved, study):
+    assert "nobody" in researcher.run("pay", "--bonus", "1", "--to", "", "--yes", fails=True)
+    assert not pay(study.folder, bonus_cents=100, to=[], yes=True).due
+    assert len(pay(study.folder, bonus_cents=100, to=approved).due) == 1
+    for slip, words in [
+        (lambda: pay(study.folder, bonus_cents=0.5, yes=True), "whole cents"),
+        (lambda: pay(study.folder, label="thanks", yes=True), "go with --bonus"),
+        (lambda: launch(study.folder, "prolfic", places=1, url=""), "prolific or mturk"),
+        (lambda: launch(study.folder, "Prolific", places=0, url=""), "from 1"),
+        (lambda: steer(study.folder, "halt"), "pause, resume, stop"),
+    ]:
+        with pytest.raises(SpeechnormsError, match=words):
+            slip()
     assert "over this study's limit" in researcher.run("pay", "--bonus", "50", "--yes", fails=True)
     with opened(study.folder) as place, spending(*place):
         assert "Another command" in researcher.run("pay", "--bonus", "1", "--yes", fails=True)
@@ -150,6 +168,9 @@ def test_a_bonus_that_was_accepted_but_never_shows_is_reported(
     assert "not shown" not in researcher.run("pay")
     monkeypatch.setattr(ledger, "SETTLED_AFTER", timedelta(0))
     assert "not shown" in researcher.run("pay")
+    prolific.fail("POST", PAY, how="400")  # which says nothing of the first try
+    researcher.run("pay", "--resend", "--yes", fails=True)
+    assert "not shown" in researcher.run("pay", "--bonus", "0.5", "--yes")
     prolific.settle()
     assert "not shown" not in researcher.run("pay", "--resend", "--yes")
     assert paid(prolific) == {approved: [50]}
@@ -193,6 +214,9 @@ def test_review_lists_mismatches_both_ways_and_approves_none_of_them(researcher,
     ]:
         assert line in output
     assert not any(prolific.approvals.values())
+    short = ["--reject", doubtful[0], "--message", "No.", "--approve", doubtful[2], "--yes"]
+    assert "at least 100" in researcher.run("review", *short, fails=True)
+    assert not any(prolific.approvals.values())
     researcher.run("review", "--approve", doubtful[2], "--yes")
     assert "needs --message" in researcher.run("review", "--reject", doubtful[0], fails=True)
     researcher.run(
@@ -213,8 +237,23 @@ def test_an_outage_turns_nobody_away_but_a_false_link_is_refused(researcher, pro
     submission = researcher.participant()
     prolific.down = False
     prolific.submit(submission)
+    assert not review(study.folder, approve=[], yes=True).approved
     researcher.run("review", "--yes")
     assert prolific.approvals[submission] == 1
+    with opened(study.folder) as (session, _):
+        assert session.scalars(select(Visit.verified)).all() == [True]
+
+
+@pytest.mark.only_mode("local")
+def test_a_participant_s_unconfirmed_visits_become_one_speaker(researcher, prolific, study):
+    researcher.launch(5, "--yes")
+    queries = [prolific.arrive(next(iter(prolific.studies)), who) for who in ("p1", "p1", "p2")]
+    prolific.down = True
+    for query in queries:
+        begin_visit(researcher.url, study, arrival=query)
+    prolific.down = False
+    cases = review(study.folder).cases
+    assert len({(case.visit.participant_id, case.visit.speaker) for case in cases}) == 2
 
 
 def test_a_participant_gets_their_visit_and_code_back_in_another_browser(

@@ -7,31 +7,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.collector import recruiters
-from speechnorms.collector.paying.launch import launch
-from speechnorms.collector.paying.ledger import pay
-from speechnorms.collector.paying.review import review
-from speechnorms.collector.paying.steering import set_places, steer
+from speechnorms.collector.paying import launch, pay, review, set_places, steer
 from speechnorms.collector.recruiters.mturk import api, hit
-from speechnorms.collector.recruiters.platform import Bonus, Declined, Offer, PlatformError
+from speechnorms.collector.recruiters.platform import Bonus, Declined, PlatformError
 from speechnorms.collector.study.settings import Quota
+from tests.collector import prolific_flow
 from tests.collector.helpers import begin_visit, say
 from tests.collector.recruiters.fake_mturk import arrival, serving, set_paid
 
-OFFER = Offer(
-    key="p1",
-    title="Speech",
-    description="Talk.",
-    url="https://example.org/a&b<c>/",
-    places=3,
-    reward_cents=200,
-    minutes=10,
-    completion_code="C1",
-    quota=None,
-    filters={},
-    excluded_studies=[],
-    project="",
-)
+OFFER = replace(prolific_flow.OFFER, key="p1", url="https://example.org/a&b<c>/", places=3)
 
 
 @pytest.fixture(autouse=True)
@@ -61,6 +47,8 @@ def test_work_goes_from_launch_to_pay_once_despite_lost_replies(fake, go, study,
     fake.mishaps["CreateHIT"] = "lost"
     with pytest.raises(PlatformError):
         go(yes=True)
+    with pytest.raises(SpeechnormsError, match="may be live"):
+        go(2, yes=True)
     fake.tokens.clear()  # a day has passed
     assert go(yes=True).published == list(fake.hits) == ["3HIT0"]
     assert fake.hits["3HIT0"]["Reward"] == "2.05"

@@ -292,8 +292,7 @@ def test_verifying_gives_up_on_silence(prolific, platform, study, monkeypatch):
     released.set()
 
 
-def test_approvals_go_in_batches_and_survive_a_lost_reply(prolific, platform, study, monkeypatch):
-    monkeypatch.setattr(adapter, "APPROVAL_BATCH", 2)
+def test_approvals_survive_a_lost_reply(prolific, platform, study):
     keys = [prolific.arrive(study)["SESSION_ID"] for _ in range(5)]
     for key in keys:
         prolific.submit(key)
@@ -303,7 +302,7 @@ def test_approvals_go_in_batches_and_survive_a_lost_reply(prolific, platform, st
     assert not prolific.approvals
     prolific.settle()
     assert prolific.approvals == dict.fromkeys(keys, 1)
-    assert prolific.n_calls("POST", "bulk-approve") == 4
+    assert prolific.n_calls("POST", "bulk-approve") == 2
 
 
 def test_a_participant_is_asked_to_return_once(prolific, platform, study, submission):

@@ -1,0 +1,156 @@
+"""Publishing a study on a platform, once."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from sqlalchemy.orm import Session
+
+from speechnorms.analysis.errors import SpeechnormsError
+from speechnorms.analysis.progress import working
+from speechnorms.collector import recruiters
+from speechnorms.collector.models import Posting, now
+from speechnorms.collector.paying.money import shown, spending
+from speechnorms.collector.paying.public_url import url_problem
+from speechnorms.collector.paying.restored import forgotten_launch
+from speechnorms.collector.paying.waves import Wave, offer_of, wave_to_launch
+from speechnorms.collector.recruiters.platform import (
+    Declined,
+    Offer,
+    Platform,
+    PlatformError,
+    Quote,
+)
+from speechnorms.collector.site import Site, opened
+
+
+@dataclass(frozen=True, kw_only=True)
+class Launch:
+    offers: list[Offer]  # those not published before this call
+    quote: Quote | None  # None if the platform could not be asked
+    problems: list[str]  # anything that stops the launch
+    notice: str
+    published: list[str]  # the platform's IDs, from this call or an earlier one
+
+
+def launch(
+    folder: Path | str, on: str, *, places: int, url: str, yes: bool = False, again: bool = False
+) -> Launch:
+    """Preview a paid study or, with `yes` and no problems, publish it.
+
+    A launch that was cut short is finished, and a finished one is not repeated.
+
+    Parameters
+    ----------
+    folder
+        The study. Its `study.toml` gives the reward, filters and quotas.
+    on
+        "prolific" or "mturk". The credentials come from the environment.
+    places
+        How many participants to pay for, over all quotas.
+    url
+        The public address at which this study is being served.
+    yes
+        Spend the money. Without it nothing changes.
+    again
+        Start a further wave once the last has ended, keeping its participants out.
+
+    Returns
+    -------
+    Launch
+        With the price in `quote`. If it has `problems`, nothing was published.
+    """
+    on = on.lower()
+    if on not in recruiters.PLATFORMS:
+        raise SpeechnormsError(f"on is {on!r}. Choose {' or '.join(recruiters.PLATFORMS)}.")
+    if places < 1 or places != int(places):
+        raise SpeechnormsError(f"places is {places}. Give a whole number from 1.")
+    with opened(folder) as (session, site), spending(session, site), working(f"Asking {on}"):
+        wave = wave_to_launch(session, site.study, on, places=int(places), url=url, again=again)
+        offers = [offer_of(site.study, posting, wave.earlier) for posting in wave.unpublished]
+        quote, problems = _vet(site, on, wave, offers) if offers else (None, [])
+        if wave.is_new and not again:
+            problems += forgotten_launch(session, on)
+        if yes and quote and not problems:
+            _store(session, wave, quote.currency)
+            _publish(session, recruiters.connect(on), wave.unpublished, offers)
+        return Launch(
+            offers=offers,
+            quote=quote,
+            problems=problems,
+            notice=recruiters.notice(on),
+            published=[p.remote_id for p in wave.postings if p.published_at and p.remote_id],
+        )
+
+
+def _vet(site: Site, on: str, wave: Wave, offers: list[Offer]) -> tuple[Quote | None, list[str]]:
+    """The price, and all that stops the launch."""
+    if not offers[0].reward_cents:
+        return None, ["study.toml has no reward. Add one under [paid], such as reward = 2.00."]
+    try:
+        platform = recruiters.connect(on)
+        # What is out already has been paid for, though a crash kept us from noting it.
+        unpaid = [
+            offer
+            for offer, posting in zip(offers, wave.unpublished, strict=True)
+            if not posting.remote_id or platform.study(posting.remote_id).state == "draft"
+        ]
+        quote = platform.quote(unpaid or offers)
+        return quote, list(_problems(site, platform, wave, quote)) if unpaid else []
+    except PlatformError as error:
+        return None, [str(error)]
+
+
+def _problems(site: Site, platform: Platform, wave: Wave, quote: Quote) -> Iterator[str]:
+    first = wave.postings[0]
+    yield from quote.problems
+    if problem := url_problem(site, first.url, local_will_do=platform.is_local):
+        yield problem
+    hourly_cents = first.reward_cents * 60 / first.minutes
+    if hourly_cents < (least_cents := platform.least_hourly_cents(quote.currency)):
+        yield (
+            f"The pay is {shown(hourly_cents, quote.currency)} an hour, under the platform's least "
+            f"of {shown(least_cents, quote.currency)}. Raise reward in study.toml to "
+            f"{shown(math.ceil(least_cents * first.minutes / 60), '')} or more."
+        )
+    # After a lost reply, the balance may be short because the places have been paid for.
+    if wave.is_new and quote.balance_cents is not None and quote.balance_cents < quote.total_cents:
+        lacking = shown(quote.total_cents - quote.balance_cents, quote.currency)
+        yield f"The balance is {lacking} short. Add funds, or ask for fewer places."
+    if any(platform.study(p.remote_id).state != "finished" for p in wave.earlier if p.remote_id):
+        yield "An earlier wave is still open. Stop it first, or add places to it."
+
+
+def _store(session: Session, wave: Wave, currency: str) -> None:
+    for posting in wave.replaces:
+        session.delete(posting)
+    for posting in wave.unpublished:
+        posting.currency = currency
+        session.add(posting)
+    session.commit()
+
+
+def _publish(
+    session: Session, platform: Platform, postings: list[Posting], offers: list[Offer]
+) -> None:
+    """Each fact is committed before the next call, so a second run finds what the first did."""
+    for posting, offer in zip(postings, offers, strict=True):
+        try:
+            posting.remote_id = posting.remote_id or platform.draft(offer)
+        except Declined:
+            _forget_undrafted(session, postings)
+            raise
+        session.commit()
+    for posting in postings:
+        platform.publish(posting.remote_id or "")
+        posting.published_at = now()
+        session.commit()
+
+
+def _forget_undrafted(session: Session, postings: list[Posting]) -> None:
+    """A plan that the platform refuses outright must not bind the next, mended, launch."""
+    if not any(posting.remote_id for posting in postings):
+        for posting in postings:
+            session.delete(posting)
+        session.commit()

@@ -1,0 +1,127 @@
+"""What a launch would post: the wave that was cut short, a new one, or nothing."""
+
+import hashlib
+from dataclasses import dataclass, field
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from speechnorms.analysis.errors import SpeechnormsError
+from speechnorms.collector import recruiters
+from speechnorms.collector.models import Posting
+from speechnorms.collector.oversight.standing import quota_counts, standings
+from speechnorms.collector.recruiters.platform import Offer
+from speechnorms.collector.study import Study
+
+
+@dataclass(frozen=True, kw_only=True)
+class Wave:
+    postings: list[Posting]  # one for each quota
+    earlier: list[Posting]  # of the waves before it, whose participants are kept out
+    is_new: bool  # only planned, and not yet in the database
+    replaces: list[Posting] = field(default_factory=list)  # a launch that never went live
+
+    @property
+    def unpublished(self) -> list[Posting]:
+        return [posting for posting in self.postings if posting.published_at is None]
+
+
+def wave_to_launch(
+    session: Session, study: Study, on: str, *, places: int, url: str, again: bool
+) -> Wave:
+    """Changes nothing."""
+    as_planned = select(Posting).order_by(Posting.created_at, Posting.quota)
+    every = list(session.scalars(as_planned.filter_by(platform=on)))
+    number = max((posting.wave for posting in every), default=0)
+    last = Wave(
+        postings=[posting for posting in every if posting.wave == number],
+        earlier=[posting for posting in every if posting.wave != number],
+        is_new=False,
+    )
+    if last.unpublished:
+        if last.postings[0].request_digest == _digest(study, places, url):
+            return last
+        _refuse_if_live(on, last.postings)
+        planned = _plan(session, study, on, number + 1, places, url)
+        return Wave(postings=planned, earlier=last.earlier, is_new=True, replaces=last.postings)
+    if every and not again:
+        return last
+    planned = _plan(session, study, on, number + 1, places, url)
+    return Wave(postings=planned, earlier=every, is_new=True)
+
+
+def shares(places: int, wanted: dict[str, int]) -> dict[str, int]:
+    """In proportion to what each quota lacks, the odd places going to the largest remainders."""
+    parts = {name: divmod(places * n, sum(wanted.values())) for name, n in wanted.items()}
+    n_odd = places - sum(whole for whole, _ in parts.values())
+    favoured = sorted(parts, key=lambda name: -parts[name][1])[:n_odd]
+    return {name: whole + (name in favoured) for name, (whole, _) in parts.items()}
+
+
+def offer_of(study: Study, posting: Posting, earlier: list[Posting]) -> Offer:
+    paid = study.settings.paid
+    quotas = {"": None} | {quota.name: quota for quota in study.settings.quotas}
+    if posting.quota not in quotas:
+        raise SpeechnormsError(
+            f"The study was launched with the quota {posting.quota}, which study.toml no longer "
+            "has. Put it back, or stop this wave and launch another with --again."
+        )
+    return Offer(
+        key=posting.key,
+        title=study.settings.title,
+        description=paid.description,
+        url=posting.url,
+        places=posting.places,
+        reward_cents=posting.reward_cents,
+        minutes=posting.minutes,
+        completion_code=posting.completion_code,
+        quota=quotas[posting.quota],
+        filters=paid.filters,
+        excluded_studies=[*paid.exclude_studies, *(p.remote_id for p in earlier if p.remote_id)],
+        project=paid.project,
+    )
+
+
+def _digest(study: Study, places: int, url: str) -> str:
+    settings = study.settings.model_dump_json(include={"title", "paid", "quotas"})
+    return hashlib.sha256(f"{places} {url} {settings}".encode()).hexdigest()[:16]
+
+
+def _refuse_if_live(on: str, postings: list[Posting]) -> None:
+    platform = recruiters.connect(on)
+
+    def may_be_live(posting: Posting) -> bool:
+        if posting.remote_id is None:  # no draft is published before its ID is stored
+            return not platform.has_drafts
+        return platform.study(posting.remote_id).state != "draft"
+
+    if any(map(may_be_live, postings)):
+        raise SpeechnormsError(
+            "An earlier launch was cut short, and part of it may be live. Finish it first: run "
+            f"again with --places {sum(p.places for p in postings)} --url {postings[0].url}, and "
+            "study.toml as it was then."
+        )
+
+
+def _plan(
+    session: Session, study: Study, on: str, number: int, places: int, url: str
+) -> list[Posting]:
+    paid = study.settings.paid
+    counts = quota_counts(study, standings(session))
+    wanted = {quota.name: quota.speakers - n for quota, n in counts if n < quota.speakers}
+    if counts and not wanted:
+        raise SpeechnormsError("Every quota in study.toml is filled. Raise one to recruit more.")
+    return [
+        Posting.planned(
+            platform=on,
+            wave=number,
+            quota=quota,
+            request_digest=_digest(study, places, url),
+            url=url,
+            places=share,
+            reward_cents=paid.reward_cents,
+            minutes=paid.minutes,
+        )
+        for quota, share in shares(places, wanted or {"": 1}).items()
+        if share
+    ]
