@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from speechnorms.analysis.cli._options import PathOrS3, jobs
+from speechnorms.analysis.cli._options import PathOrS3, folder_output, jobs
 
 
 @click.command("audit")
@@ -17,15 +17,7 @@ from speechnorms.analysis.cli._options import PathOrS3, jobs
     type=PathOrS3(),
     help="In place of a target, a reference corpus to compare with.",
 )
-@click.option(
-    "-o",
-    "--output",
-    "out",
-    metavar="DIR",
-    required=True,
-    type=click.Path(path_type=Path),
-    help="A folder for audit.json and report.html.",
-)
+@folder_output("out", "A folder for audit.json and report.html.")
 @click.option(
     "--wav2vec2", is_flag=True, help="Use wav2vec 2.0 in place of MFCCs. Needs the torch extra."
 )

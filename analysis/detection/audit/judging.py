@@ -17,6 +17,7 @@ FALSE_ALARM_RATE = 0.025
 _MAX_DIMENSIONS = 20
 _MAX_CATEGORIES = 20
 _LEAST_OCTAVES = 0.15  # a voice moves the measured edge of one and the same filter by less
+_NARROW_OCTAVES = 0.5  # under the usual bandwidth, which only another channel is
 
 _Describe = Callable[[pd.DataFrame], str]
 
@@ -67,8 +68,6 @@ def judge(takes: pd.DataFrame, conditions: Sequence[Conditions | None], seed: in
 
     hum_db = stacked("hum_db")
     auc, nonspeech = _nonspeech(heard, stacked("sound"), hum_db, rng)
-    # Versions would make every browser a rarity.
-    browsers = takes["browser"].str.replace(r"[ /]?\d[\d.]*", "", regex=True).str.strip()
     tests = [
         nonspeech,
         _level("noise floor", heard, stacked("noise_floor_db"), "dBFS", rng),
@@ -77,7 +76,7 @@ def judge(takes: pd.DataFrame, conditions: Sequence[Conditions | None], seed: in
         _bandwidth(compared, listed("bandwidth_hz"), rng),
         _category("sample rate", compared, np.char.mod("%d Hz", listed("sample_rate_hz")), rng),
         _category("codec", compared, listed("codec"), rng),
-        _category("browser", speakers.comparable(takes[browsers != ""]), browsers.to_numpy(), rng),
+        _browser(takes, rng),
     ]
     threshold = FALSE_ALARM_RATE / max(1, sum(test.varies for test in tests))
     tests = [replace(test, differs=(test.p_value or 1) <= threshold) for test in tests]
@@ -96,7 +95,7 @@ def judge(takes: pd.DataFrame, conditions: Sequence[Conditions | None], seed: in
         speakers={str(group): int(n) for group, n in sizes.items()},
         speakers_with_nonspeech={str(group): int(n) for group, n in counted(enough).items()},
         unjudged_groups=unjudged,
-        same_tasks=not (compared["stratum"] == "").any(),
+        same_tasks=not any((rows["stratum"] == "").any() for rows in (compared, heard)),
     )
 
 
@@ -105,14 +104,15 @@ def _nonspeech(
 ) -> tuple[float | None, Finding]:
     if heard.empty:
         return None, Finding(name="non-speech")
-    features, groups = speakers.by_speaker(heard, sound)
+    people = speakers.by_speaker(heard, sound)
+    features = people.values
     if features.shape[1] > _MAX_DIMENSIONS:  # blind to the labels, so no permutation is favoured
         left, strength, _ = np.linalg.svd(features - features.mean(axis=0), full_matrices=False)
         # Rotated, since scaling each component apart would make the weakest count as much as any.
         features = fft.dct((left * strength)[:, :_MAX_DIMENSIONS], norm="ortho")
     # Mel bands are too wide to show a faint hum.
-    features = np.hstack([features, speakers.by_speaker(heard, hum_db)[0]])
-    auc, p_value = classifier_test(features, groups, rng)
+    features = np.hstack([features, speakers.by_speaker(heard, hum_db).values])
+    auc, p_value = classifier_test(replace(people, values=features), rng)
     words = _described(heard, lambda rows: f"{rows['speaker'].nunique()} speakers")
     return auc, Finding(name="non-speech", p_value=p_value, varies=True, groups=words)
 
@@ -122,9 +122,9 @@ def _tested(
 ) -> Finding:
     if rows.empty:
         return Finding(name=name)
-    means, groups = speakers.by_speaker(rows, values)
-    varies = bool(np.ptp(means, axis=0).max() > 1e-6)
-    p_value = difference_test(means, groups, rng) if varies else 1.0
+    people = speakers.by_speaker(rows, values)
+    varies = bool(np.ptp(people.values, axis=0).max() > 1e-6)
+    p_value = difference_test(people, rng) if varies else 1.0
     return Finding(name=name, p_value=p_value, varies=varies, groups=_described(rows, describe))
 
 
@@ -162,17 +162,34 @@ def _silence(rows: pd.DataFrame, shares: np.ndarray, rng: np.random.Generator) -
     finding = _category("digital silence", rows, np.where(shares > 0, "with", "without"), rng)
     if not finding.varies:
         return finding
-    by_share = difference_test(*speakers.by_speaker(rows, shares), rng)
+    by_share = difference_test(speakers.by_speaker(rows, shares), rng)
     return replace(finding, p_value=max(finding.p_value or 1, by_share))
 
 
 def _bandwidth(rows: pd.DataFrame, hertz: np.ndarray, rng: np.random.Generator) -> Finding:
+    """Where the groups' means are close, only the share of much narrower recordings is tested."""
     finding = _level("bandwidth", rows, hertz, "Hz", rng)
-    if finding.varies:
-        octaves, groups = speakers.by_speaker(rows, np.log2(hertz))
-        if np.ptp(np.bincount(groups, octaves[:, 0]) / np.bincount(groups)) < _LEAST_OCTAVES:
-            return replace(finding, p_value=1.0, varies=False)
-    return finding
+    if not finding.varies:
+        return finding
+    people = speakers.by_speaker(rows, np.log2(hertz))
+    mean_octaves = np.bincount(people.groups, people.values[:, 0]) / np.bincount(people.groups)
+    if np.ptp(mean_octaves) >= _LEAST_OCTAVES:
+        return finding
+    limit_hz = np.median(hertz[rows.index]) / 2**_NARROW_OCTAVES
+    narrow = hertz < limit_hz
+
+    def describe(own: pd.DataFrame) -> str:
+        share = _speaker_means(own, narrow)[0].mean()
+        usual = finding.groups[str(own["group"].iloc[0])]
+        return f"{usual}, {share:.0%} under {limit_hz:,.0f} Hz" if share else usual
+
+    return _tested("bandwidth", rows, narrow, describe, rng)
+
+
+def _browser(takes: pd.DataFrame, rng: np.random.Generator) -> Finding:
+    # Versions would make every browser a rarity.
+    names = takes["browser"].str.replace(r"[ /]?\d[\d.]*", "", regex=True).str.strip()
+    return _category("browser", speakers.comparable(takes[names != ""]), names.to_numpy(), rng)
 
 
 def _category(

@@ -1,9 +1,11 @@
-"""Permutation tests on a row for each speaker. `groups` numbers their groups from 0."""
+"""Permutation tests on a row for each speaker."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
-from scipy import stats
+
+from speechnorms.analysis.detection.evaluation.metrics import auc
 
 N_FOLDS = 8
 N_REPEATS = 50
@@ -16,29 +18,28 @@ _PENALTY = 0.5  # of the ridge, for each training speaker; fixed, so that nothin
 _Statistic = Callable[[np.ndarray], np.ndarray]
 
 
-def classifier_test(
-    features: np.ndarray, groups: np.ndarray, rng: np.random.Generator
-) -> tuple[float, float]:
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Speakers:
+    values: np.ndarray  # a row for each speaker
+    groups: np.ndarray  # numbered from 0
+    blocks: np.ndarray  # groups are permuted only among the speakers of one block
+
+
+def classifier_test(speakers: Speakers, rng: np.random.Generator) -> tuple[float, float]:
     """The cross-validated AUC, averaged over each group against the rest, and its p-value."""
-    weights = _held_out_weights(features, rng)
-
-    def auc(members: np.ndarray) -> np.ndarray:
-        ranks = stats.rankdata(members @ weights.T, axis=1)
-        n_in = members[0].sum()
-        wins = (ranks * members).sum(axis=1) - n_in * (n_in + 1) / 2
-        return wins / (n_in * (len(groups) - n_in))
-
-    return _permuted(auc, groups, rng)
+    weights = _held_out_weights(speakers.values, rng)
+    return _permuted(lambda members: auc(members.astype(float), members @ weights.T), speakers, rng)
 
 
-def difference_test(values: np.ndarray, groups: np.ndarray, rng: np.random.Generator) -> float:
+def difference_test(speakers: Speakers, rng: np.random.Generator) -> float:
     """The p-value of the variance between groups, in the column where it is greatest."""
+    values = speakers.values
     scaled = (values - values.mean(axis=0)) / _scale(values)
 
     def between(members: np.ndarray) -> np.ndarray:
         return np.square(members @ scaled) / members[0].sum()
 
-    return _permuted(between, groups, rng)[1]
+    return _permuted(between, speakers, rng)[1]
 
 
 def _scale(values: np.ndarray) -> np.ndarray:
@@ -67,8 +68,9 @@ def _held_out_weights(features: np.ndarray, rng: np.random.Generator) -> np.ndar
 
 
 def _permuted(
-    statistic: _Statistic, groups: np.ndarray, rng: np.random.Generator
+    statistic: _Statistic, speakers: Speakers, rng: np.random.Generator
 ) -> tuple[float, float]:
+    groups, blocks = speakers.groups, speakers.blocks
     n_groups = groups.max() + 1
     scored = range(1 if n_groups == 2 else n_groups)  # the second of two mirrors the first
 
@@ -79,6 +81,8 @@ def _permuted(
     observed = score(groups[None])[0]
     as_high = 1  # the true labelling counts, so that p is never 0
     for done in range(0, N_PERMUTATIONS, _BATCH):
-        copies = np.tile(groups, (min(_BATCH, N_PERMUTATIONS - done), 1))
-        as_high += int((score(rng.permuted(copies, axis=1)) >= observed - 1e-9).sum())
+        dealt = np.tile(groups, (min(_BATCH, N_PERMUTATIONS - done), 1))
+        for block in np.unique(blocks):
+            dealt[:, blocks == block] = rng.permuted(dealt[:, blocks == block], axis=1)
+        as_high += int((score(dealt) >= observed - 1e-9).sum())
     return float(observed), as_high / (N_PERMUTATIONS + 1)

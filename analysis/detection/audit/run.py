@@ -7,29 +7,32 @@ from pathlib import Path
 
 import pandas as pd
 
-from speechnorms.analysis import clac, tables
+from speechnorms.analysis import tables
 from speechnorms.analysis.corpus import Corpus, Entry, read_corpus
 from speechnorms.analysis.detection.audit import permutation, wav2vec
 from speechnorms.analysis.detection.audit.answer import answer, notes
 from speechnorms.analysis.detection.audit.conditions import Conditions, Job, examine
 from speechnorms.analysis.detection.audit.judging import Verdict, judge
-from speechnorms.analysis.detection.inputs.labels import read_labels
+from speechnorms.analysis.detection.inputs.labels import read_labels, speakers_of
 from speechnorms.analysis.errors import AudioError, SpeechnormsError, TableError
 from speechnorms.analysis.files.outputs import check_files, write_together
 from speechnorms.analysis.files.provenance import Provenance
 from speechnorms.analysis.jobs.dispatch import CRASHED, Workforce
-from speechnorms.analysis.progress import counted
+from speechnorms.analysis.progress import counted, working
 from speechnorms.analysis.reports.audit import audit_report
 
 MAX_SPEAKERS = 10_000
 MAX_GROUPS = 20
 
 _FILES = ("audit.json", "report.html")
+_OF_REFERENCE = "reference: "
 
 
 @dataclass(frozen=True, kw_only=True)
 class Audit:
-    verdict: Verdict
+    """What `audit_corpus` found."""
+
+    verdict: Verdict  # the figures, as in audit.json
     answer: str  # in plain words
     notes: list[str]
     unreadable: dict[str, str]  # a path, and what is wrong with it
@@ -64,6 +67,11 @@ def audit_corpus(
         Of the folds and the permutations.
     jobs
         Processes; by default one for each core.
+
+    Returns
+    -------
+    The `answer` in plain words, and the `verdict` with `confounded` and each test. `confounded`
+    is None where the audit cannot tell, so do not read a false value as a clean result.
     """
     if (target is None) == (against is None):
         raise SpeechnormsError("Give either --target COLUMN or --against OTHER_CORPUS.")
@@ -85,11 +93,12 @@ def audit_corpus(
     if not any(conditions):
         path, cause = next(iter(unreadable.items()))
         raise AudioError(f"No recording can be read. The first, {path}: {cause}.")
-    verdict = judge(takes, conditions, seed)
+    with working("Testing"):
+        verdict = judge(takes, conditions, seed)
 
     manifests = {
         prefix + each.manifest.name: each.manifest_sha256
-        for prefix, each in zip(("", "reference: "), corpora, strict=False)
+        for prefix, each in zip(("", _OF_REFERENCE), corpora, strict=False)
     }
     provenance = Provenance(
         command="audit",
@@ -125,24 +134,22 @@ def _takes(corpus: Corpus) -> pd.DataFrame:
     )
     return rows.assign(
         path=rows["path"].where(rows["path"] != "", rows["speaker"] + ", " + rows["task"]),
+        speaker=speakers_of(rows),
         task=rows["task"].str.lower(),
         browser=tables.labels(rows, "browser"),
-        entry=pd.Series(corpus.entries, dtype=object),
+        entry=pd.Series(corpus.entries, rows.index, dtype=object),
     )
 
 
 def _by_target(corpus: Corpus, target: str) -> pd.DataFrame:
-    # The manifest itself, since messages need its own row numbers. CLAC has none.
-    is_clac = corpus.manifest == clac.find_metadata(corpus.manifest)
-    rows = corpus.rows if is_clac else tables.read_table(corpus.manifest)
-    labels = read_labels(rows, target, need_negative=False)
+    labels = read_labels(corpus.rows, target, need_negative=False)
     if len(labels.groups) > MAX_GROUPS:
         raise TableError(
             f"{corpus.manifest}: {labels.column} has {len(labels.groups)} different values, and "
             f"at most {MAX_GROUPS} groups can be compared. Put a score into bands first."
         )
     takes = _takes(corpus)
-    return takes.assign(group=takes["speaker"].map(labels.of_speaker))
+    return takes.assign(group=takes["speaker"].map(labels.of_speaker)).reset_index(drop=True)
 
 
 def _by_corpus(corpus: Corpus, reference: Corpus) -> pd.DataFrame:
@@ -150,7 +157,7 @@ def _by_corpus(corpus: Corpus, reference: Corpus) -> pd.DataFrame:
         raise SpeechnormsError("--against names the corpus itself. Name another.")
     theirs = _takes(reference)
     for column in ("speaker", "path"):  # both corpora may have a speaker 1
-        theirs[column] = "reference: " + theirs[column]
+        theirs[column] = _OF_REFERENCE + theirs[column]
     both = [_takes(corpus).assign(group="corpus"), theirs.assign(group="reference")]
     return pd.concat(both, ignore_index=True)
 

@@ -7,8 +7,10 @@ import math
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from speechnorms.analysis.detection.audit.nonspeech import spread
+from speechnorms.analysis.detection.audit.permutation import Speakers
 
 MIN_SPEAKERS = 3  # in a group
 MIN_WINDOWS = 2  # of a speaker
@@ -21,22 +23,43 @@ def speakers_by_group(rows: pd.DataFrame) -> pd.Series:
 
 
 def comparable(rows: pd.DataFrame) -> pd.DataFrame:
-    """The rows that can be compared, each with the `stratum` to compare it in; maybe none.
+    """The rows that can be compared, each with its `stratum` and `block`; maybe none.
 
-    The stratum is the task, if half of every group did tasks that another group did too. Failing
-    that it is the kind of task, and failing that all are compared together.
+    The stratum is the task, if half of every group did tasks that every group has a few speakers
+    in. Failing that it is the kind of task, and failing that all are compared together. One stray
+    speaker does not make a task shared: its mean would be one group's, and hide their conditions.
     """
     sizes = speakers_by_group(rows)
     sizes = sizes[sizes >= MIN_SPEAKERS]
     rows = rows[rows["group"].isin(sizes.index)]
     for stratum in (rows["task"], rows["kind"], ""):
         placed = rows.assign(stratum=stratum)
-        shared = placed[placed.groupby("stratum")["group"].transform("nunique") > 1]
+        people = placed.drop_duplicates(["stratum", "speaker"])
+        counts = people.groupby(["stratum", "group"]).size().unstack(fill_value=0)
+        shared = placed[placed["stratum"].isin(counts.index[counts.min(axis=1) >= MIN_SPEAKERS])]
         kept = speakers_by_group(shared).reindex(sizes.index, fill_value=0)
-        labellings = math.factorial(kept.sum()) // math.prod(map(math.factorial, kept))
-        if (kept >= np.maximum(sizes / 2, MIN_SPEAKERS)).all() and labellings >= _MIN_LABELLINGS:
-            return shared
+        if len(shared) and (kept >= sizes / 2).all():
+            shared = shared.assign(block=_blocks(shared))
+            if _n_labellings(shared) >= _MIN_LABELLINGS:
+                return shared
     return placed[:0]
+
+
+def _blocks(rows: pd.DataFrame) -> np.ndarray:
+    """A number for each set of strata that speakers link together.
+
+    Taking off a stratum's mean ties its speakers' values to each other. Trading groups between
+    strata with no speaker in common would break those ties, and make the true groups stand out.
+    """
+    people, strata = (pd.factorize(rows[column])[0] for column in ("speaker", "stratum"))
+    did = sparse.csr_array((np.ones(len(rows)), (people, strata)))
+    return sparse.csgraph.connected_components(did.T @ did)[1][strata]
+
+
+def _n_labellings(rows: pd.DataFrame) -> int:
+    counts = rows.groupby(["block", "group"])["speaker"].nunique()
+    orders = math.prod(map(math.factorial, counts.groupby("block").sum()))
+    return orders // math.prod(map(math.factorial, counts))
 
 
 def equal_amounts(windows: pd.DataFrame) -> pd.DataFrame:
@@ -52,10 +75,14 @@ def equal_amounts(windows: pd.DataFrame) -> pd.DataFrame:
     return windows.iloc[np.concatenate([each[spread(len(each), amount)] for each in places])]
 
 
-def by_speaker(rows: pd.DataFrame, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each speaker's mean distance from the others in the same strata, and their group's number."""
+def by_speaker(rows: pd.DataFrame, values: np.ndarray) -> Speakers:
+    """Each speaker's mean distance from the others in the same strata. `rows` are comparable."""
     table = pd.DataFrame(values[rows.index].astype(float), index=rows.index)
-    cells = table.groupby([rows["group"], rows["speaker"], rows["stratum"]]).mean()
-    centred = cells - cells.groupby("stratum").transform("mean")
-    means = centred.groupby(["group", "speaker"]).mean()
-    return means.to_numpy(), pd.factorize(means.index.get_level_values("group"))[0]
+    who = ["group", "speaker", "block"]
+    cells = table.groupby([rows[column] for column in (*who, "stratum")]).mean()
+    means = (cells - cells.groupby("stratum").transform("mean")).groupby(who).mean()
+    return Speakers(
+        values=means.to_numpy(),
+        groups=pd.factorize(means.index.get_level_values("group"))[0],
+        blocks=means.index.get_level_values("block").to_numpy(),
+    )

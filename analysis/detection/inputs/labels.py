@@ -17,7 +17,6 @@ class Labels:
     column: str  # as the table spells it
     of_speaker: pd.Series  # speaker to group, for those that have one
     negative: str | None  # None if it was neither named nor evident
-    unlabelled: list[str]  # speakers whose every cell is empty
 
     @property
     def groups(self) -> list[str]:
@@ -62,8 +61,7 @@ def read_labels(
         raise TableError(f"{has}, and not {negative!r}. Name one of them with --negative.")
     if found is None and need_negative:
         raise TableError(f"{has}. None is control or healthy: name that group with --negative.")
-    unlabelled = list(speakers[~speakers.isin(of_speaker.index)].unique())
-    return Labels(column=column, of_speaker=of_speaker, negative=found, unlabelled=unlabelled)
+    return Labels(column=column, of_speaker=of_speaker, negative=found)
 
 
 def speakers_of(table: pd.DataFrame) -> pd.Series:
@@ -74,7 +72,8 @@ def speakers_of(table: pd.DataFrame) -> pd.Series:
             f"{tables.where(table, nameless.idxmax())}: speaker is empty. "
             "Fill it in, or remove the row."
         )
-    return speakers
+    # `S01` and `s01` are one person, who must not stand on both sides of a split.
+    return speakers.groupby(speakers.str.casefold()).transform("first")
 
 
 def _whole(cell: str) -> str:

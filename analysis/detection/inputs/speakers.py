@@ -45,8 +45,6 @@ def read_takes(
     if column != "speaker":
         rows = rows.drop(columns=column)
     rows = rows.assign(speaker=speakers_of(rows))
-    # `S01` and `s01` are one person, who must not stand on both sides of a split.
-    rows["speaker"] = rows["speaker"].groupby(rows["speaker"].str.casefold()).transform("first")
     notes = []
     if "accepted" in rows and (refused := ~tables.booleans(rows, "accepted").fillna(True)).any():
         notes.append(f"Takes that their check refused, and were left out: {refused.sum()}.")

@@ -16,7 +16,7 @@ from sklearn.metrics import roc_auc_score
 from speechnorms.analysis.audio import RATE_HZ, resample
 from speechnorms.analysis.cli.audit import command
 from speechnorms.analysis.detection import audit_corpus
-from speechnorms.analysis.detection.audit import permutation, wav2vec
+from speechnorms.analysis.detection.audit import permutation, speakers, wav2vec
 from speechnorms.analysis.detection.audit.answer import answer
 from speechnorms.analysis.detection.audit.conditions import conditions_of
 from speechnorms.analysis.detection.audit.judging import judge
@@ -83,10 +83,36 @@ def test_one_group_of_three_that_differs_is_found():
 
 
 def test_a_task_with_a_room_of_its_own_is_no_confound_however_the_groups_share_it():
-    loud = np.r_[np.arange(12) < 2, np.arange(12) < 11]
-    conditions = [speaker(n, hum_hz=50) if loud[n] else speaker(n) for n in range(N)]
+    loud = np.r_[np.arange(30) < 5, np.arange(30) < 25]
+    conditions = [speaker(n, hum_hz=50) if hums else speaker(n) for n, hums in enumerate(loud)]
     assert judged(conditions).confounded
     assert judged(conditions, task=np.where(loud, "ah", "ee")).confounded is False
+
+
+def test_a_stray_speaker_in_the_other_groups_task_hides_no_confound():
+    tasks = ["home"] * 11 + ["clinic", "home"] + ["clinic"] * 11
+    assert "mains hum" in differing(judged(halves(hum_hz=50), task=tasks))
+
+
+def test_matched_pairs_with_a_text_each_raise_no_alarm():
+    # Less their pair's mean, a patient's values would be the exact opposite of the control's.
+    paired, unpaired = judged(halves(), task=np.arange(N) % 12), judged(halves())
+    assert paired.tests == unpaired.tests
+
+
+def test_groups_are_permuted_only_among_speakers_whom_tasks_link():
+    did = {n: "ab" if n == 0 else "abc"[n // 8] for n in range(N)}
+    rows = [(n, "xy"[n % 2], task, "vowel") for n, tasks in did.items() for task in tasks]
+    rows = speakers.comparable(pd.DataFrame(rows, columns=["speaker", "group", "task", "kind"]))
+    assert sorted(rows.groupby("block")["task"].unique().map("".join)) == ["ab", "c"]
+
+
+@pytest.mark.parametrize(("n_narrow", "expected"), [(0, set()), (12, {"bandwidth"})])
+def test_a_few_telephones_count_but_a_slight_shift_of_the_edge_does_not(n_narrow, expected):
+    # 12 of 120 at half the bandwidth move their group's mean by only 0.1 octaves.
+    edges_hz = [7000] * 120 + [6900] * (120 - n_narrow) + [3450] * n_narrow
+    trimmed = measured(voice(1.0, hnr_db=30))
+    assert differing(judged([replace(trimmed, bandwidth_hz=hz) for hz in edges_hz])) == expected
 
 
 def test_many_takes_of_a_speaker_are_no_more_evidence_than_one():
@@ -161,14 +187,22 @@ def test_the_closed_form_is_ridge_regression_trained_in_each_fold(monkeypatch):
         scaled = (features - features[~held].mean(axis=0)) / features[~held].std(axis=0)
         model = Ridge(alpha=0.5 * 35).fit(scaled[~held], groups[~held])
         scores[held] = scaled[held] @ model.coef_
-    auc, _ = permutation.classifier_test(features, groups, np.random.default_rng(0))
+    people = permutation.Speakers(values=features, groups=groups, blocks=np.zeros(40))
+    auc, _ = permutation.classifier_test(people, np.random.default_rng(0))
     assert auc == pytest.approx(roc_auc_score(groups, scores))
 
 
-def test_a_p_value_is_the_share_of_labellings_as_extreme():
-    groups = np.repeat([0, 1], 3)
-    p_value = permutation.difference_test(np.arange(6.0)[:, None], groups, np.random.default_rng(0))
-    assert p_value == pytest.approx(2 / 20, abs=0.015)  # 6 choose 3, and either way round
+@pytest.mark.parametrize(
+    ("blocks", "expected"),
+    # 6 choose 3 labellings, or 2 for each of 3 pairs. Two are as extreme: either way round.
+    [([0] * 6, 2 / 20), ([0, 1, 2] * 2, 2 / 8)],
+)
+def test_a_p_value_is_the_share_of_labellings_as_extreme(blocks, expected):
+    people = permutation.Speakers(
+        values=np.arange(6.0)[:, None], groups=np.repeat([0, 1], 3), blocks=np.array(blocks)
+    )
+    p_value = permutation.difference_test(people, np.random.default_rng(0))
+    assert p_value == pytest.approx(expected, abs=0.015)
 
 
 @given(st.integers(0, 500), st.integers(1, 50))
@@ -194,7 +228,7 @@ def test_the_command_answers_and_names_what_it_left_out(tmp_path):
     out = tmp_path / "out"
     out.mkdir()
     (out / "audit.csv").write_text("mine")
-    result = CliRunner().invoke(command, [str(folder), "--target", "Group", "-o", str(out)])
+    result = CliRunner().invoke(command, [str(folder), "--target", "Group", "-o", out, "--jobs=1"])
     assert (out / "audit.csv").read_text() == "mine"
     assert "recorded differently" in result.output
     assert "Left out 3.wav" in result.output
@@ -215,6 +249,11 @@ def test_a_clinic_is_compared_with_a_reference_whose_speakers_have_the_same_name
     assert verdict.speakers == {"corpus": 8, "reference": 8}
     assert "mains hum" in differing(verdict)
     assert "codec" not in differing(verdict)  # WAV and FLAC hold the same samples
+
+
+def test_a_speaker_is_one_person_in_any_letter_case(tmp_path):
+    folder = corpus(tmp_path / "c", ["healthy", "healthy", "ill"], speaker=["S1", "s1", "s2"])
+    assert audit_corpus(folder, target="group", jobs=1).verdict.speakers == {"healthy": 1, "ill": 1}
 
 
 def test_mistakes_are_refused_before_any_work(tmp_path, monkeypatch):
