@@ -44,6 +44,7 @@ def manifest_of(workbook: Location) -> pd.DataFrame:
         ]
     rows = pd.DataFrame(cells, columns=["path", "speaker", "task", "transcript"], dtype=str)
     rows = rows.merge(speakers, how="left", on="speaker").fillna("")
+    rows.index = pd.Index(rows["path"].tolist())  # no file numbers these rows
     rows.attrs = speakers.attrs
     return rows
 

@@ -18,6 +18,7 @@ from speechnorms.analysis.prompts import BUILT_IN, KINDS, Prompt
 
 _MANIFEST_NAMES = ("manifest.csv", "manifest.tsv", "manifest.xlsx")
 _REQUIRED = ("path", "speaker", "task")
+_WORDS = ["transcript", "transcript_file", "transcript_check"]
 _TRANSCRIPT_FILE = re.compile(r"[^\n]{1,1000}\.(txt|cha)", re.IGNORECASE)
 
 
@@ -35,7 +36,7 @@ class Corpus:
     manifest: Location
     manifest_sha256: str
     simulated: bool  # whether any row is
-    rows: pd.DataFrame  # every column as text, `kind` filled in, indexed from 0
+    rows: pd.DataFrame  # every column as text, `kind` filled in, indexed for `tables.where`
     entries: list[Entry]  # one for each row, in order
 
     def provenance(
@@ -56,21 +57,42 @@ class Corpus:
 
 
 def read_corpus(path: Location | str) -> Corpus:
-    """Read a manifest, the one in a folder, or the CLAC release, on a disk or at `s3://`.
+    """Read a corpus's manifest. The audio is not opened, so a missing recording is no error here.
 
-    A fault in the manifest is a TableError that names its row. The audio is not opened, so
-    a missing recording is no error here.
+    Parameters
+    ----------
+    path
+        A manifest, a folder with one, or the CLAC release, on a disk or at `s3://`.
+
+    Returns
+    -------
+    The rows, indexed by their number in the file (for CLAC, by their path), and an entry for
+    each. A fault in the manifest is a TableError that names its row.
     """
     manifest = _manifest_at(locate(path))
     is_clac = manifest == clac.find_metadata(manifest)
     rows = clac.manifest_of(manifest) if is_clac else tables.read_table(manifest)
-    words = rows.reindex(
-        columns=["transcript", "transcript_file", "transcript_check"], fill_value=""
-    )
+    words = rows.reindex(columns=_WORDS, fill_value="")
     has_words = (words != "").any(axis="columns")
     if has_words.any() and not any(rows.get("path", ())):
         # Among transcripts alone, one that is empty gets a reason and stops nothing.
         rows["path"], has_words[:] = "", True
+    _check_filled(rows, has_words)
+
+    prompts = _prompts(rows)
+    if "kind" not in rows:
+        rows.insert(list(rows).index("task") + 1, "kind", "")
+    rows["kind"] = [prompt.kind for prompt in prompts]
+    return Corpus(
+        manifest=manifest,
+        manifest_sha256=sha256_of(manifest),
+        simulated=tables.is_simulated(rows),
+        rows=rows,
+        entries=_entries(manifest, rows, prompts),
+    )
+
+
+def _check_filled(rows: pd.DataFrame, has_words: pd.Series) -> None:
     for column in _REQUIRED:
         tables.require_column(rows, column, f"A manifest needs {', '.join(_REQUIRED)}.")
         excused = has_words & (column == "path")
@@ -80,15 +102,13 @@ def read_corpus(path: Location | str) -> Corpus:
                 "Fill it in, or remove the row."
             )
     if rows.empty:
-        raise TableError(f"{manifest} lists no recordings. Add a row for each audio file.")
+        raise TableError(
+            f"{tables.source_of(rows)} lists no recordings. Add a row for each audio file."
+        )
 
-    prompts = _prompts(rows)
-    if "kind" not in rows:
-        rows.insert(list(rows).index("task") + 1, "kind", "")
-    rows["kind"] = [prompt.kind for prompt in prompts]
+
+def _entries(manifest: Location, rows: pd.DataFrame, prompts: list[Prompt]) -> list[Entry]:
     folder = manifest.parent.resolve()
-    said = rows.reindex(columns=["sex", "gender"], fill_value="")
-    sexes = said["sex"].where(said["sex"] != "", said["gender"])
     buckets = {folder.bucket: replace(folder, key="")} if isinstance(folder, S3Path) else {}
 
     def located(cell: str) -> Location:
@@ -97,28 +117,24 @@ def read_corpus(path: Location | str) -> Corpus:
             return buckets.setdefault(path.bucket, S3Path(path.bucket)) / path.key
         return _audio_path(folder, cell)
 
-    named = zip(words["transcript"], words["transcript_file"], rows["path"], strict=True)
-    files = [next(filter(names_transcript, cells), None) for cells in named]
-    entries = [
-        Entry(
-            path=located(cell) if cell else folder / manifest.name,
-            prompt=prompt,
-            sex=sex,
-            has_audio=bool(cell) and not names_transcript(cell),
-            transcript_file=located(file) if file else None,
+    columns = ["path", "transcript", "transcript_file", "sex", "gender"]
+    cells = rows.reindex(columns=columns, fill_value="").to_numpy().tolist()
+    entries = []
+    for (path, transcript, file, sex, gender), prompt in zip(cells, prompts, strict=True):
+        named = next(filter(names_transcript, (transcript, file, path)), None)
+        entries.append(
+            Entry(
+                path=located(path) if path else folder / manifest.name,
+                prompt=prompt,
+                sex=sex or gender,
+                has_audio=bool(path) and not names_transcript(path),
+                transcript_file=located(named) if named else None,
+            )
         )
-        for cell, prompt, sex, file in zip(rows["path"], prompts, sexes, files, strict=True)
-    ]
     for file in (file for entry in entries for file in (entry.path, entry.transcript_file)):
         if isinstance(file, S3Path):
             file.exists()  # the listing is widened here, once, and not by every worker
-    return Corpus(
-        manifest=manifest,
-        manifest_sha256=sha256_of(manifest),
-        simulated=tables.is_simulated(rows),
-        rows=rows.reset_index(drop=True),
-        entries=entries,
-    )
+    return entries
 
 
 def names_transcript(cell: str) -> bool:
@@ -147,7 +163,9 @@ def _prompts(rows: pd.DataFrame) -> list[Prompt]:
     asked["language"] = asked["language"].where(tables.labels(asked, "language") != "", "")
     asked["text"] = asked["text"].replace("NA", "")  # R's empty cell; "none" may be a real word
     asked["repeats"] = tables.numbers(asked, "repeats")
-    return [_prompt(tables.where(rows, row), *cells) for row, *cells in asked.itertuples()]
+    firsts = asked.drop_duplicates()  # few, and in the order that `ngroup` numbers them
+    prompts = [_prompt(tables.where(rows, row), *cells) for row, *cells in firsts.itertuples()]
+    return [prompts[n] for n in asked.groupby(list(asked), sort=False, dropna=False).ngroup()]
 
 
 def _prompt(where: str, task: str, kind: str, text: str, repeats: float, language: str) -> Prompt:

@@ -58,7 +58,9 @@ def check_corpus(
     pool = joblib.Parallel(jobs, backend="threading", return_as="generator")
     results = pool(joblib.delayed(_row)(entry, recogniser) for entry in corpus.entries)
     rows = list(counted(results, "Checking", unit="take", total=len(corpus.entries)))
-    table = pd.DataFrame(rows, columns=[*COLUMNS[1:], "sha256"]).assign(path=corpus.rows["path"])
+    table = pd.DataFrame(rows, columns=[*COLUMNS[1:], "sha256"]).assign(
+        path=list(corpus.rows["path"])
+    )
 
     if out is not None:
         provenance = corpus.provenance("check", {"model": model}, table["sha256"])

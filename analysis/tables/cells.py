@@ -34,8 +34,8 @@ def source_of(table: pd.DataFrame) -> str:
 
 
 def where(table: pd.DataFrame, row: Hashable) -> str:
-    """The start of a message about one row: `features.csv, row 12`."""
-    return f"{source_of(table)}, row {row}"
+    """The start of a message about one row: `features.csv, row 12`. `row` is from the index."""
+    return f"{source_of(table)}, {'for' if isinstance(row, str) else 'row'} {row}"
 
 
 def _is_missing(cell: str) -> bool:

@@ -74,7 +74,7 @@ def transcribe_corpus(
 def _table(corpus: Corpus, said: list[Said], folder: Location) -> pd.DataFrame:
     """With paths that hold from `folder`."""
     table = corpus.rows.drop(columns=["transcript", "transcript_source", *_OURS], errors="ignore")
-    table = with_transcripts(table, said).assign(
+    table = with_transcripts(table.reset_index(drop=True), said).assign(
         path=[_path(e.path, folder) if e.has_audio else "" for e in corpus.entries],
         transcript_check=[check_of(s.transcript.text) if s.transcript else "" for s in said],
         transcript_missing=[each.reason for each in said],

@@ -14,7 +14,7 @@ def corpus_of(folder, text):
 
 def test_built_in_tasks_need_no_kind_and_other_columns_are_carried(tmp_path):
     corpus = corpus_of(tmp_path, "path,speaker,task,Site\nabsent.wav,007,Rainbow,Oslo\n")
-    assert corpus.rows.loc[0].to_dict() == {
+    assert corpus.rows.loc[2].to_dict() == {
         "path": "absent.wav",
         "speaker": "007",
         "task": "Rainbow",

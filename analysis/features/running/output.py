@@ -28,7 +28,7 @@ _TRANSCRIPT_NOTES = (
 
 def joined(manifest: pd.DataFrame, measured: pd.DataFrame) -> pd.DataFrame:
     """Both side by side. A manifest's column that has one of our names gets `manifest_` first."""
-    carried = manifest.copy()
+    carried = manifest.reset_index(drop=True)
     if "transcript" in measured:  # which has the manifest's own, where it gave one
         written = ["transcript_source", "transcript_check", "transcript_missing"]
         is_ours = "transcript_check" in manifest

@@ -1,6 +1,7 @@
 """What is to be scored, as features: a table as it is, or a corpus or one recording measured."""
 
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 
 import pandas as pd
@@ -39,8 +40,8 @@ def read_takes(
     elif path.is_dir() or path.suffix.lower() in _TABLES:
         corpus = read_corpus(path)
         rows = _rows_of(speaker, corpus.rows)
-        entries = [corpus.entries[at] for at in rows.index]
-        corpus = replace(corpus, rows=rows.reset_index(drop=True), entries=entries)
+        entries = list(compress(corpus.entries, corpus.rows.index.isin(rows.index)))
+        corpus = replace(corpus, rows=rows, entries=entries)
         source = _measured(corpus, reference, facts)
     else:
         corpus = _recording(path, reference, facts, speaker or path.stem)
