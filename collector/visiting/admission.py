@@ -1,8 +1,8 @@
 """Letting a speaker in: to a new visit at the moment of consent, or back into their own."""
 
 import logging
-from collections.abc import Mapping
-from dataclasses import asdict
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, fields, replace
 from datetime import timedelta
 from http import HTTPStatus
 
@@ -39,7 +39,7 @@ def admit(
     arrival = recruiters.arrival_of(query)
     for _ in range(2):  # again if a repeat of this call got there first
         if visit := visits.find(session, token):
-            return visit
+            return _follow_assignment(session, visit, token, arrival)
         visit = _earlier_visit(session, arrival)
         if visit is None and consent is None:
             raise Refusal(HTTPStatus.UNAUTHORIZED, "no_visit", "No visit yet. Send the consent.")
@@ -86,6 +86,24 @@ def _earlier_visit(session: Session, arrival: Arrival) -> Visit | None:
     )
 
 
+def _follow_assignment(session: Session, visit: Visit, token: str, arrival: Arrival) -> Visit:
+    """An MTurk worker whose time ran out accepts the HIT again, under a new assignment's ID.
+
+    Their visit moves to it, so that the work can be submitted and paid. Only its token can move
+    it, since anyone can type a worker's ID.
+    """
+    earlier = _arrival_at(visit)
+    is_same_hit = arrival == replace(earlier, submission_id=arrival.submission_id)
+    if visit.recruiter != "mturk" or arrival == earlier or not is_same_hit:
+        return visit
+    if begun_elsewhere := _earlier_visit(session, arrival):
+        session.merge(Token(sha256=visits.hashed(token), visit_id=begun_elsewhere.id))
+    elif not _is_confirmed(visit):
+        visit.submission_id = arrival.submission_id
+    session.commit()
+    return begun_elsewhere or visit
+
+
 def _check_welcome(
     session: Session, site: Site, arrival: Arrival, query: Mapping[str, str], consent: str
 ) -> None:
@@ -95,7 +113,8 @@ def _check_welcome(
         if not link.is_rehearsal_key(site.secret, query):
             raise bad_link("The rehearsal's key is another study's. Name the folder being served.")
     elif arrival.recruiter in recruiters.PLATFORMS:
-        _check_first_time(session, arrival)
+        if any(visit.verified for visit in _finished_visits(session, arrival)):
+            raise _taken_part()
         _check_launched(session, arrival)
     elif arrival.is_personal:
         if session.get(Invitation, arrival.submission_id) is None:
@@ -108,6 +127,9 @@ def _new_visit(session: Session, site: Site, arrival: Arrival, consent: str, bro
     visit = Visit(browser=browser, consent_digest=consent, **asdict(arrival))
     speaker = None
     if arrival.recruiter in recruiters.PLATFORMS:
+        # A visit that the platform does not bear out may be someone else's, or can never be paid.
+        if any(map(_is_confirmed, _finished_visits(session, arrival))):
+            raise _taken_part()
         visit.verified = _verify(arrival)
         if visit.verified:
             speaker = verified_speaker(session, arrival.recruiter, arrival.participant_id)
@@ -147,12 +169,27 @@ def _verify(arrival: Arrival) -> bool:
     raise bad_link("The platform knows no such submission by this participant.")
 
 
-def _check_first_time(session: Session, arrival: Arrival) -> None:
+def _is_confirmed(visit: Visit) -> bool:
+    """Whether the platform has, or now does, put this visit's submission to its participant."""
+    try:
+        return visit.verified or recruiters.connect(visit.recruiter).verify(_arrival_at(visit))
+    except PlatformError:
+        return False
+
+
+def _arrival_at(visit: Visit) -> Arrival:
+    return Arrival(**{field.name: getattr(visit, field.name) for field in fields(Arrival)})
+
+
+def _finished_visits(session: Session, arrival: Arrival) -> Sequence[Visit]:
     theirs = select(Visit).filter_by(
         recruiter=arrival.recruiter, participant_id=arrival.participant_id
     )
-    if session.scalar(theirs.where(Visit.completed_at.is_not(None)).limit(1)):
-        raise Refusal(HTTPStatus.FORBIDDEN, "taken_part", "This participant has taken part.")
+    return session.scalars(theirs.where(Visit.completed_at.is_not(None))).all()
+
+
+def _taken_part() -> Refusal:
+    return Refusal(HTTPStatus.FORBIDDEN, "taken_part", "This participant has taken part.")
 
 
 def _check_places(session: Session, most_taken: int) -> None:

@@ -1,5 +1,6 @@
 """The speaker's page, with every screen of the visit in it, and the study's pictures and sounds."""
 
+import hashlib
 from collections.abc import Sequence
 
 from flask import Blueprint, Response, render_template, request
@@ -9,6 +10,7 @@ from werkzeug.exceptions import NotFound
 from werkzeug.wrappers import Response as AnyResponse
 
 from speechnorms.collector import recruiters
+from speechnorms.collector.recruiters.arrival import Arrival
 from speechnorms.collector.recruiters.mturk import arrivals as mturk_arrivals
 from speechnorms.collector.site import current_site
 from speechnorms.collector.visiting import limits
@@ -43,6 +45,7 @@ def page() -> Response:
         browser=identify(request.user_agent.string),
         limits=limits,
         arrival=arrival,
+        arrival_key=_storage_key(arrival) if arrival else "",
         closed=closed,
     )
     partners = mturk_arrivals.HOSTS if mturk_arrivals.is_ours(request.args) else ()
@@ -63,3 +66,10 @@ def media(digest: str) -> AnyResponse:
                 # Safari plays audio only from a server that answers range requests.
                 return response.make_conditional(request, True, len(item.content))
     raise NotFound
+
+
+def _storage_key(arrival: Arrival) -> str:
+    """Under which the browser keeps the visit's token. On MTurk, a visit outlives an assignment."""
+    place = arrival.remote_study_id if arrival.recruiter == "mturk" else arrival.submission_id
+    claim = (arrival.recruiter, arrival.participant_id, place)
+    return hashlib.sha256(repr(claim).encode()).hexdigest()[:16]

@@ -38,7 +38,7 @@ async function main() {
   const token = rememberedToken();
   const uploads = (await outbox.leftovers()).map(({ take, chunks }) => new Upload(take, chunks));
   const verdicts = await sendLeftovers(uploads, token);
-  let visit = (await find(token)) ?? (await rejoin());
+  let visit = await find(token);
   let confirmed = settings.isPersonal;
   for (;;) {
     if (visit) await takePart(visit, confirmed, visit.token === token ? verdicts : {});
@@ -77,22 +77,10 @@ async function sendLeftovers(uploads, token) {
   return verdicts;
 }
 
+/** A submission or personal link opens its visit in any browser; the open link needs the token. */
 async function find(token) {
-  if (!token) return null;
-  const visit = new Visit(token);
-  try {
-    await visit.ask("GET");
-  } catch (error) {
-    if (error.code === "no_visit") return null;
-    throw error;
-  }
-  return visit;
-}
-
-/** A submission or personal link opens its visit in any browser. */
-async function rejoin() {
-  if (!settings.isPersonal) return null;
-  const visit = new Visit(newToken());
+  if (!token && !settings.isPersonal) return null;
+  const visit = new Visit(token || newToken());
   try {
     await visit.ask("PUT", "", { arrival });
   } catch (error) {
