@@ -58,21 +58,17 @@ def attach(app: Flask, folder: Path | str, recogniser: "Recogniser | None" = Non
     study = load_study(folder)
     environment = read_environment(study)
     database.connect(app, environment.database_url)
-    with app.app_context():
+    with app.app_context(), _plain_failures():
         session = database.db.session()
         storage: Storage = DiskStorage(study.data_folder / "audio")
-        if bucket := environment.bucket:
-            from speechnorms.collector.store.s3 import S3Storage
-
-            deployment = _join(session, environment.secret, bucket)
-            storage = S3Storage(bucket.name, f"{bucket.prefix}{deployment.folder}/")
+        if environment.bucket:
+            storage = _join(session, environment.secret, environment.bucket)
         visits.register(session, study)
-        finish_erasures(session, storage)
     site = app.extensions["speechnorms"] = Site(
         study=study,
         secret=environment.secret,
         storage=storage,
-        is_shared=bucket is not None,
+        is_shared=environment.bucket is not None,
         recogniser=recogniser,
     )
     return site
@@ -83,22 +79,41 @@ def opened(folder: Path | str) -> Iterator[tuple[Session, Site]]:
     """A study's database and site, for a command. The study may be running."""
     app = Flask(__name__, instance_path=str(Path(folder).absolute()))
     site = attach(app, folder)
-    with app.app_context():
+    with app.app_context(), _plain_failures():
         try:
+            finish_erasures(database.db.session(), site.storage)  # in a server, this is a chore
             yield database.db.session(), site
-        except OperationalError as error:
-            raise SpeechnormsError(
-                f"The study's database failed: {error.orig}. Mend that, and run this again."
-            ) from error
         finally:
             database.disconnect()
 
 
-def _join(session: Session, secret: str, bucket: Bucket) -> Deployment:
+@contextmanager
+def _plain_failures() -> Iterator[None]:
+    try:
+        yield
+    except OperationalError as error:
+        raise SpeechnormsError(
+            f"The study's database failed: {error.orig}. Check that it can be reached and that "
+            "its disk has room, and run this again."
+        ) from error
+
+
+def _join(session: Session, secret: str, bucket: Bucket) -> Storage:
     """The first node's settings are the study's, and a node with others is refused."""
+    from speechnorms.collector.store.s3 import S3Storage
+
     digest = derived_key(secret, "deployment")
     database.take_turn(session, "deployment")
-    deployment = session.scalar(select(Deployment)) or Deployment(storage_url=bucket.url)
+    deployment = session.scalar(select(Deployment))
+    if deployment is None:
+        try:  # now, since a misspelt bucket would be the study's for good
+            S3Storage(bucket.name, bucket.prefix).check()
+        except OSError as error:
+            raise ConfigurationError(
+                f"{bucket.url} cannot be listed: {error.strerror}\n"
+                f"Make the bucket, or correct {STORAGE_URL} or the AWS_ variables."
+            ) from None
+        deployment = Deployment(storage_url=bucket.url)
     if deployment.storage_url != bucket.url:
         raise ConfigurationError(
             f"This database's takes are in {deployment.storage_url}, but {STORAGE_URL} is "
@@ -112,4 +127,4 @@ def _join(session: Session, secret: str, bucket: Bucket) -> Deployment:
     deployment.secret_digest = digest
     session.add(deployment)
     session.commit()
-    return deployment
+    return S3Storage(bucket.name, f"{bucket.prefix}{deployment.folder}/")

@@ -8,14 +8,15 @@ from flask import Flask
 from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.collector.serving.chores import Chores
 from speechnorms.collector.serving.logs import log_to_terminal
+from speechnorms.collector.store.environment import STUDY
 from speechnorms.collector.web import create_app
 
 
 def create() -> Flask:
     """Serve the study that SPEECHNORMS_STUDY names. It starts threads, so call it after forking."""
-    folder = os.environ.get("SPEECHNORMS_STUDY")
+    folder = os.environ.get(STUDY)
     if not folder:
-        raise SpeechnormsError("SPEECHNORMS_STUDY is not set. Set it to the study's folder.")
+        raise SpeechnormsError(f"{STUDY} is not set. Set it to the study's folder.")
     log_to_terminal()
     app = create_app(folder)
     chores = Chores(app)

@@ -67,6 +67,11 @@ def read_flac(session: Session, storage: Storage, take: Take) -> bytes:
     return flac
 
 
+def read_samples(session: Session, storage: Storage, take: Take) -> np.ndarray:
+    """An acknowledged take at its own rate, with full scale at 1."""
+    return samples_of(decode(read_flac(session, storage, take)))
+
+
 def _is_erased(session: Session, take: Take) -> bool:
     return session.scalar(select(Take.id).filter_by(id=take.id)) is None
 

@@ -5,18 +5,15 @@ import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib import resources
 
-from alembic import command
-from alembic.util import CommandError
 from flask import Flask, current_app
-from flask_migrate import Migrate
 from flask_sqlalchemy import SQLAlchemy
 from sqlalchemy import URL, Connection, Engine, create_engine, event, func, select
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session
 
 from speechnorms.collector.models import Base
+from speechnorms.collector.store import schema
 from speechnorms.collector.study import StudyError
 
 db = SQLAlchemy(metadata=Base.metadata, session_options={"expire_on_commit": False})
@@ -30,7 +27,7 @@ _SQLITE: dict[str, object] = {
 
 def connect(app: Flask, url: URL) -> None:
     """Give the app its database, with the schema up to date."""
-    where, options, configure = url.database, _SQLITE, _configure_sqlite
+    where, options, configure = str(url.database), _SQLITE, _configure_sqlite
     if url.get_backend_name() == "postgresql":
         from speechnorms.collector.store import postgres
 
@@ -40,18 +37,12 @@ def connect(app: Flask, url: URL) -> None:
     # Hiding parameters keeps answers and sound out of logged errors.
     app.config["SQLALCHEMY_ENGINE_OPTIONS"] = options | {"hide_parameters": True}
     db.init_app(app)
-    # Alembic's settings go through configparser, where a bare % is an error.
-    scripts = str(resources.files("speechnorms.migrations")).replace("%", "%%")
-    migrate = Migrate(app, db, directory=scripts)
     with app.app_context():
         configure(db.engine)
         app.extensions["speechnorms.chunks"] = _chunk_engine(db.engine)
         try:
-            command.upgrade(migrate.get_config(), "head")
-        except CommandError as error:
-            raise StudyError(
-                f"{where} was written by a later version of speechnorms ({error}). Upgrade it."
-            ) from None
+            if not schema.is_current(db.engine):
+                schema.upgrade(app, db, where)
         except DBAPIError as error:
             advice = "Check that it is there, that you may write to it, and that its disk has room."
             raise StudyError(f"{where} cannot be opened: {error.orig}\n{advice}") from None

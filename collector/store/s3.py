@@ -25,7 +25,7 @@ _CONFIG = Config(
 
 
 class S3Storage:
-    """A Storage under `prefix`, which ends in a slash. Making one calls nobody."""
+    """A Storage under `prefix`, which ends in a slash. Making one does not call the store."""
 
     def __init__(self, bucket: str, prefix: str) -> None:
         self._bucket, self._prefix = bucket, prefix
@@ -34,7 +34,10 @@ class S3Storage:
         except BotoCoreError as error:
             raise ConfigurationError(f"S3 cannot be used: {error}") from None
         except ValueError:
-            raise ConfigurationError("AWS_ENDPOINT_URL must look like https://host:port.") from None
+            raise ConfigurationError(
+                "AWS_ENDPOINT_URL_S3 or AWS_ENDPOINT_URL must look like https://host:port, and "
+                "AWS_DEFAULT_REGION like eu-west-1. Correct the one that is set, or unset it."
+            ) from None
 
     def put(self, key: str, content: bytes) -> None:
         with self._translated():

@@ -1,12 +1,15 @@
 """The Flask application: the speaker's page, the calls that it makes, and the dashboard."""
 
 import mimetypes
+import os
 from pathlib import Path
 
 from flask import Flask, Response
 
 from speechnorms.analysis.transcribe import Recogniser
 from speechnorms.collector.site import attach
+from speechnorms.collector.store.database import db
+from speechnorms.collector.store.schema import register_migrations
 from speechnorms.collector.visiting.limits import MAX_REQUEST_BYTES
 from speechnorms.collector.web import api, dashboard, monitoring, speaker, withdrawal
 
@@ -24,6 +27,8 @@ def create_app(folder: Path | str, *, recogniser: Recogniser | None = None) -> F
     app = Flask(__name__, instance_path=str(Path(folder).absolute()))
     site = attach(app, folder, recogniser)
     _ = site.checks  # made now, before two threads can each make their own
+    if os.environ.get("FLASK_RUN_FROM_CLI"):  # as by `flask db migrate`
+        register_migrations(app, db)
     app.config.update(
         SECRET_KEY=site.secret,
         MAX_CONTENT_LENGTH=MAX_REQUEST_BYTES,

@@ -5,7 +5,9 @@ import time
 import pytest
 from sqlalchemy import select
 
+from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.collector.models import Take
+from speechnorms.collector.serving.server import Server
 from speechnorms.collector.site import opened
 from tests.collector.faults import Crowd, kill_repeatedly, node, without
 from tests.collector.helpers import eventually
@@ -50,6 +52,20 @@ def test_a_disk_that_takes_no_more_loses_nothing(folder):
         outcome = crowd.outcome()
     assert outcome.is_sound, outcome
     assert outcome.calls_retried
+
+
+def test_a_start_on_a_full_disk_says_so(folder, monkeypatch):
+    resource = pytest.importorskip("resource")
+    monkeypatch.setattr("sys.dont_write_bytecode", True)  # the limit would cut a .pyc short
+    with opened(folder):
+        (folder / "consent.md").write_text("A new text to keep. " * 10_000, encoding="utf-8")
+    usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (40_000, usual[1]))
+    try:
+        with pytest.raises(SpeechnormsError, match="disk has room"):
+            Server(folder, port=0)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
 
 
 @shared

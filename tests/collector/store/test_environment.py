@@ -55,6 +55,14 @@ def test_a_mistake_is_named_and_no_password_shown(study, monkeypatch, name, valu
     assert message in refusal(study.folder)
 
 
+def test_a_misspelt_bucket_is_refused_and_not_remembered(study, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setenv(STORAGE_URL, "s3://misspelt/takes")
+        assert "s3://misspelt/takes/ cannot be listed" in refusal(study.folder)
+    with opened(study.folder) as (_, site):
+        site.storage.check()
+
+
 def test_the_same_places_may_be_written_in_other_ways(study, monkeypatch):
     with opened(study.folder) as (_, site):
         site.storage.put("v/t.flac", b"sound")

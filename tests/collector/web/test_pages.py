@@ -6,6 +6,7 @@ from speechnorms.collector.serving.server import Server
 from speechnorms.collector.store.database import db
 from speechnorms.collector.web import create_app
 from speechnorms.collector.web.browsers import identify
+from speechnorms.migrations import HEAD
 from tests.collector.helpers import begin_visit, edit, say, silence
 
 WEBKIT = "AppleWebKit/605.1.15 (KHTML, like Gecko)"
@@ -16,7 +17,9 @@ IPHONE = f"(iPhone; CPU iPhone OS 18_4 like Mac OS X) {WEBKIT}"
 @pytest.mark.both_modes
 def test_the_migrations_build_the_models_schema(study, mode):
     with create_app(study.folder).app_context(), db.engine.connect() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), db.metadata) == []
+        context = MigrationContext.configure(connection)
+        assert compare_metadata(context, db.metadata) == []
+        assert context.get_current_revision() == HEAD, "set HEAD in migrations/__init__.py"
         if mode == "local":
             assert connection.exec_driver_sql("PRAGMA foreign_keys").scalar() == 1
 

@@ -1,0 +1,44 @@
+"""Bringing a study's database to today's schema. Alembic is slow to load, so only then is it."""
+
+from importlib import resources
+from typing import TYPE_CHECKING
+
+from flask import Flask
+from flask_sqlalchemy import SQLAlchemy
+from sqlalchemy import Engine, column, inspect, select, table
+
+from speechnorms.collector.study import StudyError
+from speechnorms.migrations import HEAD
+
+if TYPE_CHECKING:
+    from alembic.config import Config
+
+_VERSION = table("alembic_version", column("version_num"))
+
+
+def is_current(engine: Engine) -> bool:
+    with engine.connect() as connection:
+        has_schema = inspect(connection).has_table(_VERSION.name)
+        return has_schema and connection.scalar(select(_VERSION)) == HEAD
+
+
+def upgrade(app: Flask, db: SQLAlchemy, where: str) -> None:
+    """Call in the app's context. `where` names the database in an error."""
+    from alembic import command
+    from alembic.util import CommandError
+
+    try:
+        command.upgrade(register_migrations(app, db), "head")
+    except CommandError as error:
+        raise StudyError(
+            f"{where} was written by a later version of speechnorms ({error}). Upgrade it."
+        ) from None
+
+
+def register_migrations(app: Flask, db: SQLAlchemy) -> "Config":
+    """This also gives the app the `flask db` commands."""
+    from flask_migrate import Migrate
+
+    # Alembic's settings go through configparser, where a bare % is an error.
+    scripts = str(resources.files("speechnorms.migrations")).replace("%", "%%")
+    return Migrate(app, db, directory=scripts).get_config()
