@@ -37,7 +37,7 @@ class Chores:
         self._threads = [
             threading.Thread(target=self._repeat, args=chore, daemon=True)
             for chore in [
-                (self._file, 1),
+                (self._file, 1),  # each with the seconds to rest after it
                 (self._check_overdue, 1),
                 (self._find_duplicates, 10),
                 (self._sweep, 600),
@@ -57,7 +57,7 @@ class Chores:
         give_up_at_s = time.monotonic() + _STOP_WITHIN_S
         for thread in self._threads:
             thread.join(give_up_at_s - time.monotonic())
-        self._run(self._file)
+        self._attempt(self._file)
         with self._app.app_context():
             disconnect()
 
@@ -76,37 +76,34 @@ class Chores:
         finally:
             self.recogniser_ready.set()
 
-    def _repeat(self, chore: Callable[[], bool], idle_s: float) -> None:
-        """Run `chore` until the node stops: again at once if it says there is more to do."""
-        rest_s = 0.0
-        while not self._stopping.wait(rest_s):
-            rest_s = {True: 0, False: idle_s, None: _REST_AFTER_FAILURE_S}[self._run(chore)]
+    def _repeat(self, chore: Callable[[], None], rest_s: float) -> None:
+        while not self._stopping.is_set():
+            went_well = self._attempt(chore)
+            self._stopping.wait(rest_s if went_well else _REST_AFTER_FAILURE_S)
 
-    def _run(self, chore: Callable[[], bool]) -> bool | None:
+    def _attempt(self, chore: Callable[[], None]) -> bool:
         try:
             with self._app.app_context():
-                return chore()
+                chore()
         except Exception:
             log.exception("A background chore failed, and will be tried again.")
-            return None
+            return False
+        return True
 
-    def _file(self) -> bool:
+    def _file(self) -> None:
         self._checks.forget_abandoned()
         catch_up.file_takes(db.session(), self._site.storage)
-        return False
 
-    def _check_overdue(self) -> bool:
-        site, session = self._site, db.session()
-        if self._checks.busy or not self.recogniser_ready.is_set():
-            return False
-        take = catch_up.most_overdue(session)
-        if take is None:
-            return False
-        is_done = catch_up.check_again(session, site.storage, self._checks.recogniser, take)
-        self._checks.recogniser_is_up |= is_done
-        return is_done
+    def _check_overdue(self) -> None:
+        storage, recogniser = self._site.storage, self._checks.recogniser
+        while self.recogniser_ready.is_set() and not (self._checks.busy or self._stopping.is_set()):
+            with db.session() as session:
+                take = catch_up.most_overdue(session)
+                if take is None or not catch_up.check_again(session, storage, recogniser, take):
+                    return
+            self._checks.recogniser_is_up = True
 
-    def _find_duplicates(self) -> bool:
+    def _find_duplicates(self) -> None:
         for take_id in duplicates.pending(db.session()):
             db.session.close()  # no transaction stays open while speakers come first
             while self._checks.busy and not self._stopping.wait(0.2):
@@ -114,12 +111,10 @@ class Chores:
             if self._stopping.is_set():
                 break
             duplicates.check(db.session(), self._site.storage, take_id)
-        return False
 
-    def _sweep(self) -> bool:
+    def _sweep(self) -> None:
         catch_up.drop_unfinished(db.session())
         finish_erasures(db.session(), self._site.storage)
-        return False
 
 
 def _give_way() -> None:

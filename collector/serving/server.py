@@ -1,5 +1,6 @@
 """Serving a study with waitress, which needs no set-up and runs on every system."""
 
+import errno
 import socket
 import threading
 from pathlib import Path
@@ -7,8 +8,10 @@ from typing import Self
 
 import waitress
 from waitress import wasyncore
+from waitress.channel import HTTPChannel
 
 from speechnorms.analysis.errors import SpeechnormsError
+from speechnorms.analysis.progress import working
 from speechnorms.analysis.transcribe import Recogniser
 from speechnorms.collector.serving.chores import Chores
 from speechnorms.collector.site import Site
@@ -17,10 +20,38 @@ from speechnorms.collector.web import create_app
 from speechnorms.collector.web.dashboard import sign_in_path
 
 
+class _Channel(HTTPChannel):
+    def writable(self) -> bool:
+        """Wait for a thread that is sending a reply. Waitress would spin, and so hold it up."""
+        if not super().writable():
+            return False
+        with self.outbuf_lock:
+            return super().writable()
+
+
 class Server:
     """Serves the study in `folder` from background threads while its `with` block runs.
 
-    Port 0 takes any free port.
+    Parameters
+    ----------
+    folder
+        A study's folder. It is read once, here.
+    host
+        The address to listen on. Browsers on other machines record only through an HTTPS proxy.
+    port
+        0 takes any free port.
+    recogniser
+        Checks the words, in place of the one that `study.toml` names.
+
+    Attributes
+    ----------
+    url
+        The speakers' link.
+    dashboard_url
+        Signs in whoever opens it, so keep it private.
+    recogniser_ready
+        An event, set when the recogniser has loaded or failed to. Until then, words are left to
+        be checked later.
     """
 
     def __init__(
@@ -38,8 +69,9 @@ class Server:
         try:
             listening = socket.create_server((host, port), backlog=1024)
         except OSError as error:
+            option = "--port" if error.errno in (errno.EADDRINUSE, errno.EACCES) else "--host"
             raise SpeechnormsError(
-                f"Cannot listen on {host}:{port}: {error.strerror}. Choose another with --port."
+                f"Cannot listen on {host}:{port}: {error.strerror}. Choose another with {option}."
             ) from None
         self.url = f"http://{host.replace('0.0.0.0', '127.0.0.1')}:{listening.getsockname()[1]}"
         self._sockets: dict[int, object] = {}
@@ -55,6 +87,7 @@ class Server:
             trusted_proxy="*",
             trusted_proxy_headers={"x-forwarded-proto"},
         )
+        self._web.channel_class = _Channel
         self._thread = threading.Thread(target=self._web.run, daemon=True)
 
     @property
@@ -67,7 +100,8 @@ class Server:
         return self
 
     def __exit__(self, *_error: object) -> None:
-        self._web.task_dispatcher.shutdown()  # lets running requests end
-        self._web.trigger.pull_trigger(lambda: wasyncore.close_all(self._sockets))
-        self._thread.join(timeout=5)
-        self._chores.stop()
+        with working("Stopping"):
+            self._web.task_dispatcher.shutdown()  # lets running requests end
+            self._web.trigger.pull_trigger(lambda: wasyncore.close_all(self._sockets))
+            self._thread.join(timeout=5)
+            self._chores.stop()

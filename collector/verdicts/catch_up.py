@@ -59,7 +59,7 @@ def check_again(session: Session, storage: Storage, recogniser: Recogniser, take
     if claimed is None:
         return True
     try:
-        samples = archive.samples_of(archive.decode(archive.read_flac(session, storage, take)))
+        samples = archive.read_samples(session, storage, take)
         verdict = check_take(samples, take.rate_hz, take.stimulus.prompt, recogniser)
     except Exception:
         log.exception("Could not check take %s.", take.id)

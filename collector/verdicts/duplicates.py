@@ -9,6 +9,7 @@ from sqlalchemy import exists, insert, select, update
 from sqlalchemy.exc import IntegrityError, InvalidRequestError
 from sqlalchemy.orm import Session
 
+from speechnorms.analysis.progress import counted
 from speechnorms.analysis.sound import fingerprint
 from speechnorms.collector.models import Duplicate, Fingerprint, Mark, Speaker, Take, Visit
 from speechnorms.collector.store import archive
@@ -25,18 +26,14 @@ _ONLY_BACKGROUND = ("silent", "no_voice", "noisy")
 _FAILURES = (OSError, archive.DamagedTake, LibsndfileError, IntegrityError, InvalidRequestError)
 
 
-def check_pending(session: Session, storage: Storage, *, limit: int | None = None) -> int:
-    """Compare up to `limit` waiting takes with all others, and return how many were done.
+def check_pending(session: Session, storage: Storage) -> int:
+    """Compare the waiting takes with all others, and return how many were done.
 
     Commits as it goes, and is safe beside a running server. A take whose audio cannot be read
     is logged and stays in `pending`.
     """
-    n_done = 0
-    for take_id in pending(session):
-        if n_done == limit:
-            break
-        n_done += check(session, storage, take_id)
-    return n_done
+    take_ids = counted(pending(session), "Looking for repeated audio", unit="take")
+    return sum(check(session, storage, take_id) for take_id in take_ids)
 
 
 def pending(session: Session) -> list[str]:
@@ -66,13 +63,14 @@ def check(session: Session, storage: Storage, take_id: str) -> bool:
 
 def _check(session: Session, storage: Storage, take: Take) -> bool:
     voiceless = not take.accepted and take.reason in _ONLY_BACKGROUND
-    samples = np.zeros(0, "f4") if voiceless else _samples(session, storage, take)
+    samples = np.zeros(0, "f4") if voiceless else archive.read_samples(session, storage, take)
     marks = fingerprint.marks_of(samples, take.rate_hz)
     # Indexing before looking means that of two copies checked at once, one finds the other.
     _index(session, take, marks.kept)
     sound = fingerprint.comparable(samples, take.rate_hz)
     for other, lag_s in _candidates(session, take, marks.sought):
-        other_sound = fingerprint.comparable(_samples(session, storage, other), other.rate_hz)
+        other_samples = archive.read_samples(session, storage, other)
+        other_sound = fingerprint.comparable(other_samples, other.rate_hz)
         if likeness := fingerprint.likeness(sound, other_sound, lag_s):
             earlier, later = sorted([take, other], key=lambda t: (t.finished_at, t.id))
             session.merge(
@@ -82,10 +80,6 @@ def _check(session: Session, storage: Storage, take: Take) -> bool:
     session.execute(update(Fingerprint).where(Fingerprint.take_id == take.id).values(compared=True))
     session.commit()
     return True
-
-
-def _samples(session: Session, storage: Storage, take: Take) -> np.ndarray:
-    return archive.samples_of(archive.decode(archive.read_flac(session, storage, take)))
 
 
 def _index(session: Session, take: Take, marks: dict[int, int]) -> None:

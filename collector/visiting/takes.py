@@ -75,11 +75,15 @@ def finish(
     n_chunks: int,
     sha256: str,
     clock_s: float,
-) -> Take:
-    """Check that the take is whole, judge it, and commit both. On return it is acknowledged."""
+) -> bool:
+    """Check that the take is whole, judge it, and commit both. On return it is acknowledged.
+
+    `take` then holds its verdict. The result says whether this call gave it, or an earlier one.
+    """
     chunks = read_chunks(session, take.id, 0, n_chunks)
     # Read again after the chunks: a repeat of this call may have finished and filed the take.
     take = find(session, take.visit, take.id)
+    is_first = False
     if take.finished_at is None:
         _check_whole(chunks, n_chunks, sha256)
         n_samples = sum(map(len, chunks)) // 2
@@ -88,31 +92,18 @@ def finish(
             raise Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, "too_large", message)
         session.commit()  # frees the connection, as the words may take seconds
         verdict = judge(take, chunks)
-        database.take_turn(session, f"takes of {take.visit_id}")
-        finished_now = session.scalar(
-            update(Take)
-            .where(Take.id == take.id, Take.finished_at.is_(None))
-            .values(
-                finished_at=now(),
-                n_chunks=n_chunks,
-                n_samples=n_samples,
-                clock_s=clock_s,
-                pcm_sha256=sha256,
-                accepted_live=verdict.accepted,
-                **verdict_columns(verdict, n_samples / take.rate_hz, clock_s),
-            )
-            .returning(Take.id),
-            execution_options={"synchronize_session": False},
-        )
-        # Takes can be open side by side, as in two tabs, so room at the opening proves nothing.
-        if finished_now and _n_finished(session, take) > 1 + study.settings.retakes:
-            session.rollback()
-            raise _no_takes_left()
-        session.commit()
+        columns = verdict_columns(verdict, n_samples / take.rate_hz, clock_s) | {
+            "n_chunks": n_chunks,
+            "n_samples": n_samples,
+            "clock_s": clock_s,
+            "pcm_sha256": sha256,
+            "accepted_live": verdict.accepted,
+        }
+        is_first = _acknowledge(session, study, take, columns)
         take = find(session, take.visit, take.id)
     if take.pcm_sha256 != sha256:
         raise conflict("This take was finished with other sound.")
-    return take
+    return is_first
 
 
 def verdict_columns(verdict: Verdict, duration_s: float, clock_s: float) -> dict[str, Any]:
@@ -127,6 +118,22 @@ def verdict_columns(verdict: Verdict, duration_s: float, clock_s: float) -> dict
         "heard": verdict.heard,
         "check_due_at": now() if verdict.pending else None,
     }
+
+
+def _acknowledge(session: Session, study: Study, take: Take, columns: dict[str, Any]) -> bool:
+    """False if another call has finished the take meanwhile."""
+    database.take_turn(session, f"takes of {take.visit_id}")
+    unfinished = update(Take).where(Take.id == take.id, Take.finished_at.is_(None))
+    updated = session.scalar(
+        unfinished.values(finished_at=now(), **columns).returning(Take.id),
+        execution_options={"synchronize_session": False},
+    )
+    # Takes can be open side by side, as in two tabs, so room at the opening proves nothing.
+    if updated and _n_finished(session, take) > 1 + study.settings.retakes:
+        session.rollback()
+        raise _no_takes_left()
+    session.commit()
+    return updated is not None
 
 
 def _check_whole(chunks: Sequence[bytes], n_chunks: int, sha256: str) -> None:

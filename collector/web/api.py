@@ -145,8 +145,8 @@ def finish_take(take_id: UUID) -> Reply:
     visit, body = _visit(), _body(_Finish).model_dump()
     take = takes.find(db.session(), visit, str(take_id))
     site = current_site()
-    take = takes.finish(db.session(), site.study, take, site.checks.judge, **body)
-    count_verdict(take)
+    if takes.finish(db.session(), site.study, take, site.checks.judge, **body):
+        count_verdict(take)
     return {"verdict": _verdict(take), "visit": _state(visit)}
 
 

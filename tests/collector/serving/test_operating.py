@@ -34,14 +34,17 @@ def test_metrics_count_what_happened_and_need_their_token(server, study, monkeyp
     monkeypatch.setenv("SPEECHNORMS_METRICS_TOKEN", "for-prometheus")
     assert urllib3.request("GET", f"{server.url}/metrics").status == 401
     client = begin_visit(server.url, study)
-    for samples in (silence(), silence(), None):
+    for samples in (silence(), None):
         say(client, study.tasks[0], samples)
+    upload = Upload(client, study.tasks[0].stimulus, 16_000)
+    for _ in range(2):  # as when the first reply is lost
+        upload.finish([bytes(16_000)], 0.5)
     urllib3.request("GET", f"{server.url}/a-secret-in-a-path")
     eventually(lambda: metrics(server.url)["speechnorms_takes_unfiled",] == 0)
     found = metrics(server.url)
     assert found["speechnorms_verdicts_total", "refused"] == 2
     assert found["speechnorms_verdicts_total", "accepted"] == 1
-    assert found["speechnorms_request_seconds_count", "api.finish_take", "200"] == 3
+    assert found["speechnorms_request_seconds_count", "api.finish_take", "200"] == 4
     for name in ("speakers", "database_up", "storage_up"):
         assert found[f"speechnorms_{name}",] == 1
     assert "secret" not in str(found)

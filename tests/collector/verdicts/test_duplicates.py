@@ -27,8 +27,8 @@ def place(study):
 def test_only_the_copy_is_flagged_and_each_take_is_done_once(place):
     original, *_ = [add_take(*place, vowel(seed)) for seed in range(4)]
     copy = add_take(*place, *CHANGES["all"](vowel()))
-    assert duplicates.check_pending(*place, limit=2) == 2
-    assert duplicates.check_pending(*place) == 3
+    assert duplicates.check(*place, original.id)
+    assert duplicates.check_pending(*place) == 4
     assert duplicates.check_pending(*place) == 0
     assert flags(place[0]) == {(copy.id, original.id)}
 
@@ -72,7 +72,7 @@ def test_a_crash_after_indexing_loses_nothing(place, monkeypatch):
 def test_a_take_erased_meanwhile_leaves_nothing(place, monkeypatch, moment, erased):
     session, _ = place
     ids = [add_take(*place, vowel()).id for _ in range(2)]
-    duplicates.check_pending(*place, limit=1)
+    duplicates.check(*place, ids[0])
     step = getattr(duplicates.fingerprint, moment)
 
     def erase_first(*arguments):
@@ -92,7 +92,7 @@ def test_a_take_erased_meanwhile_leaves_nothing(place, monkeypatch, moment, eras
 def test_a_missing_file_waits_and_holds_up_no_other(place, study, caplog):
     lost, _ = add_take(*place, vowel()), add_take(*place, vowel(1))
     tamper(study, lost.storage_key, None)
-    assert duplicates.check_pending(*place, limit=1) == 1
+    assert duplicates.check_pending(*place) == 1
     assert duplicates.pending(place[0]) == [lost.id]
     assert "Restore it from a backup" in caplog.text
 
