@@ -19,7 +19,14 @@ from speechnorms.collector.cli._options import study_folder
     help="A table with a column named label.",
 )
 @click.option("--again", is_flag=True, help="A new visit for those who have used their link.")
-@click.option("-o", "--output", "out", metavar="CSV", type=click.Path(path_type=Path))
+@click.option(
+    "-o",
+    "--output",
+    "out",
+    metavar="CSV",
+    type=click.Path(path_type=Path),
+    help="Write the links here, in place of printing them.",
+)
 def command(
     folder: Path,
     labels: tuple[str, ...],
@@ -33,22 +40,34 @@ def command(
     LABELS are your own codes for people, or pseudonyms of earlier speakers. They stay out of the
     corpus. Keep the list private: it ties each label to a pseudonym.
     """
-    from speechnorms.analysis import tables
-    from speechnorms.analysis.files.outputs import check_table_destination
-    from speechnorms.collector.visiting.invitations import COLUMNS, invite
+    from speechnorms.analysis.progress import working
 
-    wanted = [label.strip() for label in labels]
-    if table:
-        people = tables.read_table(table)
-        wanted += people[tables.require_column(people, "label")].tolist()
-    if not any(wanted):
-        raise click.UsageError("Name at least one person, or give --from TABLE.")
-    if out:
-        check_table_destination(out, what="links", columns=COLUMNS)
-    links = invite(folder, url, [label for label in wanted if label], again=again)
+    with working("Making links"):
+        from speechnorms.analysis import tables
+        from speechnorms.collector.visiting.invitations import invite
+
+        wanted = list(labels)
+        if table:
+            people = tables.read_table(table)
+            wanted += people[tables.require_column(people, "label")].tolist()
+        if not any(map(str.strip, wanted)):
+            raise click.UsageError("Name at least one person, or give --from TABLE.")
+        if out:
+            _check_destination(out)
+        links = invite(folder, url, wanted, again=again)
     if out:
         tables.write_table(links, out)
         click.echo(f"Wrote {len(links)} links to {out}.")
     else:
         for row in links.itertuples(index=False):
-            click.echo("  ".join(map(str, row)))
+            click.echo("  ".join(row))
+
+
+def _check_destination(out: Path) -> None:
+    from speechnorms.analysis import tables
+    from speechnorms.analysis.files.outputs import check_table_destination
+    from speechnorms.collector.visiting.invitations import COLUMNS
+
+    check_table_destination(out, what="links", columns=COLUMNS)
+    if out.exists() and out.stat().st_size and len(tables.read_table(out).columns) > len(COLUMNS):
+        raise click.ClickException(f"{out} has columns that you added. Choose another output.")

@@ -1,12 +1,14 @@
 """Personal links, for a clinic's patients or a panel's members."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import pandas as pd
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from speechnorms.analysis import tables
 from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.collector.models import Invitation, Speaker, Visit
 from speechnorms.collector.site import opened
@@ -17,20 +19,34 @@ MAX_LABEL_CHARACTERS = 200
 
 
 def invite(
-    folder: Path | str, url: str, labels: Sequence[str], *, again: bool = False
+    folder: Path | str, url: str, labels: Iterable[str] | pd.DataFrame, *, again: bool = False
 ) -> pd.DataFrame:
-    """A link for each label, which is the researcher's own name for a person, or a pseudonym.
+    """Make a personal link for each person. A label that has a link gets the same one.
 
-    A label that has a link gets the same one. With `again`, those who have used theirs get a new
-    one, and their visits share one speaker.
+    Parameters
+    ----------
+    folder
+        A study's folder. The study may be running.
+    url
+        The study's public address, such as `https://speech.example.org`.
+    labels
+        Your own codes for people, or the pseudonyms of earlier speakers; or a table with these
+        in a column named `label`. Labels never enter a corpus.
+    again
+        Give those who have used their link a new one. Their visits share one speaker.
+
+    Returns
+    -------
+    A row for each person: `label`, `speaker` (the pseudonym) and `link`. Keep it private.
     """
-    for label in (label for label in labels if len(label) > MAX_LABEL_CHARACTERS):
+    if not re.fullmatch(r"https?://[^\s/?#]+/?", url):
         raise SpeechnormsError(
-            f"The label {label[:30]!r}... has over {MAX_LABEL_CHARACTERS} characters. Shorten it."
+            f"{url} is not a study's address. Give one such as https://speech.example.org."
         )
+    wanted = _distinct(labels)
     with opened(folder) as (session, _):
         database.take_turn(session, "invite")
-        invitations = [_invitation(session, label, again) for label in dict.fromkeys(labels)]
+        invitations = _invitations(session, wanted, again)
         session.commit()
         links = [
             (i.label, i.speaker_pseudonym, f"{url.rstrip('/')}/?invite={i.code}")
@@ -39,20 +55,39 @@ def invite(
     return pd.DataFrame(links, columns=COLUMNS)
 
 
-def _invitation(session: Session, label: str, again: bool) -> Invitation:
-    theirs = (Invitation.label == label) | (Invitation.speaker_pseudonym == label)
-    last = session.scalar(select(Invitation).where(theirs).order_by(Invitation.created_at.desc()))
-    speaker = session.get(Speaker, last.speaker_pseudonym if last else label)
-    if speaker and speaker.withdrawn_at:
-        raise SpeechnormsError(f"{label} has withdrawn. Leave them out of the list.")
-    if last and not (again and session.scalar(select(Visit).filter_by(submission_id=last.code))):
-        return last
-    if speaker is None:
-        session.add(speaker := Speaker(simulated=False))
-        session.flush()
-    invitation = Invitation(
-        label=last.label if last else label, speaker_pseudonym=speaker.pseudonym
-    )
-    session.add(invitation)
+def _distinct(labels: Iterable[str] | pd.DataFrame) -> list[str]:
+    if isinstance(labels, pd.DataFrame):
+        labels = labels[tables.require_column(labels, "label")]
+    given = [labels] if isinstance(labels, str) else labels
+    stripped = (str(label).strip() for label in given if not pd.isna(label))
+    distinct = list(dict.fromkeys(filter(None, stripped)))
+    if len(longest := max(distinct, key=len, default="")) > MAX_LABEL_CHARACTERS:
+        raise SpeechnormsError(
+            f"The label {longest[:30]!r}... has over {MAX_LABEL_CHARACTERS} characters. Shorten it."
+        )
+    return distinct
+
+
+def _invitations(session: Session, labels: Sequence[str], again: bool) -> list[Invitation]:
+    """In a few statements for any number, since on SQLite speakers wait while these are written."""
+    earlier = session.scalars(select(Invitation).order_by(Invitation.created_at)).all()
+    latest = {invitation.speaker_pseudonym: invitation for invitation in earlier}
+    used = set(session.scalars(select(Visit.submission_id))) - {None} if again else set()
+    speakers = {speaker.pseudonym: speaker for speaker in session.scalars(select(Speaker))}
+    speakers |= {each.label: speakers[each.speaker_pseudonym] for each in earlier}
+    newcomers = {label: Speaker(simulated=False) for label in labels if label not in speakers}
+    session.add_all(newcomers.values())
     session.flush()
-    return invitation
+    speakers |= newcomers
+
+    for label in labels:
+        speaker = speakers[label]
+        if speaker.withdrawn_at:
+            raise SpeechnormsError(f"{label} has withdrawn. Leave them out of the list.")
+        last = latest.get(speaker.pseudonym)
+        if last is None or last.code in used:
+            latest[speaker.pseudonym] = Invitation(
+                label=last.label if last else label, speaker_pseudonym=speaker.pseudonym
+            )
+            session.add(latest[speaker.pseudonym])
+    return [latest[speakers[label].pseudonym] for label in labels]

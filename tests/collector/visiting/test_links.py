@@ -1,8 +1,12 @@
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import parse_qsl, urlsplit
 
+import pandas as pd
 import pytest
+from click.testing import CliRunner
 
+from speechnorms.analysis.errors import SpeechnormsError
+from speechnorms.collector.cli import main
 from speechnorms.collector.rehearsal.client import Client, Refused
 from speechnorms.collector.serving.server import Server
 from speechnorms.collector.visiting.invitations import invite
@@ -50,6 +54,28 @@ def test_a_personal_link_is_one_visit_and_a_second_invitation_the_same_speaker(s
     rows = exported(study)
     assert [row["speaker"] for row in rows] == [first["speaker"][0]] * 2
     assert rows[0]["visit"] != rows[1]["visit"]
+
+
+@pytest.mark.only_mode("local")
+def test_people_may_be_named_in_any_usual_way(study):
+    url = "https://speech.example.org"
+    [(label, pseudonym, link)] = invite(study.folder, url, "17").to_numpy()
+    assert label == "17"
+    for labels in ([17], [" 17 ", "", None, "17"], pd.DataFrame({"Label": ["17"]}), [pseudonym]):
+        assert list(invite(study.folder, f"{url}/", labels, again=True)["link"]) == [link]
+    with pytest.raises(SpeechnormsError, match="not a study's address"):
+        invite(study.folder, "speech.example.org", ["17"])
+
+
+@pytest.mark.only_mode("local")
+def test_a_table_of_links_is_replaced_unless_it_was_added_to(study, tmp_path):
+    out = tmp_path / "links.csv"
+    arguments = ["invite", str(study.folder), "A1", "--url", "https://example.org", "-o", str(out)]
+    for _ in range(2):
+        assert CliRunner().invoke(main, arguments).exit_code == 0
+    pd.read_csv(out).assign(sent="yes").to_csv(out, index=False)
+    assert "columns that you added" in CliRunner().invoke(main, arguments).output
+    assert list(pd.read_csv(out)["sent"]) == ["yes"]
 
 
 def test_the_return_address_gets_the_code_and_the_panel_s_id(study, whisper):
