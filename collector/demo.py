@@ -4,45 +4,67 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from sqlalchemy import func, select
+
 from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.analysis.features import measure_corpus
 from speechnorms.analysis.norms import build_norms
 from speechnorms.analysis.norms.folder import REPORT, write_norms
+from speechnorms.analysis.progress import working
 from speechnorms.analysis.transcribe.whisper import DEFAULT_MODEL as LIVE_MODEL
 from speechnorms.collector.export import export_corpus
+from speechnorms.collector.models import Visit
 from speechnorms.collector.rehearsal.crowd import rehearse
 from speechnorms.collector.serving.server import Server
 from speechnorms.collector.store.database import db
 from speechnorms.collector.study import create_study
-from speechnorms.collector.visiting.visits import count_simulated
 
 _MARK = "made-by-demo"
 
 
 @contextmanager
 def demo(
-    folder: Path, *, speakers: int = 80, port: int = 8000, tell: Callable[[str], None] = print
+    folder: Path | str,
+    *,
+    speakers: int = 80,
+    port: int = 8000,
+    tell: Callable[[str], None] = print,
 ) -> Iterator[tuple[Server, Path]]:
-    """Yield the running server and the report. Run again, it keeps the takes that it has."""
-    if not (folder / _MARK).exists():
-        if folder.exists() and any(folder.iterdir()):
-            raise SpeechnormsError(f"{folder} holds other files. Name a new folder for the demo.")
-        create_study(folder / "study", template="quick")
-        (folder / _MARK).touch()
+    """Take simulated speakers through a real server to norms, and serve while the block runs.
+
+    Parameters
+    ----------
+    folder
+        Gets the study, corpus, features and norms. It must be new, empty or an earlier demo's,
+        whose takes are kept.
+    speakers
+        Half are women and half men. Limits need 39 of each.
+    port
+        0 takes any free port.
+    tell
+        Is given a line at each step.
+
+    Yields
+    ------
+    The running server, and the path of the norms report.
+    """
+    folder = Path(folder)
     study, corpus, features = folder / "study", folder / "corpus", folder / "features.csv"
+    _claim(folder)
+    if not (study / "study.toml").exists():
+        create_study(study, template="quick")
     with Server(study, port=port) as server:
         tell("1. Loading the recogniser. The first time, this downloads 150 MB.")
-        server.recogniser_ready.wait()
-        with server.app.app_context():
-            n_done = count_simulated(db.session())
-        tell(f"2. Sending {max(0, speakers - n_done)} simulated speakers through {server.url}")
-        if speakers > n_done:
-            n_more = speakers - n_done
-            crowd = rehearse(
-                study, server.url, speakers=n_more, fast=True, at_once=3, first_seed=n_done
-            )
-            if crowd.errors:
-                raise SpeechnormsError("\n".join(crowd.errors))
+        with working("Loading"):
+            server.recogniser_ready.wait()
+        n_begun, n_finished = _count_visits(server)
+        n_more = max(0, speakers - n_finished)
+        tell(f"2. Sending {n_more} simulated speakers through {server.url}")
+        crowd = rehearse(
+            study, server.url, speakers=n_more, fast=True, at_once=3, first_seed=n_begun
+        )
+        if crowd.errors:
+            raise SpeechnormsError("\n".join(crowd.errors))
         tell(f"3. speechnorms export {study} -o {corpus} --include-rehearsal")
         export_corpus(study, corpus, include_rehearsal=True)
         tell(f"4. speechnorms measure {corpus} -o {features} --model {LIVE_MODEL}")
@@ -50,3 +72,18 @@ def demo(
         tell(f"5. speechnorms norms {features} -o {folder / 'norms'}")
         write_norms(build_norms(features), folder / "norms")
         yield server, folder / "norms" / REPORT
+
+
+def _claim(folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    if not (folder / _MARK).exists() and any(folder.iterdir()):
+        raise SpeechnormsError(f"{folder} holds other files. Name a new folder for the demo.")
+    (folder / _MARK).touch()
+
+
+def _count_visits(server: Server) -> tuple[int, int]:
+    """How many simulated visits have begun, and how many of them were not cut short."""
+    counts = select(func.count(), func.count(Visit.completed_at))
+    with server.app.app_context():
+        n_begun, n_finished = db.session.execute(counts.where(Visit.recruiter == "rehearsal")).one()
+    return n_begun, n_finished

@@ -25,8 +25,11 @@ def command(folder: Path, speakers: int, port: int) -> None:
 
     Everything is written under DIR, which is ./demo unless named.
     """
-    from speechnorms.collector.demo import demo
-    from speechnorms.collector.serving.logs import log_to_terminal
+    from speechnorms.analysis.progress import working
+
+    with working("Starting"):
+        from speechnorms.collector.demo import demo
+        from speechnorms.collector.serving.logs import log_to_terminal
 
     log_to_terminal()
     with demo(folder, speakers=speakers, port=port, tell=click.echo) as (server, report):

@@ -13,7 +13,12 @@ from speechnorms.collector.cli._options import study_folder
 @study_folder
 @click.option("--url", default="http://127.0.0.1:8000", show_default=True, help="The study's link.")
 @click.option(
-    "--speakers", type=click.IntRange(1, 100_000), default=1, metavar="N", help="How many."
+    "--speakers",
+    type=click.IntRange(1, 100_000),
+    default=1,
+    show_default=True,
+    metavar="N",
+    help="How many.",
 )
 @click.option("--fast", is_flag=True, help="Send sound as fast as the server takes it.")
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
@@ -22,8 +27,11 @@ def command(folder: Path, url: str, speakers: int, fast: bool, as_json: bool) ->
 
     Up to 200 take it at once. Exports leave their takes out unless asked.
     """
-    from speechnorms.collector.rehearsal.client import Unreachable
-    from speechnorms.collector.rehearsal.crowd import rehearse
+    from speechnorms.analysis.progress import working
+
+    with working("Starting"):
+        from speechnorms.collector.rehearsal.client import Unreachable
+        from speechnorms.collector.rehearsal.crowd import rehearse
 
     try:
         done = rehearse(folder, url, speakers=speakers, fast=fast)

@@ -19,9 +19,15 @@ from speechnorms.collector.cli._serving import announce_and_wait, port_option
 )
 def command(folder: Path, port: int, host: str) -> None:
     """Serve a study, and print its links."""
-    from speechnorms.collector.serving.logs import log_to_terminal
-    from speechnorms.collector.serving.server import Server
+    from speechnorms.analysis.progress import working
+    from speechnorms.collector.study import load_study
 
-    log_to_terminal()
-    with Server(folder, host=host, port=port) as server:
+    with working("Starting"):
+        load_study(folder)  # so that a mistake in it is told before the slow imports
+        from speechnorms.collector.serving.logs import log_to_terminal
+        from speechnorms.collector.serving.server import Server
+
+        log_to_terminal()
+        server = Server(folder, host=host, port=port)
+    with server:
         announce_and_wait(server)

@@ -2,6 +2,7 @@
 
 import hashlib
 import secrets
+import threading
 import time
 import uuid
 from collections.abc import Sequence
@@ -33,7 +34,7 @@ class Client:
     def __init__(self, url: str) -> None:
         self._url = url.rstrip("/")
         self._pool = urllib3.PoolManager(retries=False, timeout=30)
-        self._closed = False
+        self._closed = threading.Event()
         self.has_waited = False  # in line, to begin
         self.n_retries = 0  # calls that failed, which a speaker would see as a lost connection
         self._headers = {
@@ -44,13 +45,14 @@ class Client:
     def fetch(self, method: str, path: str, *, patience_s: float = _PATIENCE_S, **body: Any) -> Any:
         give_up_at_s = time.monotonic() + patience_s
         rest_s = 0.25
-        while not self._closed:
+        self.pause(0)
+        while True:
             try:
                 url = f"{self._url}/{path}"
                 response = self._pool.request(method, url, headers=self._headers, **body)
                 if response.status == 429 and b'"wait"' in response.data:
                     self.has_waited = True
-                    time.sleep(ASK_AGAIN_S)
+                    self.pause(ASK_AGAIN_S)
                     give_up_at_s = time.monotonic() + patience_s
                     continue
                 if response.status < 500 and response.status not in (408, 429):
@@ -61,9 +63,13 @@ class Client:
             self.n_retries += 1
             if time.monotonic() > give_up_at_s:
                 raise Unreachable(f"{self._url} does not answer ({trouble}). Is `serve` running?")
-            time.sleep(rest_s)
+            self.pause(rest_s)
             rest_s = min(2 * rest_s, 3)
-        raise Unreachable("The rehearsal was stopped.")
+
+    def pause(self, seconds: float) -> None:
+        """Raises Unreachable as soon as the client is closed, as it is after Ctrl-C."""
+        if self._closed.wait(seconds):
+            raise Unreachable("The rehearsal was stopped.")
 
     def put(self, path: str, content: Reply | bytes | None = None) -> Reply:
         body = {"body": content} if isinstance(content, bytes) else {"json": content or {}}
@@ -75,7 +81,7 @@ class Client:
         return response.json()
 
     def close(self) -> None:
-        self._closed = True
+        self._closed.set()
         self._pool.clear()
 
 

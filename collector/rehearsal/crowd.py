@@ -1,5 +1,6 @@
 """Many simulated speakers at once."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -10,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from speechnorms.analysis.errors import SpeechnormsError
-from speechnorms.analysis.progress import counted
+from speechnorms.analysis.progress import counted, working
 from speechnorms.collector.rehearsal.client import Client
 from speechnorms.collector.rehearsal.speaker import VisitLog, visit
 from speechnorms.collector.rehearsal.voices import Voice
@@ -40,13 +41,29 @@ def rehearse(
     at_once: int = 200,
     first_seed: int = 0,
 ) -> Rehearsal:
-    """Send simulated speakers through the study served at `url`, at speaking pace unless `fast`.
+    """Send simulated speakers through a running study. Exports leave their takes out by default.
 
-    Their takes are marked, and exports leave them out by default.
+    Parameters
+    ----------
+    folder
+        The study that is being served. Its secret marks the visits as simulated.
+    url
+        The speakers' link.
+    speakers
+        How many visits to make.
+    fast
+        Send sound as fast as the server takes it, not at speaking pace.
+    at_once
+        The most visits that are under way at a time.
+    first_seed
+        Each speaker's voice follows from a seed, counted up from this.
+
+    Returns
+    -------
+    Counts and waiting times. A visit that fails is counted in `errors`, and the rest go on.
     """
     study = load_study(folder)
-    with closing(Client(url)) as client:
-        client.fetch("GET", "", patience_s=5)
+    _check_served(url)
     logs = [VisitLog() for _ in range(speakers)]
     clients = [Client(url) for _ in range(speakers)]
     pool = ThreadPoolExecutor(at_once)
@@ -61,6 +78,15 @@ def rehearse(
         pool.shutdown(wait=False, cancel_futures=True)
         for client in clients:
             client.close()  # after Ctrl-C, this ends each visit at its next call
+
+
+def _check_served(url: str) -> None:
+    if not re.match(r"https?://", url):
+        raise SpeechnormsError(
+            f"{url} is not a link. Give one that starts with http:// or https://."
+        )
+    with closing(Client(url)) as client, working("Waiting for the server"):
+        client.fetch("GET", "", patience_s=5)
 
 
 def _visit(client: Client, study: Study, seed: int, log: VisitLog, fast: bool) -> str | None:

@@ -1,5 +1,6 @@
 """One simulated speaker's visit, from the first page to the completion code."""
 
+import threading
 import time
 from dataclasses import dataclass, field
 
@@ -14,6 +15,8 @@ from speechnorms.collector.visiting.limits import CHUNK_S
 
 _RATES_HZ = (48_000, 48_000, 44_100)  # as devices have them
 _READING_TIME_S = (1, 4)  # on a task's screen before Record
+# More at once would be no quicker, and each would have to end before Ctrl-C took effect.
+_SYNTHESISING = threading.Semaphore(2)
 
 
 @dataclass
@@ -42,9 +45,11 @@ def visit(client: Client, study: Study, voice: Voice, log: VisitLog, *, fast: bo
     for task in study.tasks:
         if task.picture:
             client.fetch("GET", f"media/{task.picture.digest}")
-        chunks = chunked(voice.perform(task.prompt, rate_hz), rate_hz)
+        with _SYNTHESISING:
+            client.pause(0)
+            chunks = chunked(voice.perform(task.prompt, rate_hz), rate_hz)
         while not state["tasks"].get(task.name, {}).get("settled"):
-            time.sleep(0 if fast else rng.uniform(*_READING_TIME_S))
+            client.pause(0 if fast else rng.uniform(*_READING_TIME_S))
             reply, wait_s = record(client, task, chunks, rate_hz, fast=fast)
             log.verdicts.append(reply["verdict"])
             log.waits_s.append(wait_s)
@@ -61,7 +66,7 @@ def record(
     started_s = time.monotonic()
     for number, end_s in enumerate(ends_s):
         upload.send(chunks[:number])
-        time.sleep(0 if fast else max(0, started_s + end_s - time.monotonic()))
+        client.pause(0 if fast else started_s + end_s - time.monotonic())
     # A speaker stops on time, however far the upload has fallen behind.
     stopped_s = time.monotonic() if fast else started_s + float(ends_s[-1])
     reply = upload.finish(chunks, float(ends_s[-1]))

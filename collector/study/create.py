@@ -4,6 +4,7 @@ import tomllib
 from importlib import resources
 from pathlib import Path
 
+from speechnorms.analysis.files.whole import replacing
 from speechnorms.collector.store.secret import study_secret
 from speechnorms.collector.study.load import Study, load_study
 from speechnorms.collector.study.toml_file import StudyError
@@ -11,7 +12,16 @@ from speechnorms.collector.study.wording import default_wording_toml
 
 
 def create_study(folder: Path | str, *, template: str = "clac") -> Study:
-    """Make a study from the template `clac` or `quick`. Overwrites nothing."""
+    """Make a study's folder, overwriting nothing.
+
+    Parameters
+    ----------
+    folder
+        Made if need be. It may hold other files, but no study.
+    template
+        `clac` is the whole battery of eleven tasks; `quick` is a vowel, pataka, a repeated word
+        and a picture.
+    """
     folder = Path(folder)
     templates = resources.files("speechnorms.hit_templates")
     source = templates / template / "study.toml"
@@ -22,11 +32,14 @@ def create_study(folder: Path | str, *, template: str = "clac") -> Study:
     media = [task[key] for task in tasks for key in ("picture", "example") if key in task]
     files = {name: templates.joinpath(name).read_bytes() for name in ["consent.md", *media]}
     files |= {"wording.toml": default_wording_toml().encode(), "study.toml": settings.encode()}
-    if taken := [name for name in reversed(files) if (folder / name).exists()]:
-        raise StudyError(f"{folder / taken[0]} exists already. Name a new folder for the study.")
+    # study.toml comes last, so what a run that was cut short has left is no obstacle.
+    for name, content in reversed(files.items()):
+        path = folder / name
+        if path.exists() and (name == "study.toml" or path.read_bytes() != content):
+            raise StudyError(f"{path} exists already. Name a new folder for the study.")
     for name, content in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(content)
+        with replacing(folder / name) as scratch:
+            scratch.write_bytes(content)
     study = load_study(folder)
     study_secret(study.data_folder)
     return study

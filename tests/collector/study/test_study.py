@@ -47,6 +47,15 @@ def test_init_overwrites_nothing(study):
     assert load_study(study.folder).consent.startswith("We are not")
 
 
+def test_init_goes_on_after_being_cut_short_but_keeps_an_edit(study):
+    (study.folder / "study.toml").unlink()
+    assert create_study(study.folder, template="quick") == study
+    (study.folder / "study.toml").unlink()
+    edit(study.folder / "consent.md", "We are", "We are not")
+    with pytest.raises(StudyError, match=r"consent\.md exists already"):
+        create_study(study.folder)
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
