@@ -4,7 +4,6 @@ import numpy as np
 from scipy import ndimage
 
 from speechnorms.analysis.audio import RATE_HZ, Recording
-from speechnorms.analysis.checks.voicing import voicing_of
 from speechnorms.analysis.features.acoustics.bandwidth import bandwidth_hz
 from speechnorms.analysis.features.acoustics.tracks import speech_steps, take_levels_db
 from speechnorms.analysis.features.catalogue.quality import FEATURES
@@ -14,6 +13,7 @@ from speechnorms.analysis.segments import runs
 from speechnorms.analysis.sound.bands import band_levels_db, total_db
 from speechnorms.analysis.sound.clipping import ClippingMeter
 from speechnorms.analysis.sound.fade import fade_db
+from speechnorms.analysis.sound.voicing import voicing_of
 
 _MARGIN_STEPS = 8  # around the speech, where its onsets and its echo lie
 _MIN_BACKGROUND_STEPS = 15

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import ndimage
 
-from speechnorms.analysis.checks.voicing import Voicing
 from speechnorms.analysis.sound.bands import STEP_S
+from speechnorms.analysis.sound.voicing import Voicing
 
 _SECOND = round(1 / STEP_S)
 _LEAST_DB = 12

@@ -4,10 +4,10 @@ import numpy as np
 from scipy import fft, ndimage
 
 from speechnorms.analysis.audio import RATE_HZ
-from speechnorms.analysis.checks.voicing import voicing_of
 from speechnorms.analysis.features.take import Take
 from speechnorms.analysis.segments import STEP_S, runs
 from speechnorms.analysis.sound.filters import high_pass
+from speechnorms.analysis.sound.voicing import voicing_of
 
 WINDOW_S = 0.2
 MAX_WINDOWS = 25  # of one take
