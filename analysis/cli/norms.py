@@ -40,12 +40,27 @@ def _pair(_ctx: click.Context, _param: click.Parameter, text: str | None) -> tup
     callback=names,
     help="Columns to make norms for.  [default: every measurement]",
 )
-@click.option("--method", type=click.Choice(METHODS, case_sensitive=False), default=Options.method)
+@click.option(
+    "--method",
+    type=click.Choice(METHODS, case_sensitive=False),
+    default=Options.method,
+    help="How the limits are found.",
+)
 @click.option("--bootstrap", is_flag=True, help="Confidence intervals by resampling speakers.")
 @click.option("--resamples", metavar="N", default=Options.resamples, help="For the bootstrap.")
-@click.option("--seed", metavar="N", type=click.IntRange(min=0), default=Options.seed)
-@click.option("--upper-only", metavar="A,B", callback=names, help="One-sided features, or all.")
-@click.option("--lower-only", metavar="A,B", callback=names, help="One-sided features, or all.")
+@click.option(
+    "--seed",
+    metavar="N",
+    type=click.IntRange(min=0),
+    default=Options.seed,
+    help="For the bootstrap.",
+)
+@click.option(
+    "--upper-only", metavar="A,B", callback=names, help="Features with no lower limit, or all."
+)
+@click.option(
+    "--lower-only", metavar="A,B", callback=names, help="Features with no upper limit, or all."
+)
 @click.option(
     "--outliers",
     type=click.Choice(OUTLIER_RULES, case_sensitive=False),
@@ -77,9 +92,10 @@ def command(
     TABLE is the output of `measure`, or any CSV or workbook with a speaker column.
     """
     from speechnorms.analysis.norms import build_norms, write_norms
-    from speechnorms.analysis.norms.folder import REPORT, TABLE
+    from speechnorms.analysis.norms.folder import REPORT, TABLE, check_folder
     from speechnorms.analysis.norms.limits import MIN_SPEAKERS
 
+    check_folder(folder, table)
     for listed in ("age_bands", "upper_only", "lower_only"):
         choices[listed] = tuple(choices[listed] or ())
     norms = build_norms(

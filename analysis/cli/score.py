@@ -22,8 +22,10 @@ from speechnorms.analysis.cli._options import PathOrS3, names, norms_folder, row
 )
 @click.option("--speaker", metavar="ID", help="Score only this speaker, or name a recording's.")
 @task
-@click.option("--sex", help="The speaker's, as for one recording.")
-@click.option("--age", metavar="YEARS", type=click.FloatRange(0, 125), help="Likewise.")
+@click.option("--sex", help="The speaker's sex, as one recording needs. Set on every take.")
+@click.option(
+    "--age", metavar="YEARS", type=click.FloatRange(0, 125), help="The speaker's age, likewise."
+)
 @click.option(
     "--by",
     metavar="COLUMNS",
@@ -42,8 +44,11 @@ def command(takes: Path | str, norms: Path, out: Path, **options: Any) -> None:
 
     TABLE_OR_AUDIO is a feature table, a corpus or one recording.
     """
+    from speechnorms.analysis.files.locations import locate
     from speechnorms.analysis.norms import score, write_scores
+    from speechnorms.analysis.norms.scoring.folder import checked_paths
 
+    checked_paths(out, locate(takes))
     scores = score(takes, norms, **options)
     paths = write_scores(scores, out)
     if scores.provenance.simulated:

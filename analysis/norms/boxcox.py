@@ -23,13 +23,15 @@ def restored(sample: Sample, values: np.ndarray, power: np.ndarray | float) -> n
 def likeliest(sample: Sample, powers: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, ...]:
     """For each column of take `weights`: the likeliest of `powers`, and the mean and variance."""
     n = sample.n_speakers
+    logs, column = np.log(sample.values / sample.median), powers[:, None]
     with np.errstate(all="ignore"):
-        values = transformed(sample, powers[:, None])
+        values = np.expm1(column * logs) / column  # `transformed`, with each logarithm taken once
+        values[np.abs(powers) < 1e-19] = logs
         means = values @ weights / n
         variances = np.maximum(values**2 @ weights / n - means**2, 1e-300)
-        logs = np.log(sample.values / sample.median) @ weights
-        likelihoods = -n / 2 * np.log(variances) + (powers[:, None] - 1) * logs
-    best = np.nan_to_num(likelihoods, nan=-np.inf).argmax(axis=0), np.arange(weights.shape[1])
+        likelihoods = -n / 2 * np.log(variances) + (column - 1) * (logs @ weights)
+    likelihoods[np.isnan(likelihoods)] = -np.inf
+    best = likelihoods.argmax(axis=0), np.arange(weights.shape[1])
     return powers[best[0]], means[best], variances[best]
 
 

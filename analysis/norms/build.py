@@ -1,6 +1,6 @@
 """The steps from a table to its norms."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -12,23 +12,26 @@ from speechnorms.analysis.errors import TableError
 from speechnorms.analysis.features.catalogue import CATALOGUE
 from speechnorms.analysis.files.provenance import Provenance
 from speechnorms.analysis.norms import partitions
+from speechnorms.analysis.norms.ages import ages_of
 from speechnorms.analysis.norms.joint import Joint
 from speechnorms.analysis.norms.limits.interval import CONFIDENCE, COVERAGE
-from speechnorms.analysis.norms.options import Options
+from speechnorms.analysis.norms.options import Options, listed
+from speechnorms.analysis.norms.order import clinical_order
 from speechnorms.analysis.norms.population import population_notes, reference_rows
 from speechnorms.analysis.norms.recommendation import recommend
 from speechnorms.analysis.norms.results import Cell, FeatureNorms, Norms, TaskNorms
 from speechnorms.analysis.norms.sample import Sample
 from speechnorms.analysis.norms.source import read_source, transcribers
-from speechnorms.analysis.norms.variables import feature_values
-from speechnorms.analysis.progress import counted
+from speechnorms.analysis.norms.variables import feature_unit, feature_values
+from speechnorms.analysis.progress import counted, working
+from speechnorms.analysis.prompts import BUILT_IN
 
 
 def build_norms(
     table: Path | str | pd.DataFrame,
     *,
-    by: Sequence[str] | None = None,
-    features: Sequence[str] | None = None,
+    by: str | Sequence[str] | None = None,
+    features: str | Sequence[str] | None = None,
     options: Options | None = None,
     row_per_speaker: bool = False,
     all_takes: bool = False,
@@ -45,7 +48,8 @@ def build_norms(
         Columns to partition by, singly and crossed. By default `sex` or else `gender`, and `age`.
         Empty for none.
     features
-        Columns to make norms for. By default, every column that measures the speaker.
+        Columns to make norms for, in this order. By default, every column that measures the
+        speaker, with those first that matter most in each kind of task.
     options
         The method, the outlier rule, the age bands and so on.
     row_per_speaker
@@ -54,36 +58,38 @@ def build_norms(
         From a corpus of ours, use accepted retakes too.
     controls
         The column and the value that mark healthy speakers, if not a word such as `control`.
+
+    Returns
+    -------
+    The norms, for `write_norms` or `score`. Their `to_frame()` gives the rows of norms.csv.
     """
     source = read_source(table, row_per_speaker=row_per_speaker)
-    columns = partitions.partition_columns(source.table, by)
-    rows, exclusions = reference_rows(source.table, columns, all_takes=all_takes, controls=controls)
-    values, passed_over = feature_values(rows, features, columns)
-    options = _with_table_names(options or Options(), values)
-    labels = partitions.partition_labels(rows, columns, options.age_bands)
-    ages, simulated = partitions.ages_of(rows), tables.is_simulated(rows)
-
-    measured = values.notna().any()
-    if not measured.any():
-        raise TableError(f"{tables.source_of(rows)} has no value for any feature in its rows.")
-    notes = list(population_notes(rows, labels))
-    if not measured.all():
-        notes.append(f"Features with no value in any take: {', '.join(values.columns[~measured])}.")
-    if len(mixed := transcribers(rows.filter([*values, "transcript_source"]))) > 1:
-        notes.append(
-            f"Transcripts come from {' and '.join(mixed)}, which differ in fillers, repeated words "
-            "and errors. That widens the limits of language features."
+    with working("Comparing groups"):
+        columns = partitions.partition_columns(source.table, None if by is None else listed(by))
+        rows, exclusions = reference_rows(
+            source.table, columns, all_takes=all_takes, controls=controls
         )
-    if passed_over:
-        notes.append(f"Not taken for features, unless named: {', '.join(passed_over)}.")
+        values, passed_over = feature_values(rows, listed(features or ()), columns)
+        if values.isna().all(axis=None):
+            raise TableError(f"{tables.source_of(rows)} has no value for any feature in its rows.")
+        options = _with_table_names(options or Options(), values)
+        labels = partitions.partition_labels(rows, columns, options.age_bands)
+        ages, simulated = ages_of(rows), tables.is_simulated(rows)
+        tasks = []
+        for at in rows.groupby("task", sort=False).groups.values():
+            takes = rows.loc[at]
+            names = list(values) if features else clinical_order(values.columns, _kind(takes))
+            tasks.append(
+                _task_norms(
+                    takes, values.loc[at, names], labels.loc[at], ages[at], options, simulated
+                )
+            )
+        notes = [*population_notes(rows, labels), *_feature_notes(rows, values, passed_over)]
 
     settings = {"by": columns, "features": list(values.columns), **asdict(options)}
     settings |= {"row_per_speaker": row_per_speaker, "all_takes": all_takes, "controls": controls}
     norms = Norms(
-        tasks=[
-            _task_norms(rows.loc[at], values.loc[at], labels.loc[at], ages[at], options, simulated)
-            for at in rows.groupby("task", sort=False).groups.values()
-        ],
+        tasks=tasks,
         by=columns,
         options=options,
         n_speakers=rows["speaker"].nunique(),
@@ -106,9 +112,30 @@ def build_norms(
     return norms
 
 
+def _feature_notes(
+    rows: pd.DataFrame, values: pd.DataFrame, passed_over: list[str]
+) -> Iterator[str]:
+    if (empty := values.isna().all()).any():
+        yield f"Features with no value in any take: {', '.join(values.columns[empty])}."
+    if len(mixed := transcribers(rows.filter([*values, "transcript_source"]))) > 1:
+        yield (
+            f"Transcripts come from {' and '.join(mixed)}, which differ in fillers, repeated words "
+            "and errors. That widens the limits of language features."
+        )
+    if passed_over:
+        yield f"Not taken for features, unless named: {', '.join(passed_over)}."
+
+
+def _kind(takes: pd.DataFrame) -> str:
+    """Of one task; empty if it is unknown."""
+    stated = tables.labels(takes, "kind") if "kind" in takes else ()
+    built_in = BUILT_IN.get(takes["task"].iloc[0].lower())
+    return next(filter(None, stated), built_in.kind if built_in else "")
+
+
 def _with_table_names(options: Options, values: pd.DataFrame) -> Options:
     def spelt(names: Sequence[str]) -> tuple[str, ...]:
-        return tuple(n if n == "all" else tables.require_column(values, n) for n in names)
+        return tuple(n if n == "all" else tables.require_column(values, n) for n in listed(names))
 
     return replace(
         options, upper_only=spelt(options.upper_only), lower_only=spelt(options.lower_only)
@@ -151,7 +178,7 @@ def _task_norms(
         features.append(
             FeatureNorms(
                 name=name,
-                unit=known.unit if known else "",
+                unit=feature_unit(rows, name),
                 definition=known.definition if known else "",
                 cells=cells,
                 comparisons=comparisons,

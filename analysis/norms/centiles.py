@@ -72,9 +72,10 @@ def _fit(sample: Sample, ages: np.ndarray, used: np.ndarray, in_logs: bool) -> C
     x, weights = (ages[used] - middle) / span, sample.weights[used]
     y = np.log(sample.values[used]) if in_logs else sample.values[used]
     bulk = y.clip(*np.quantile(y, [0.005, 0.995]))  # nor must one wild value
-    mean = _simplest_polynomial(x, bulk, weights, _MAX_DEGREE)
+    simplest = _polynomial_fitter(x, weights)
+    mean = simplest(bulk, _MAX_DEGREE)
     distances = np.abs(bulk - polynomial.polyval(x, mean))
-    slope = _simplest_polynomial(x, distances, weights, 1)
+    slope = simplest(distances, 1)
 
     def spread(at: np.ndarray) -> np.ndarray:
         return np.maximum(polynomial.polyval(at, slope), 0.2 * distances.mean() + 1e-300)
@@ -89,18 +90,24 @@ def _fit(sample: Sample, ages: np.ndarray, used: np.ndarray, in_logs: bool) -> C
     return curves
 
 
-def _simplest_polynomial(
-    x: np.ndarray, y: np.ndarray, weights: np.ndarray, max_degree: int
-) -> np.ndarray:
-    """The coefficients of the degree that the Bayesian information criterion prefers."""
-    n, root = weights.sum(), np.sqrt(weights)
-    basis, triangle = np.linalg.qr(polynomial.polyvander(x, max_degree) * root[:, None])
-    centre = weights @ y / n
-    effects = basis.T @ ((y - centre) * root)
-    left = np.maximum(weights @ (y - centre) ** 2 - np.cumsum(effects**2), 1e-300)
-    criterion = n * np.log(left) + np.log(n) * np.arange(max_degree + 1)
-    terms = int(criterion[: len(np.unique(x))].argmin()) + 1
-    return polynomial.polyadd(np.linalg.solve(triangle[:terms, :terms], effects[:terms]), centre)
+def _polynomial_fitter(
+    x: np.ndarray, weights: np.ndarray
+) -> Callable[[np.ndarray, int], np.ndarray]:
+    """From values and a highest degree to the coefficients of the degree that BIC prefers."""
+    n, root, n_different = weights.sum(), np.sqrt(weights), len(np.unique(x))
+    basis, triangle = np.linalg.qr(polynomial.polyvander(x, _MAX_DEGREE) * root[:, None])
+
+    def simplest(y: np.ndarray, max_degree: int) -> np.ndarray:
+        centre = weights @ y / n
+        effects = basis.T[: max_degree + 1] @ ((y - centre) * root)
+        left = np.maximum(weights @ (y - centre) ** 2 - np.cumsum(effects**2), 1e-300)
+        criterion = n * np.log(left) + np.log(n) * np.arange(max_degree + 1)
+        terms = int(criterion[:n_different].argmin()) + 1
+        coefficients = np.linalg.solve(triangle[:terms, :terms], effects[:terms])
+        coefficients[0] += centre
+        return coefficients
+
+    return simplest
 
 
 def _held_out(sample: Sample, ages: np.ndarray, in_logs: bool) -> list[TailCheck]:

@@ -175,7 +175,7 @@ def _centred(groups: Sequence[np.ndarray]) -> list[np.ndarray]:
 def skew(groups: Sequence[np.ndarray]) -> float:
     """The absolute skewness of the values about their own group's mean."""
     residuals = np.concatenate([group - group.mean() for group in groups])
-    return _ratio(abs(np.mean(residuals**3)), residuals.std() ** 3)
+    return _ratio(abs(np.mean(residuals**2 * residuals)), residuals.std() ** 3)
 
 
 def _ratio(top: float, bottom: float) -> float:

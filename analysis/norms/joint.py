@@ -100,12 +100,14 @@ def steadied(correlations: np.ndarray, n_speakers: int) -> np.ndarray:
 def mahalanobis(scores: np.ndarray, correlations: np.ndarray) -> np.ndarray:
     """Each row's distance from zero over the standard scores that it has; NaN with none."""
     distances = np.full(len(scores), np.nan)
-    patterns, pattern_of = np.unique(np.isfinite(scores), axis=0, return_inverse=True)
-    for number, known in enumerate(patterns):
-        if known.any():
-            rows = scores[np.ix_(pattern_of == number, known)]
-            solved = np.linalg.solve(correlations[np.ix_(known, known)], rows.T)
-            distances[pattern_of == number] = np.sqrt(np.sum(rows.T * solved, axis=0))
+    patterns: dict[bytes, list[int]] = {}
+    for row, known in enumerate(np.isfinite(scores)):
+        patterns.setdefault(known.tobytes(), []).append(row)
+    for members in patterns.values():
+        if (known := np.isfinite(scores[members[0]])).any():
+            rows = scores[members][:, known].T
+            solved = np.linalg.solve(correlations[known][:, known], rows)
+            distances[members] = np.sqrt(np.sum(rows * solved, axis=0))
     return distances
 
 

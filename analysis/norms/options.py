@@ -1,5 +1,6 @@
 """The choices that decide a set of norms."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
 
@@ -15,6 +16,8 @@ RESAMPLES = (200, 100_000)
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
+    """The choices of `build_norms`. Each is the option of `speechnorms norms` of the same name."""
+
     method: Method = "percentile"
     bootstrap: bool = False  # over speakers; also used wherever a method has no other CI
     resamples: int = 5000
@@ -40,7 +43,7 @@ class Options:
             ),
             "the cluster threshold must be from 0 to 1": not 0 <= self.cluster_threshold <= 1,
             "a feature cannot be both upper-only and lower-only": (
-                bool({*self.upper_only} & {*self.lower_only})
+                bool({*listed(self.upper_only)} & {*listed(self.lower_only)})
             ),
         }
         for problem, found in problems.items():
@@ -52,3 +55,8 @@ class Options:
             if name in self.upper_only or name in self.lower_only:
                 return "upper" if name in self.upper_only else "lower"
         return "both"
+
+
+def listed(names: str | Sequence[str]) -> list[str]:
+    """Column names, where one may be given without a list around it."""
+    return [name for name in ([names] if isinstance(names, str) else names) if name]

@@ -7,6 +7,7 @@ from speechnorms.analysis.norms.sample import Sample
 
 _HORN_POWERS = np.arange(-20, 21) / 10
 _FENCE_IQRS = 1.5
+_QUARTILES = np.array([0.25, 0.75])
 
 
 def tukey(sample: Sample) -> np.ndarray:
@@ -33,7 +34,9 @@ def reed_ratios(sample: Sample) -> tuple[float, float]:
 
 
 def horn_power(sample: Sample) -> float:
-    return boxcox.best_on_grid(sample, _HORN_POWERS)
+    """The likeliest of the grid. The likelihood has one peak, so a coarse look finds its place."""
+    near = boxcox.best_on_grid(sample, _HORN_POWERS[::5])
+    return boxcox.best_on_grid(sample, _HORN_POWERS[np.abs(_HORN_POWERS - near) < 0.45])
 
 
 def unskewed(sample: Sample) -> np.ndarray:
@@ -44,7 +47,7 @@ def unskewed(sample: Sample) -> np.ndarray:
 def _outside_fences(sample: Sample, values: np.ndarray) -> np.ndarray:
     # Quartiles as R's type 7 has them, as in the published rule, but weighted by speaker.
     middles = np.cumsum(sample.weights) - sample.weights / 2
-    first, third = np.interp(middles[0] + np.ptp(middles) * np.array([0.25, 0.75]), middles, values)
+    first, third = np.interp(middles[0] + (middles[-1] - middles[0]) * _QUARTILES, middles, values)
     reach = _FENCE_IQRS * (third - first) * (1 - 1e-12)
     # Where the middle half is one value, the fences would flag every other.
     return ((values <= first - reach) | (values >= third + reach)) & (reach > 0)

@@ -8,7 +8,10 @@ import pandas as pd
 from speechnorms.analysis import tables
 from speechnorms.analysis.errors import TableError
 
-_CONTROL = r"(controls?|ctrl|hc|reference|normal|(healthy|normal)([ _-]?controls?)?)([ _-]group)?"
+_CONTROL = (
+    r"(controls?|ctr?l|hcs?|reference|(healthy|normal|(neuro)?typical)([ _-]?controls?)?)"
+    r"([ _-]group)?"
+)
 _GROUP_COLUMNS = ("group", "diagnosis", "category", "cohort")
 _DOUBTFUL_COLUMNS = (*_GROUP_COLUMNS, "status", "class", "label")
 
@@ -50,7 +53,8 @@ def population_notes(rows: pd.DataFrame, labels: pd.DataFrame) -> Iterator[str]:
     """What a reader should know about the rows that were kept."""
     for name in _DOUBTFUL_COLUMNS if _controls(rows, None) is None else ():
         found = tables.find_column(rows, name)
-        if found and len(groups := sorted(set(tables.labels(rows, found)) - {""})) > 1:
+        if found and len(labelled := set(tables.labels(rows, found))) > 1:
+            groups = sorted(label or "(empty)" for label in labelled)
             yield (
                 f"No {found} is named control or healthy, so all were used: "
                 f"{', '.join(groups[:8])}. If some are patients, use --controls {found}=VALUE."
@@ -103,10 +107,19 @@ def _later_takes(table: pd.DataFrame, kept: pd.Series) -> pd.Series:
 def _controls(table: pd.DataFrame, named: tuple[str, str] | None) -> pd.Series | None:
     """Which rows are of controls, or None if the table does not say."""
     if named:
-        return tables.labels(table, tables.require_column(table, named[0])) == named[1].lower()
-    for column in filter(None, (tables.find_column(table, name) for name in _GROUP_COLUMNS)):
+        column = tables.require_column(table, named[0])
+        value = tables.labels(tables.as_table(pd.DataFrame({column: [named[1]]})), column).item()
+        return tables.labels(table, column) == value
+    columns = list(filter(None, (tables.find_column(table, name) for name in _GROUP_COLUMNS)))
+    for column in columns:
         if (found := tables.labels(table, column).str.fullmatch(_CONTROL)).any():
             return found
+    for column in columns:  # no group is called healthy, but the table may say who is not
+        cells = tables.texts(table, column).str.lower()
+        if (patients := cells.str.fullmatch("patients?")).any():
+            return ~patients & (tables.labels(table, column) != "")
+        if column.lower() == "diagnosis" and (undiagnosed := cells.isin(["none", "no"])).any():
+            return undiagnosed
     return None
 
 

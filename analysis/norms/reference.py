@@ -1,5 +1,6 @@
 """`reference.json`: all that `score` needs of the norms, with no speaker's row in it."""
 
+import hashlib
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -8,9 +9,10 @@ from pydantic import BaseModel, ValidationError
 
 from speechnorms.analysis import tables
 from speechnorms.analysis.errors import SpeechnormsError
+from speechnorms.analysis.norms.ages import possible_ages
 from speechnorms.analysis.norms.joint import steadied
 from speechnorms.analysis.norms.options import Sides
-from speechnorms.analysis.norms.partitions import age_ranges
+from speechnorms.analysis.norms.partitions import Partition
 from speechnorms.analysis.norms.source import transcribers
 
 if TYPE_CHECKING:
@@ -45,7 +47,7 @@ class ReferenceCell(BaseModel):
 
     @property
     def name(self) -> str:
-        return ";".join(f"{column}={value}" for column, value in self.partition.items()) or "all"
+        return str(Partition(tuple(self.partition.items())))
 
 
 class ReferenceFeature(BaseModel):
@@ -75,6 +77,12 @@ class Reference(BaseModel):
     by: list[str]
     measurement: dict[str, Any]
     tasks: list[ReferenceTask]
+    _sha256: str = ""
+
+    @property
+    def sha256(self) -> str:
+        """Of the file that this was read from."""
+        return self._sha256
 
     @classmethod
     def of(cls, norms: "Norms") -> Self:
@@ -86,23 +94,33 @@ class Reference(BaseModel):
         )
 
     @classmethod
-    def read(cls, folder: Path) -> Self:
+    def read(cls, norms: "Path | str | Norms") -> Self:
+        """From a folder of norms or any file in it, or from norms as they would be written."""
+        if not isinstance(norms, Path | str):
+            return cls._parse(cls.of(norms).model_dump_json().encode())
+        folder = Path(norms)
         path = (folder.parent if folder.is_file() else folder) / FILE
         if not path.is_file():
             raise SpeechnormsError(f"{folder} has no {FILE}. Name a folder that `norms` wrote.")
         try:
-            return cls.model_validate_json(path.read_bytes())
+            return cls._parse(path.read_bytes())
         except ValidationError:
             raise SpeechnormsError(
                 f"{path} is damaged, or from a later version of speechnorms. Run `norms` again."
             ) from None
+
+    @classmethod
+    def _parse(cls, content: bytes) -> Self:
+        reference = cls.model_validate_json(content)
+        reference._sha256 = hashlib.sha256(content).hexdigest()
+        return reference
 
 
 def _task(task: "TaskNorms") -> ReferenceTask:
     stated = {
         name: set(tables.labels(task.takes, name)) - {""} for name in ASKED if name in task.takes
     }
-    ages = age_ranges(task.takes)
+    ages = possible_ages(task.takes)
     ages = ages[~np.isnan(ages)]
     return ReferenceTask(
         name=task.name,

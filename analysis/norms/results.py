@@ -15,13 +15,17 @@ from speechnorms.analysis.norms.centiles import Centiles, age_centiles
 from speechnorms.analysis.norms.comparisons import MIN_COMPARED, Comparison
 from speechnorms.analysis.norms.joint import Joint
 from speechnorms.analysis.norms.limits import Interval, Unsuitable, reference_interval
-from speechnorms.analysis.norms.options import OUTLIER_RULES, Options, OutlierRule, Sides
+from speechnorms.analysis.norms.options import Options, OutlierRule, Sides
 from speechnorms.analysis.norms.partitions import Partition
 from speechnorms.analysis.norms.population import Exclusion
 from speechnorms.analysis.norms.sample import Sample
 from speechnorms.analysis.norms.sheets import norms_sheet
 
-_RULES = {"horn": outliers.horn, "tukey": outliers.tukey, "reed": outliers.reed}
+_RULES: dict[OutlierRule, Callable[[Sample], np.ndarray]] = {
+    "horn": outliers.horn,
+    "tukey": outliers.tukey,
+    "reed": outliers.reed,
+}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -38,9 +42,7 @@ class Cell:
     partition: Partition
     takes: Sample  # all of them, outliers included
     recommended: bool
-    pools: tuple[
-        str, ...
-    ]  # columns whose groups differ, in level or in spread, and are pooled here
+    pools: tuple[str, ...]  # columns pooled here, whose groups differ in level or in spread
     simulated: bool
     sides: Sides
     options: Options
@@ -76,7 +78,7 @@ class Cell:
 
     @cached_property
     def without_outliers(self) -> Estimate:
-        flagged = self.flagged(self.options.outliers)
+        flagged = self._outliers
         return self._estimate(self.takes.without(flagged), cis=self.options.drop_outliers)
 
     @property
@@ -85,9 +87,15 @@ class Cell:
 
     @cached_property
     def flags(self) -> dict[OutlierRule, np.ndarray]:
-        return {rule: self.flagged(rule) for rule in OUTLIER_RULES}
+        """For each rule that judges single values, which of `takes` it flags."""
+        chosen = self.options.outliers
+        return {rule: self._outliers if rule == chosen else self._flagged(rule) for rule in _RULES}
 
-    def flagged(self, rule: OutlierRule) -> np.ndarray:
+    @cached_property
+    def _outliers(self) -> np.ndarray:
+        return self._flagged(self.options.outliers)
+
+    def _flagged(self, rule: OutlierRule) -> np.ndarray:
         """Which of `takes` the rule calls outliers; none among too few speakers to tell."""
         if self.takes.n_speakers < MIN_COMPARED:
             return np.zeros(len(self.takes.values), bool)
@@ -108,8 +116,8 @@ class Cell:
 @dataclass(frozen=True, kw_only=True, eq=False)
 class FeatureNorms:
     name: str
-    unit: str  # empty, as is the definition, for a feature that is not in the catalogue
-    definition: str
+    unit: str  # empty if unknown
+    definition: str  # empty for a feature that is not in the catalogue
     cells: list[Cell]  # everyone first
     comparisons: Mapping[str, Comparison | None]  # by column; None where groups are too small
     splits: tuple[str, ...]  # the columns recommended, the strongest first
@@ -119,6 +127,10 @@ class FeatureNorms:
     @property
     def recommended(self) -> list[Cell]:
         return [cell for cell in self.cells if cell.recommended]
+
+    @cached_property
+    def is_count(self) -> bool:
+        return bool(np.all(self.cells[0].takes.values % 1 == 0))
 
     @cached_property
     def centiles(self) -> dict[Partition, Centiles]:
@@ -151,8 +163,10 @@ class TaskNorms:
         return self.joint.clusters(self.cluster_threshold) if self.features else []
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Norms:
+    """What `build_norms` found. `notes` and `exclusions` say what the command would print."""
+
     tasks: list[TaskNorms]
     by: list[str]
     options: Options
@@ -162,6 +176,9 @@ class Norms:
     source: Location | None  # None for a table given in memory
     measurement: Mapping[str, Any]  # the settings of `measure`; empty if they are unknown
     provenance: Provenance
+
+    def __repr__(self) -> str:  # a notebook would print every value
+        return f"<Norms of {self.n_speakers} speakers; to_frame() gives {len(self.cells)} rows>"
 
     @property
     def cells(self) -> list[Cell]:

@@ -25,12 +25,16 @@ class Sample:
         values, rows = values[measured], rows[measured]
         _, numbers, takes = np.unique(speakers[measured], return_inverse=True, return_counts=True)
         weights = 1 / takes[numbers]
-        order = np.lexsort((weights, values))  # ties by weight, so that row order cannot matter
+        order = np.argsort(values)
+        if (np.diff(values[order]) == 0).any():  # ties by weight, so that row order cannot matter
+            order = np.lexsort((weights, values))
         return cls(
             values=values[order], speakers=numbers[order], weights=weights[order], rows=rows[order]
         )
 
     def without(self, flagged: np.ndarray) -> Self:
+        if not flagged.any():
+            return self
         return self.of(np.where(flagged, np.nan, self.values), self.speakers, self.rows)
 
     @cached_property

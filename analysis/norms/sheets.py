@@ -89,7 +89,7 @@ def _outliers(norms: "Norms") -> Iterator[Row]:
         who = task.takes.filter(["task", "speaker", "path"]).to_dict("records")
         for feature in task.features:
             for cell in feature.recommended:
-                flags = {rule: at for rule, at in cell.flags.items() if rule != "mahalanobis"}
+                flags = cell.flags
                 for at in np.flatnonzero(np.any(list(flags.values()), axis=0)):
                     yield {str(name): text for name, text in who[cell.takes.rows[at]].items()} | {
                         "feature": feature.name,

@@ -15,7 +15,6 @@ from speechnorms.analysis.files.provenance import provenance_path
 from speechnorms.analysis.files.whole import sha256_of
 from speechnorms.analysis.language.options import LanguageOptions
 from speechnorms.analysis.tables.columns import folded
-from speechnorms.analysis.tables.reading import with_our_spelling
 from speechnorms.analysis.transcripts.transcript import TYPED
 
 LANGUAGE_SETTINGS = tuple(field.name for field in fields(LanguageOptions))
@@ -34,7 +33,7 @@ class Source:
 
 def read_source(table: Location | str | pd.DataFrame, *, row_per_speaker: bool) -> Source:
     if isinstance(table, pd.DataFrame):
-        path, frame = None, with_our_spelling(table.reset_index(drop=True))
+        path, frame = None, tables.as_table(table)
         digest = hashlib.sha256(pd.util.hash_pandas_object(frame).to_numpy().tobytes()).hexdigest()
         inputs, settings = {"DataFrame": digest}, table.attrs.get("settings", {})
     else:
@@ -67,7 +66,8 @@ def transcribers(rows: pd.DataFrame) -> list[str]:
     if "transcript_source" not in rows or not columns:
         return []
     sources = transcriber_of(rows)
-    sources = sources[(sources != "") & (rows[columns].notna() & (rows[columns] != "")).any(axis=1)]
+    has_value = (rows[columns].to_numpy(dtype=object, na_value="") != "").any(axis=1)
+    sources = sources[(sources != "") & has_value]
     return list(sources.value_counts().index)
 
 

@@ -1,6 +1,7 @@
 """Which columns of a table are features."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Sequence
 
 import pandas as pd
@@ -9,6 +10,7 @@ from speechnorms.analysis import tables
 from speechnorms.analysis.errors import TableError
 from speechnorms.analysis.features.catalogue import CATALOGUE, group_of
 from speechnorms.analysis.tables.columns import KNOWN_COLUMNS, folded
+from speechnorms.analysis.tables.units import split_unit
 
 # What other people's tables call their identifiers, covariates and bookkeeping.
 _NOT_MEASURED = re.compile(
@@ -25,13 +27,13 @@ _NOT_MEASURED = re.compile(
     re.VERBOSE,
 )
 _FILE_LENGTH = re.compile(r"(file_|audio_)?(duration|length)(_(s|ms|sec|seconds))?")
-_NUMERIC = re.compile(r"[+\-−]?([\d.,]*\d|\d{1,3}([\s'’]\d{3})+([.,]\d+)?)[.,]?(e[+-]?\d+)?")
+_SAMPLED_CELLS = 400
 
 
 def feature_values(
     table: pd.DataFrame, names: Sequence[str] | None, by: Collection[str]
 ) -> tuple[pd.DataFrame, list[str]]:
-    """The features as numbers, and the other numeric columns that a user might have expected.
+    """The features as numbers, and the other columns that hold any, lest one be missed.
 
     Without `names`, a table from `measure` gives its measured features, and any other table
     every numeric column that is not an identifier, a covariate, bookkeeping or a yes/no code.
@@ -40,7 +42,7 @@ def feature_values(
         columns = [tables.require_column(table, name) for name in names]
         if "transcript" in columns:
             raise TableError("transcript holds words, and is no feature. Name other columns.")
-        return pd.DataFrame({column: tables.numbers(table, column) for column in columns}), []
+        return pd.DataFrame({column: _numbers(table, column) for column in columns}), []
     values, passed_over, embedding = {}, [], []
     for column in table.columns:
         if column in KNOWN_COLUMNS or column in by:
@@ -50,11 +52,10 @@ def feature_values(
         elif group_of(column) == "quality":
             passed_over.append(column)  # describes the recording, not the speaker
         elif column in CATALOGUE and not _describes_the_file(table, column):
-            values[column] = tables.numbers(table, column)
-        elif _mostly_numbers(table, column):
-            if _could_be_feature(table, column) and not _is_code(
-                numbers := tables.numbers(table, column)
-            ):
+            values[column] = _numbers(table, column)
+        elif re.search(r"\d", "".join(cells := _filled(table, column))):
+            is_feature = _could_be_feature(table, column) and _mostly_numbers(cells)
+            if is_feature and not _is_code(numbers := _numbers(table, column)):
                 values[column] = numbers
             else:
                 passed_over.append(column)
@@ -73,6 +74,15 @@ def feature_values(
     return pd.DataFrame(values), passed_over
 
 
+def feature_unit(table: pd.DataFrame, column: str) -> str:
+    """The catalogue's, or else the one that the cells are written with; empty if neither."""
+    return CATALOGUE[column].unit if column in CATALOGUE else tables.unit_of(table, column)
+
+
+def _numbers(table: pd.DataFrame, column: str) -> pd.Series:
+    return tables.numbers(table, column, unit=CATALOGUE[column].unit if column in CATALOGUE else "")
+
+
 def _could_be_feature(table: pd.DataFrame, column: str) -> bool:
     carried_through_measure = "analysed_start_s" in table and "missing" in table
     return not (
@@ -86,11 +96,17 @@ def _describes_the_file(table: pd.DataFrame, column: str) -> bool:
     return "path" in table and bool(_FILE_LENGTH.fullmatch(folded(column)))
 
 
-def _mostly_numbers(table: pd.DataFrame, column: str) -> bool:
+def _mostly_numbers(cells: list[str]) -> bool:
     """Mostly, so that a typing slip is an error and does not hide the whole column."""
-    cells = pd.DataFrame({column: table[column].unique()[:200]})
-    filled = [cell for cell in tables.labels(cells, column) if cell]
-    return bool(filled) and 2 * sum(bool(_NUMERIC.fullmatch(c)) for c in filled) >= len(filled)
+    cells = cells[:: 1 + len(cells) // _SAMPLED_CELLS]
+    units = Counter(quantity[1] for cell in cells if (quantity := split_unit(cell)))
+    # Words after a number are a unit only if they recur: `12 High Street` is no measurement.
+    n_numbers = sum(n for unit, n in units.items() if not unit or 5 * n >= len(cells))
+    return 2 * n_numbers >= len(cells)
+
+
+def _filled(table: pd.DataFrame, column: str) -> list[str]:
+    return list(filter(None, tables.labels(table, column).tolist()))
 
 
 def _is_code(numbers: pd.Series) -> bool:

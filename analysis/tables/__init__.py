@@ -8,15 +8,18 @@ from speechnorms.analysis.tables.cells import (
     numbers,
     source_of,
     texts,
+    unit_of,
     where,
 )
 from speechnorms.analysis.tables.columns import find_column, require_column
-from speechnorms.analysis.tables.reading import read_table
-from speechnorms.analysis.tables.writing import write_table
+from speechnorms.analysis.tables.reading import as_table, read_table
+from speechnorms.analysis.tables.writing import csv_bytes, write_table
 
 __all__ = [
+    "as_table",
     "booleans",
     "categories",
+    "csv_bytes",
     "find_column",
     "is_simulated",
     "labels",
@@ -25,6 +28,7 @@ __all__ = [
     "require_column",
     "source_of",
     "texts",
+    "unit_of",
     "where",
     "write_table",
 ]

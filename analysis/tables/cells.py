@@ -1,12 +1,15 @@
 """From a column of text to numbers, truth values or labels."""
 
+import math
 import re
+from collections import Counter
 from collections.abc import Hashable, Iterable
 
 import numpy as np
 import pandas as pd
 
 from speechnorms.analysis.errors import TableError
+from speechnorms.analysis.tables.units import same_unit, split_unit
 
 # How R, pandas, SQL, SPSS, Praat, spreadsheets and people write "no value".
 _MISSING = frozenset(
@@ -18,7 +21,8 @@ _TRUTH = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True) | dict.fromk
     ("false", "f", "no", "n", "0", "0.0"), False
 )
 _AGE = re.compile(
-    r"(?:over|above|>=?|≥)?\s*([\d.,]+)\s*(?:\+|(?:and|or) (?:over|older)|y|yrs?|years?)?",
+    r"(?:over|above|(?:more|older) than|>=?|≥)?\s*([\d.,]+)\s*\+?\s*(?:y|yrs?|years?)?(?: old)?"
+    r"\s*(?:\+|(?:and|or) (?:over|above|older|more))?",
     re.IGNORECASE,
 )
 _GROUPED_BY_COMMAS = re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
@@ -44,8 +48,8 @@ def _is_missing(cell: str) -> bool:
 
 def texts(table: pd.DataFrame, column: str) -> pd.Series:
     """A column as trimmed text, also where the table was made in memory and holds NaN."""
-    cells = table[column]
-    return cells.astype(object).where(cells.notna(), "").astype(str).str.strip()
+    cells = table[column].to_numpy(dtype=object, na_value="").tolist()
+    return pd.Series([str(cell).strip() for cell in cells], table.index, dtype=str, name=column)
 
 
 def categories(table: pd.DataFrame, column: str) -> pd.Series:
@@ -84,29 +88,39 @@ def decimal_marks(cells: Iterable[str]) -> set[str]:
     }
 
 
-def numbers(table: pd.DataFrame, column: str) -> pd.Series:
+def numbers(table: pd.DataFrame, column: str, *, unit: str = "") -> pd.Series:
     """A column as floats, with NaN for an empty, NA or infinite cell.
 
     Decimal commas and thousands separators are understood where the column shows which is
-    which. In `age`, `Over 90` and `90+` count as 90. Any other text raises a TableError that
+    which. Cells may end in a unit if all have the same one, which must be `unit` if that is
+    given. In `age`, `Over 90` and `90+` count as 90. Any other text raises a TableError that
     names the file, row and value.
     """
-    if pd.api.types.is_numeric_dtype(table[column]):
-        values = table[column].to_numpy(dtype=float, na_value=np.nan)
+    cells = table[column]
+    if pd.api.types.is_numeric_dtype(cells):
+        values = cells.to_numpy(dtype=float, na_value=np.nan)
     else:
-        cells = table[column].to_numpy(dtype=object, na_value="")
         try:
-            values = np.where(cells == "", "nan", cells).astype(float)
+            values = np.array([math.nan if cell == "" else float(cell) for cell in cells.tolist()])
         except (TypeError, ValueError):
-            values = _typed_numbers(table, column)
+            values = _typed_numbers(table, column, unit)
         if table.attrs.get("writes_commas"):
             _refuse_unclear_points(table, column)
     return pd.Series(np.where(np.isfinite(values), values, np.nan), table.index, name=column)
 
 
+def unit_of(table: pd.DataFrame, column: str) -> str:
+    """The unit that the cells of a column of numbers end in; empty if they have none."""
+    filled = (cell for cell in table[column] if isinstance(cell, str) and not _is_missing(cell))
+    quantity = split_unit(next(filled, "").strip())
+    return quantity[1] if quantity else ""
+
+
 def _refuse_unclear_points(table: pd.DataFrame, column: str) -> None:
     """Where other columns have decimal commas, `1.200` need not be 1.2."""
     cells = texts(table, column).tolist()
+    if unit_of(table, column):
+        cells = [(split_unit(cell) or [cell])[0] for cell in cells]
     with_point = [cell for cell in cells if "." in cell and not _is_missing(cell)]
     if with_point and all(
         "," not in cell and _GROUPED_BY_POINTS.fullmatch(cell) for cell in with_point
@@ -114,13 +128,15 @@ def _refuse_unclear_points(table: pd.DataFrame, column: str) -> None:
         raise _bad_cell(table, column, cells.index(with_point[0]), _UNCLEAR)
 
 
-def _typed_numbers(table: pd.DataFrame, column: str) -> np.ndarray:
+def _typed_numbers(table: pd.DataFrame, column: str, unit: str) -> np.ndarray:
     cells = [
         "nan" if _is_missing(c) else c.replace("−", "-") for c in texts(table, column).tolist()
     ]
-    cells = [re.sub(r"[\s'’]", "", c) if _GROUPED_BY_SPACES.fullmatch(c) else c for c in cells]
-    if column == "age":
+    if column == "age":  # always years: `18 months` is not 18
         cells = [age[1] if (age := _AGE.fullmatch(cell)) else cell for cell in cells]
+    else:
+        cells = _without_unit(cells, table, column, unit)
+    cells = [re.sub(r"[\s'’]", "", c) if _GROUPED_BY_SPACES.fullmatch(c) else c for c in cells]
     values = np.empty(len(cells))
     for position, cell in enumerate(_with_decimal_points(cells, table, column)):
         try:
@@ -128,6 +144,21 @@ def _typed_numbers(table: pd.DataFrame, column: str) -> np.ndarray:
         except ValueError:
             raise _bad_cell(table, column, position, "expected a number") from None
     return values
+
+
+def _without_unit(cells: list[str], table: pd.DataFrame, column: str, expected: str) -> list[str]:
+    """No unit is converted, and `500 ms` among bare numbers could be in theirs or not."""
+    quantities = list(map(split_unit, cells))
+    written = [quantity[1] if quantity else None for quantity in quantities]
+    units = [unit for unit, _ in Counter(written).most_common() if unit is not None]
+    if units and units[0] and expected and not same_unit(units[0], expected):
+        problem = f"but its unit is {expected} (write the numbers in that, with no unit)"
+        raise _bad_cell(table, column, written.index(units[0]), problem)
+    for other in units[1:]:
+        if not same_unit(other, units[0]):
+            usual = f"are in {units[0]}" if units[0] else "have no unit"
+            raise _bad_cell(table, column, written.index(other), f"but other cells {usual}")
+    return [each[0] if each else cell for each, cell in zip(quantities, cells, strict=True)]
 
 
 def _with_decimal_points(cells: list[str], table: pd.DataFrame, column: str) -> list[str]:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from speechnorms.analysis.errors import TableError
 from speechnorms.analysis.files.locations import Location, locate
+from speechnorms.analysis.progress import working
 from speechnorms.analysis.tables import grids
 from speechnorms.analysis.tables.cells import decimal_marks, labels, source_of
 from speechnorms.analysis.tables.columns import folded, known_name
@@ -28,6 +29,21 @@ def read_table(path: Location | str) -> pd.DataFrame:
     us get our spelling (`Speaker ` gives `speaker`), as do the values of `sex` and `gender`.
     """
     path = locate(path)
+    with working(f"Reading {path.name}"):
+        return _read(path)
+
+
+def as_table(frame: pd.DataFrame) -> pd.DataFrame:
+    """A copy of a DataFrame, spelt as `read_table` would. A named index becomes a column."""
+    if all(name and name not in frame for name in frame.index.names):
+        frame = frame.reset_index()
+    if not (frame.index.is_unique and frame.index.is_monotonic_increasing):
+        frame = frame.reset_index(drop=True)
+        frame.attrs.pop("source", None)  # the rows no longer have that file's numbers
+    return _with_our_spelling(frame)
+
+
+def _read(path: Location) -> pd.DataFrame:
     try:
         if path.stat().st_size > MAX_FILE_MB * 1e6:
             raise TableError(f"{path} is over the limit of {MAX_FILE_MB} MB. Split it by task.")
@@ -53,10 +69,10 @@ def read_table(path: Location | str) -> pd.DataFrame:
         # Spreadsheets separate by semicolons where the comma is the decimal mark.
         "decimal_comma": "." not in marks and (separator == ";" or "," in marks),
     }
-    return with_our_spelling(table)
+    return _with_our_spelling(table)
 
 
-def with_our_spelling(table: pd.DataFrame) -> pd.DataFrame:
+def _with_our_spelling(table: pd.DataFrame) -> pd.DataFrame:
     """A copy in which the columns that we know, and the sexes, are spelt our way."""
     header = list(map(str, table.columns))
     present = set(map(folded, header))

@@ -1,15 +1,21 @@
 """Writing CSV that is safe to open in a spreadsheet."""
 
+import csv
+import io
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from speechnorms.analysis.files.whole import replacing
+from speechnorms.analysis.progress import working
 
 # Text that already starts with an apostrophe gets one more, so that reading is the exact inverse.
 _FORMULA = re.compile(r"'*\s*[=+\-@]")
 _SIGNED_NUMBER = re.compile(r"[+-](\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
+_ROWS_AT_ONCE = 20_000
 
 
 def write_table(frame: pd.DataFrame, path: Path | str) -> None:
@@ -18,10 +24,13 @@ def write_table(frame: pd.DataFrame, path: Path | str) -> None:
     Text that a spreadsheet would run as a formula gets a leading apostrophe, which `read_table`
     takes off again. Missing values are empty cells; booleans are `true` and `false`.
     """
-    safe = pd.DataFrame({_guarded(name): _column(cells) for name, cells in frame.items()})
-    with replacing(Path(path)) as scratch:
-        # With CRLF, the csv module quotes a cell that holds either character.
-        safe.to_csv(scratch, index=False, encoding="utf-8", lineterminator="\r\n")
+    with replacing(Path(path)) as scratch, scratch.open("wb") as file, working("Writing a table"):
+        file.writelines(_chunks(frame))
+
+
+def csv_bytes(frame: pd.DataFrame) -> bytes:
+    """What `write_table` writes."""
+    return b"".join(_chunks(frame))
 
 
 def unguarded(row: list[str]) -> list[str]:
@@ -31,11 +40,26 @@ def unguarded(row: list[str]) -> list[str]:
     return [cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell for cell in row]
 
 
-def _column(cells: pd.Series) -> pd.Series:
-    cells = cells.reset_index(drop=True)
-    if cells.dtype.kind in "iuf":
-        return cells
-    return pd.Series([_guarded(cell) for cell in cells.tolist()], dtype=object)
+def _chunks(frame: pd.DataFrame) -> Iterator[bytes]:
+    for start in range(0, max(1, len(frame)), _ROWS_AT_ONCE):
+        text = io.StringIO()
+        writer = csv.writer(text)  # with its CRLF, it quotes a cell that holds either character
+        if not start:
+            writer.writerow(map(_guarded, frame.columns))
+        part = frame.iloc[start : start + _ROWS_AT_ONCE]
+        writer.writerows(zip(*(_column(cells) for _, cells in part.items()), strict=True))
+        yield text.getvalue().encode()
+
+
+def _column(cells: pd.Series) -> list[object]:
+    """Each different value is spelt once, since long tables repeat most of theirs."""
+    if cells.dtype == object and not pd.api.types.is_string_dtype(cells):  # True would equal 1
+        return list(map(_guarded, cells.to_numpy(na_value="").tolist()))
+    codes, values = cells.factorize()
+    spell = str if cells.dtype.kind in "iuf" else _guarded
+    # As a Python float, a narrower one would gain false digits.
+    found = np.asarray(values) if cells.dtype == np.float32 else values.tolist()
+    return np.array([*map(spell, found), ""], object)[codes].tolist()  # a missing value is -1
 
 
 def _guarded(cell: object) -> object:

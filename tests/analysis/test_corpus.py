@@ -2,6 +2,7 @@ import unicodedata
 
 import pytest
 
+from speechnorms.analysis import tables
 from speechnorms.analysis.corpus import read_corpus
 from speechnorms.analysis.errors import TableError
 from speechnorms.analysis.prompts import BUILT_IN, Prompt
@@ -67,3 +68,9 @@ def test_a_fault_in_the_manifest_is_named(tmp_path, text, cause):
 def test_a_folder_needs_a_manifest(tmp_path):
     with pytest.raises(TableError, match=r"has no manifest\.csv"):
         read_corpus(tmp_path)
+
+
+def test_a_later_fault_is_named_by_its_row_in_the_file(tmp_path):
+    corpus = corpus_of(tmp_path, "Title\npath,speaker,task,age\na,a,smr,30\n\nb,b,smr,4o\n")
+    with pytest.raises(TableError, match=r"manifest\.csv, row 5: age is '4o'"):
+        tables.numbers(corpus.rows, "age")

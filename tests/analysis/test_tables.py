@@ -160,3 +160,48 @@ def test_written_text_reads_back(tmp_path_factory, texts):
     path = tmp_path_factory.getbasetemp() / "round_trip.csv"
     tables.write_table(pd.DataFrame({"speaker": "007", "note": texts}), path)
     assert list(tables.read_table(path)["note"]) == texts
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected", "unit"),
+    [
+        (["201.5 Hz", "NA", "98hz"], [201.5, math.nan, 98], "Hz"),
+        (["0,5 %", "1 200,5%"], [0.5, 1200.5], "%"),
+        (["5 syllables/s", "6 per second", "1e1/s"], [5, 6, 10], "syllables/s"),
+    ],
+)
+def test_a_unit_that_every_cell_has_is_read(tmp_path, cells, expected, unit):
+    table = read(tmp_path, "".join(f"speaker;{cell}\n" for cell in ["x", *cells]))
+    assert list(tables.numbers(table, "x")) == pytest.approx(expected, nan_ok=True)
+    assert tables.unit_of(table, "x") == unit
+
+
+@pytest.mark.parametrize(
+    ("column", "cells", "cause"),
+    [
+        ("x", ["1 s", "2 s", "500 ms"], "row 4: x is '500 ms', but other cells are in s"),
+        ("x", ["1", "2", "500 ms"], "row 4: x is '500 ms', but other cells have no unit"),
+        ("x", ["500 ms"], "row 2: x is '500 ms', but its unit is s"),
+        ("age", ["18 months"], "row 2: age is '18 months', expected a number"),
+    ],
+)
+def test_units_are_never_mixed(tmp_path, column, cells, cause):
+    table = read(tmp_path, "".join(f"speaker,{cell}\n" for cell in [column, *cells]))
+    with pytest.raises(TableError, match=cause):
+        tables.numbers(table, column, unit="s")
+
+
+def test_every_type_of_column_is_written_as_it_reads():
+    frame = pd.DataFrame(
+        {
+            "narrow": pd.Series([0.1, None], dtype="float32"),
+            "count": pd.Series([None, 3], dtype="Int64"),
+            "truth": pd.Series([True, None], dtype="boolean"),
+            "mixed": [True, 1],
+            "label": pd.Categorical(["=a", None]),
+        }
+    )
+    assert tables.csv_bytes(frame).splitlines()[1:] == [b"0.1,,true,true,'=a", b",3,,1,"]
+    assert tables.csv_bytes(frame[:0]) == b"narrow,count,truth,mixed,label\r\n"
+    long = pd.DataFrame({"n": range(20_001)})  # more than is written at once
+    assert tables.csv_bytes(long).split() == [b"n", *(b"%d" % n for n in range(20_001))]

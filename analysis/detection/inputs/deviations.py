@@ -1,20 +1,29 @@
 """Features as deviation scores, against norms of other speakers."""
 
 import json
+from collections.abc import Iterator
+from decimal import Decimal
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+from scipy import special
 
 from speechnorms.analysis import tables
 from speechnorms.analysis.errors import SpeechnormsError
+from speechnorms.analysis.features.catalogue import group_of
 from speechnorms.analysis.norms.reference import FILE, Reference
 from speechnorms.analysis.norms.scoring.score import score_source
 from speechnorms.analysis.norms.source import Source
 
+_BY_CHANCE = 0.001  # matches that are likelier than this are put down to chance
+# Averages over a sound's frames, which can take any value. Others come from counts, or may do.
+_CONTINUOUS = ("voice", "spectral", "formants", "prosody")
+
 
 def deviation_scores(source: Source, norms: Path, kind: str) -> tuple[pd.DataFrame, list[str], str]:
     """A column for each feature that has norms, indexed as the takes; notes; the norms' hash."""
-    scores = score_source(source, Reference.read(norms), norms)
+    scores = score_source(source, Reference.read(norms))
     wide = scores.features.pivot(columns="feature", values=kind).reindex(source.table.index)
     wide = wide.rename(columns=lambda name: tables.require_column(source.table, name))
     return wide, scores.notes, scores.provenance.inputs[FILE]
@@ -25,15 +34,7 @@ def refuse_shared_speakers(source: Source, values: pd.DataFrame, norms: Path) ->
 
     Norms keep no IDs, but they keep their input's hash and each partition's extreme values.
     """
-    shared = 0
-    for task in Reference.read(norms).tasks:
-        for feature in task.features:
-            if column := tables.find_column(values, feature.name):
-                cells = [cell.distribution for cell in feature.cells if cell.distribution]
-                ends = {cell.quantiles[end] for cell in cells for end in (0, -1)}
-                telling = {f"{end:.12g}" for end in ends if _is_telling(end)}
-                shared += len(telling.intersection(f"{value:.12g}" for value in values[column]))
-    if shared >= 2 or _made_from(norms) & set(source.inputs.values()):
+    if _made_from(norms) & set(source.inputs.values()) or _shares_extremes(values, norms):
         raise SpeechnormsError(
             f"The norms in {norms} were made from takes of this table, so their speakers would "
             "look healthy by construction. Use norms of other speakers, or drop --norms and use "
@@ -41,10 +42,45 @@ def refuse_shared_speakers(source: Source, values: pd.DataFrame, norms: Path) ->
         )
 
 
-def _is_telling(value: float) -> bool:
-    """Too many digits to recur by chance, and no ratio of small counts."""
-    is_ratio = any(abs(value * n - round(value * n)) < 1e-8 for n in range(1, 1000))
-    return not is_ratio and float(f"{value:.4g}") != value
+def _shares_extremes(values: pd.DataFrame, norms: Path) -> bool:
+    """Whether more of the norms' extreme values are in the table than chance would put there."""
+    ends: dict[str, set[float]] = {}
+    for task in Reference.read(norms).tasks:
+        for feature in task.features:
+            if column := tables.find_column(values, feature.name):
+                spreads = [cell.distribution for cell in feature.cells if cell.distribution]
+                ends.setdefault(column, set()).update(
+                    each.quantiles[end] for each in spreads for end in (0, -1)
+                )
+    values = values.drop_duplicates()
+    # Those with most digits first, lest the chance matches of rounded values drown them.
+    matches = sorted(m for column in ends for m in _matches(values[column].dropna(), ends[column]))
+    expected, found = np.reshape(matches, (-1, 2)).cumsum(axis=0).T
+    sure = found >= 1
+    return bool((special.pdtrc(found[sure].astype(int) - 1, expected[sure]) < _BY_CHANCE).any())
+
+
+def _matches(column: pd.Series, ends: set[float]) -> Iterator[tuple[float, float]]:
+    """For each end, the chance that the column has it anyway, and the evidence that it gives.
+
+    It takes two matches of a feature that may come from counts to make one that is sure.
+    """
+    name, values, reach = str(column.name), column.to_numpy(), column.std() / 4
+    weight = 1 if group_of(name) in _CONTINUOUS and not name.endswith("_time_s") else 0.5
+    recurring = column.duplicated(keep=False).mean()  # then a stranger's values would match too
+    for end in ends if reach > 0 else ():
+        distances = np.abs(values - end)
+        last_digit = 10.0 ** int(Decimal(f"{end:.12g}").as_tuple().exponent)
+        chance = last_digit * max(1, np.sum(distances < reach)) / (2 * reach)
+        matched = distances.min() <= abs(end) * 1e-11 and not _is_ratio(end)
+        yield chance + recurring, weight * matched
+
+
+def _is_ratio(value: float) -> bool:
+    """Of small counts, which recur however many digits they have. `measure` keeps eight."""
+    multiples = abs(value) * np.arange(1, 1000)
+    multiples = multiples[multiples < 3000]
+    return bool((np.abs(multiples - multiples.round()) <= 5e-8 * multiples).any())
 
 
 def _made_from(norms: Path) -> set[str]:

@@ -8,9 +8,10 @@ import pandas as pd
 
 from speechnorms.analysis import tables
 from speechnorms.analysis.detection.inputs.labels import speakers_of
-from speechnorms.analysis.errors import TableError
+from speechnorms.analysis.errors import SpeechnormsError, TableError
 from speechnorms.analysis.files.locations import Location
-from speechnorms.analysis.norms.partitions import SEX_COLUMNS, age_ranges
+from speechnorms.analysis.norms.ages import age_ranges
+from speechnorms.analysis.norms.partitions import SEX_COLUMNS
 from speechnorms.analysis.norms.source import Source, read_source
 from speechnorms.analysis.tables.columns import folded
 
@@ -19,31 +20,20 @@ _PERSON = re.compile(r"(subject|subj|participant|patient|person|spk)_?(id|no|nr|
 _TAKE_NAMES = ("name", "file", "filename", "file_name", "recording", "path", "id")
 
 
-def read_takes(
-    table: Table, speaker: str | None, pattern: str | None, row_per_speaker: bool
+def read(table: Table) -> Source:
+    """A table that need not have a column `speaker`."""
+    try:
+        return read_source(table, row_per_speaker=False)
+    except TableError:  # any other fault is raised again here
+        source = read_source(table, row_per_speaker=True)
+    return replace(source, table=source.table.drop(columns="speaker"))
+
+
+def usable_takes(
+    source: Source, speaker: str | None, pattern: str | None, row_per_speaker: bool
 ) -> tuple[Source, list[str]]:
     """The takes that passed their check, each with its speaker; and notes for the reader."""
-    try:
-        source, has_speakers = read_source(table, row_per_speaker=False), True
-    except TableError:  # any other fault is raised again here
-        source, has_speakers = read_source(table, row_per_speaker=True), False
-    rows = source.table
-    if not (has_speakers or speaker or row_per_speaker):
-        raise TableError(
-            f"{tables.source_of(rows)} has no column 'speaker', and splits are by speaker. Name "
-            "the column with --speaker, and add --speaker-pattern if the speaker is only part "
-            "of each cell. If each row is another person, use --row-per-speaker."
-        )
-    column = tables.require_column(rows, speaker or "speaker")
-    if pattern:
-        rows = rows.assign(speaker=_extracted(rows, column, pattern))
-    elif speaker:
-        _refuse_take_names(rows, column)
-        rows = rows.assign(speaker=tables.texts(rows, column))
-    elif not has_speakers:
-        _refuse_repeated_people(rows)
-    if column != "speaker":
-        rows = rows.drop(columns=column)
+    rows = _with_speakers(source.table, speaker, pattern, row_per_speaker)
     rows = rows.assign(speaker=speakers_of(rows))
     notes = []
     if "accepted" in rows and (refused := ~tables.booleans(rows, "accepted").fillna(True)).any():
@@ -78,6 +68,27 @@ def age_and_sex(rows: pd.DataFrame) -> pd.DataFrame:
     if sex := next((column for column in SEX_COLUMNS if column in rows), None):
         found[sex] = label_by_speaker(rows, sex)
     return pd.DataFrame(found).dropna(axis=1, how="all")
+
+
+def _with_speakers(
+    rows: pd.DataFrame, speaker: str | None, pattern: str | None, row_per_speaker: bool
+) -> pd.DataFrame:
+    if row_per_speaker and (speaker or pattern):
+        raise SpeechnormsError("Choose --row-per-speaker or --speaker, not both.")
+    if not speaker and "speaker" not in rows:
+        if not row_per_speaker:
+            raise TableError(
+                f"{tables.source_of(rows)} has no column 'speaker'. Name the column that "
+                "identifies people with --speaker, and add --speaker-pattern if the speaker is "
+                "only part of each cell. If each row is another person, use --row-per-speaker."
+            )
+        _refuse_repeated_people(rows)
+        return rows.assign(speaker=rows.index.astype(str))
+    column = tables.require_column(rows, speaker or "speaker")
+    if speaker and not pattern:
+        _refuse_take_names(rows, column)
+    cells = _extracted(rows, column, pattern) if pattern else tables.texts(rows, column)
+    return rows.drop(columns=column).assign(speaker=cells)
 
 
 def _extracted(rows: pd.DataFrame, column: str, pattern: str) -> list[str]:

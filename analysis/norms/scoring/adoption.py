@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -12,6 +13,10 @@ from speechnorms.analysis.norms.population import reference_rows
 from speechnorms.analysis.norms.reference import Reference
 from speechnorms.analysis.norms.scoring.score import Takes, score_source
 from speechnorms.analysis.norms.scoring.takes import read_takes
+from speechnorms.analysis.progress import working
+
+if TYPE_CHECKING:
+    from speechnorms.analysis.norms.results import Norms
 
 BATCH = 20
 COLUMNS = ["task", "feature", "partition", "n_speakers", "n_outside", "decision", "more_speakers"]
@@ -19,26 +24,42 @@ COLUMNS = ["task", "feature", "partition", "n_speakers", "n_outside", "decision"
 
 def check_adoption(
     takes: Takes,
-    norms: Path | str,
+    norms: "Path | str | Norms",
     out: Path | str | None = None,
     *,
     task: str | None = None,
     row_per_speaker: bool = False,
 ) -> pd.DataFrame:
-    """Whether a site may adopt each limit: `accept`, `reject` or `measure more`.
+    """Whether a site may adopt each interval. The check cannot show that one is too wide.
 
-    `takes` is a feature table or corpus of healthy speakers, in the order measured. Each speaker's
-    first take counts. The check cannot show that an interval is too wide. `attrs["notes"]` says
-    what was left out.
+    Parameters
+    ----------
+    takes
+        A feature table or corpus of healthy speakers, in the order measured. Each speaker's
+        first take counts.
+    norms
+        A folder that `write_norms` wrote, or what `build_norms` returned.
+    out
+        A CSV to write, with its provenance beside it.
+    task
+        The norms' name for the takes' one task.
+    row_per_speaker
+        Says that each row is another person, so that no `speaker` column is needed.
+
+    Returns
+    -------
+    A row for each task, feature and partition, whose `decision` is `accept`, `reject` or
+    `measure more`. `attrs["notes"]` says what was left out.
     """
     if out is not None:
         check_outputs(Path(out), "adopt")
-    reference = Reference.read(Path(norms))
+    reference = Reference.read(norms)
     facts = {"task": task} if task else {}
     source = read_takes(takes, reference, facts, row_per_speaker=row_per_speaker)
     healthy, exclusions = reference_rows(source.table, ["stimulus"])
     firsts = healthy.drop_duplicates(["task", "speaker"])
-    scores = score_source(replace(source, table=firsts), reference, Path(norms))
+    with working("Scoring"):
+        scores = score_source(replace(source, table=firsts), reference)
     # Pooled limits are not the ones that the site would adopt.
     pooled = scores.features["note"].str.startswith("pooled")
     judged = scores.features[(scores.features["position"] != "") & ~pooled]
@@ -77,8 +98,5 @@ def decide(outside: Sequence[bool]) -> tuple[int, int, str, int]:
     used = (BATCH + len(second), sum(first) + sum(second))
     if sum(second) > 2:
         return *used, "reject", 0
-    return (
-        (*used, "accept", 0)
-        if len(second) == BATCH
-        else (*used, "measure more", BATCH - len(second))
-    )
+    due = BATCH - len(second)
+    return *used, "measure more" if due else "accept", due

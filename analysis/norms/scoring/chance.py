@@ -29,16 +29,18 @@ class HealthyCrowd:
     def __init__(self, task: ReferenceTask) -> None:
         mixing = np.linalg.cholesky(task.gaussian_rank)
         noise = np.random.default_rng(SEED).standard_normal((len(mixing), _SPEAKERS))
-        shares, tail = special.ndtr(mixing @ noise), 1 - COVERAGE
+        scores, tail = mixing @ noise, 1 - COVERAGE
         within = {"both": (tail / 2, 1 - tail / 2), "lower": (tail, 1), "upper": (0, COVERAGE)}
-        low, high = np.array([within[feature.sides] for feature in task.features]).T[..., None]
-        self._outside = (shares < low) | (shares > high)
+        low, high = special.ndtri([within[feature.sides] for feature in task.features]).T[..., None]
+        self._outside = (scores < low) | (scores > high)
+        self._n_outside = self._outside.sum(axis=0)
         self._at_least: dict[bytes, np.ndarray] = {}
 
     def chance(self, scored: np.ndarray, n_outside: int) -> Chance:
         """`scored` says which of the task's features the speaker was judged on."""
         if scored.tobytes() not in self._at_least:
-            counts = np.bincount(self._outside[scored].sum(axis=0), minlength=len(scored) + 2)
+            n_outside_each = self._n_outside - self._outside[~scored].sum(axis=0)
+            counts = np.bincount(n_outside_each, minlength=len(scored) + 2)
             self._at_least[scored.tobytes()] = counts[::-1].cumsum()[::-1] / _SPEAKERS
         at_least = self._at_least[scored.tobytes()]
         return Chance(

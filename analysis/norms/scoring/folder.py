@@ -2,22 +2,41 @@
 
 from pathlib import Path
 
-from speechnorms.analysis.files.outputs import write_together
+from speechnorms.analysis.files.locations import Location
+from speechnorms.analysis.files.outputs import check_files, write_together
 from speechnorms.analysis.norms.scoring.score import Scores
+from speechnorms.analysis.progress import working
 from speechnorms.analysis.reports.scores import scores_report
 
 
-def write_scores(scores: Scores, out: Path | str) -> list[Path]:
-    """Write the scores, a summary of each take and the report, and return their paths.
-
-    `out` is a folder for `scores.csv`, `summary.csv` and `report.html`. If it is `NAME.csv` or
-    `NAME.html`, they are `NAME.csv`, `NAME.summary.csv` and `NAME.html`.
-    """
+def checked_paths(out: Path | str, source: Location | None) -> list[Path]:
+    """Where the scores, the summary and the report go. Refuses to replace a user's file."""
     out = Path(out)
     if out.suffix.lower() in (".csv", ".html"):
         paths = [out.with_suffix(suffix) for suffix in (".csv", ".summary.csv", ".html")]
     else:
         paths = [out / name for name in ("scores.csv", "summary.csv", "report.html")]
-    contents = (scores.features, scores.takes, scores_report(scores))
-    write_together(dict(zip(paths, contents, strict=True)), scores.provenance, scores.source)
+    check_files(paths, "score", source)
+    return paths
+
+
+def write_scores(scores: Scores, out: Path | str) -> list[Path]:
+    """Write the scores, a summary of each take and the report.
+
+    Parameters
+    ----------
+    scores
+        What `score` returned.
+    out
+        A folder for `scores.csv`, `summary.csv` and `report.html`. If it is `NAME.csv` or
+        `NAME.html`, they are `NAME.csv`, `NAME.summary.csv` and `NAME.html`.
+
+    Returns
+    -------
+    Those three paths.
+    """
+    paths = checked_paths(out, scores.source)
+    with working("Writing the tables and the report"):
+        contents = (scores.features, scores.takes, scores_report(scores))
+        write_together(dict(zip(paths, contents, strict=True)), scores.provenance, scores.source)
     return paths

@@ -1,21 +1,19 @@
 """The takes of one task against its norms: a row for each feature, and a summary of each take."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
 
 import numpy as np
 import pandas as pd
 
 from speechnorms.analysis import tables
+from speechnorms.analysis.norms.ages import ADULT_YEARS, possible_ages
 from speechnorms.analysis.norms.joint import mahalanobis
-from speechnorms.analysis.norms.partitions import age_ranges
 from speechnorms.analysis.norms.reference import ReferenceFeature, ReferenceTask
 from speechnorms.analysis.norms.scoring import matching
 from speechnorms.analysis.norms.scoring.chance import HealthyCrowd
 from speechnorms.analysis.norms.scoring.deviations import deviations
 from speechnorms.analysis.norms.scoring.local import MIN_CONTROLS, Controls
 
-_ADULT_YEARS = 18
 _NUMBERS = (
     *("value", "normalised", "n_speakers", "median", "lower", "upper", "percentile"),
     *("ds_mstd", "ds_mstd_no_cap", "ds_q123", "ds_ri", "z"),
@@ -39,7 +37,7 @@ def judge(
         raise matching.WrongNorms(
             f"{tables.source_of(rows)} has none of the norms' features, such as {names}."
         )
-    age_notes, is_child = _age_notes(task, age_ranges(rows))
+    age_notes, is_child = _age_notes(task, possible_ages(rows))
     kinds_of_speaker = labels.assign(_=0).reset_index(drop=True).groupby([*labels, "_"]).indices
     groups = [(labels.iloc[at[0]].to_dict(), np.asarray(at)) for at in kinds_of_speaker.values()]
     judged = [_judge_feature(feature, rows, groups, is_child, by, controls) for feature in features]
@@ -50,10 +48,10 @@ def judge(
     positions[:, present] = np.transpose([columns["position"] for columns in judged])
     summary = pd.DataFrame(_summaries(task, positions), rows.index)
     summary = summary.assign(ds_mahalanobis=mahalanobis(z, np.array(task.pearson)), note=age_notes)
-    scores = pd.concat(
-        pd.DataFrame({"feature": feature.name, "unit": feature.unit, **columns}, rows.index)
-        for feature, columns in zip(features, judged, strict=True)
-    )
+    stacked = {name: np.concatenate([each[name] for each in judged]) for name in judged[0]}
+    stacked["feature"] = np.repeat(np.array([each.name for each in features], object), len(rows))
+    stacked["unit"] = np.repeat(np.array([each.unit for each in features], object), len(rows))
+    scores = pd.DataFrame(stacked, np.tile(rows.index, len(features)))
     return scores.join(summary["ds_mahalanobis"]), summary
 
 
@@ -67,7 +65,8 @@ def _judge_feature(
 ) -> Columns:
     columns: Columns = {name: np.full(len(rows), np.nan) for name in _NUMBERS}
     columns |= {name: np.full(len(rows), "", object) for name in _TEXTS}
-    columns["value"] = tables.numbers(rows, tables.require_column(rows, feature.name)).to_numpy()
+    column = tables.require_column(rows, feature.name)
+    columns["value"] = tables.numbers(rows, column, unit=feature.unit).to_numpy()
 
     def put(at: np.ndarray, **found: object) -> None:
         for name, values in found.items():
@@ -84,9 +83,7 @@ def _judge_feature(
         at = members[~np.isnan(columns["value"][members]) & ~is_child[members]]
         values: np.ndarray | None = columns["value"][at]
         if controls:
-            values = controls.normalised(
-                columns["value"][at], feature.name, cell.partition, reference
-            )
+            values = controls.normalised(columns["value"][at], feature, cell.partition, reference)
         if values is None:
             put(at, note=f"under {MIN_CONTROLS} local controls with a spread in {cell.name}")
             continue
@@ -106,7 +103,7 @@ def _age_notes(task: ReferenceTask, ages: np.ndarray) -> tuple[np.ndarray, np.nd
     youngest, oldest = task.ages or (np.nan, np.nan)
     note = f"The speaker's age lies outside the reference's {youngest:g} to {oldest:g} years."
     outside = (ages[:, 1] < youngest) | (ages[:, 0] > oldest)
-    return np.where(outside, note, ""), (ages[:, 1] < _ADULT_YEARS) & (youngest >= _ADULT_YEARS)
+    return np.where(outside, note, ""), (ages[:, 1] < ADULT_YEARS) & (youngest >= ADULT_YEARS)
 
 
 def _summaries(task: ReferenceTask, positions: np.ndarray) -> Iterator[dict[str, object]]:
@@ -115,5 +112,5 @@ def _summaries(task: ReferenceTask, positions: np.ndarray) -> Iterator[dict[str,
         scored = take != ""
         n_outside = int(np.sum(scored & (take != "within")))
         counts = {"n_scored": int(scored.sum()), "n_outside": n_outside}
-        chance = asdict(crowd.chance(scored, n_outside))
+        chance = vars(crowd.chance(scored, n_outside))
         yield counts | (chance if scored.any() else dict.fromkeys(chance, np.nan))

@@ -9,7 +9,7 @@ import pandas as pd
 from speechnorms.analysis import tables
 from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.analysis.features.catalogue import LANGUAGE_GROUPS, group_of
-from speechnorms.analysis.norms import partitions
+from speechnorms.analysis.norms import ages, partitions
 from speechnorms.analysis.norms.comparisons import MIN_COMPARED
 from speechnorms.analysis.norms.reference import (
     Reference,
@@ -65,8 +65,8 @@ def tasks_of(
     return matched, [name for name, task in found.items() if not task]
 
 
-def check_measurement(reference: Reference, settings: Mapping[str, Any]) -> Iterator[str]:
-    """Refuses other settings, and yields a note if they cannot be compared."""
+def check_measurement(reference: Reference, settings: Mapping[str, Any]) -> list[str]:
+    """Refuses other settings, and returns a note if they cannot be compared."""
     groups = {group_of(feature.name) for task in reference.tasks for feature in task.features}
     for name, theirs in reference.measurement.items():
         if name in LANGUAGE_SETTINGS and groups.isdisjoint(_MOVED.get(name, LANGUAGE_GROUPS)):
@@ -76,8 +76,9 @@ def check_measurement(reference: Reference, settings: Mapping[str, Any]) -> Iter
                 f"The norms were measured with {name} {theirs}, and these takes with {name} "
                 f"{settings[name]}. Measure both alike, with one version of speechnorms."
             )
-    if not (settings and reference.measurement):
-        yield "No record shows that these values and the norms were measured in the same way."
+    if settings and reference.measurement:
+        return []
+    return ["No record shows that these values and the norms were measured in the same way."]
 
 
 def check_transcribers(task: ReferenceTask, rows: pd.DataFrame) -> Iterator[str]:
@@ -127,7 +128,7 @@ def _essence(name: str, value: str) -> str:
     return re.sub(r"\W", "", value)
 
 
-def labels_of(reference: Reference, table: pd.DataFrame) -> pd.DataFrame:
+def labels_of(reference: Reference, task: ReferenceTask, table: pd.DataFrame) -> pd.DataFrame:
     """Each row's value in each of the norms' partition columns, in lower case; empty if unknown."""
     labels = pd.DataFrame("", table.index, reference.by)
     for column in reference.by:
@@ -136,19 +137,20 @@ def labels_of(reference: Reference, table: pd.DataFrame) -> pd.DataFrame:
         if ours := next((name for name in present if any(tables.labels(table, name))), None):
             labels[column] = tables.labels(table, ours)
     if "age" in labels and "age" in table:
-        labels["age"] = _age_bands(reference, table).where(lambda bands: bands != "", labels["age"])
+        labels["age"] = _age_bands(task, table)
     return labels
 
 
-def _age_bands(reference: Reference, table: pd.DataFrame) -> pd.Series:
-    """The norms' band that holds each row's age, or all of its own band; empty if none does."""
-    features = [feature for task in reference.tasks for feature in task.features]
-    names = {cell.partition.get("age", "").lower() for each in features for cell in each.cells}
-    youngest, oldest = partitions.age_ranges(table).T
-    bands = pd.Series("", table.index)
+def _age_bands(task: ReferenceTask, table: pd.DataFrame) -> pd.Series:
+    """The norms' band that holds each row's age, or all of its own band; else the cell itself."""
+    cells = (cell for feature in task.features for cell in feature.cells)
+    names = {cell.partition.get("age", "").lower() for cell in cells}
+    youngest, oldest = ages.possible_ages(table).T
+    given = tables.labels(table, "age")
+    bands = given.copy()
     for name in sorted(names):
-        first, last = partitions.age_range(name)
-        bands[(youngest >= first) & (oldest < last + 1)] = name
+        first, last = ages.age_range(name)
+        bands[(youngest >= first) & (oldest < last + 1) & ~given.isin(names)] = name
     return bands
 
 

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from itertools import compress
-from pathlib import Path
 
 import pandas as pd
 
@@ -13,6 +12,7 @@ from speechnorms.analysis.features.catalogue import REVISION, group_of
 from speechnorms.analysis.files.locations import Location, at_hand, locate
 from speechnorms.analysis.files.whole import sha256_of
 from speechnorms.analysis.language.options import LanguageOptions
+from speechnorms.analysis.norms.ages import possible_ages
 from speechnorms.analysis.norms.reference import Reference, ReferenceTask
 from speechnorms.analysis.norms.scoring import matching
 from speechnorms.analysis.norms.source import BY_HAND, LANGUAGE_SETTINGS, Source, read_source
@@ -22,7 +22,7 @@ _TABLES = {".csv", ".tsv", ".txt", ".data", ".xlsx", ".xlsm", ".xls", ".ods"}
 
 
 def read_takes(
-    given: Path | str | pd.DataFrame,
+    given: Location | str | pd.DataFrame,
     reference: Reference,
     facts: dict[str, str],
     *,
@@ -33,23 +33,36 @@ def read_takes(
 
     `speaker` picks one speaker's rows, or names the speaker of one recording.
     """
-    path = given if isinstance(given, pd.DataFrame) else locate(given)
-    if isinstance(path, pd.DataFrame) or _holds_features(path, reference):
-        source = read_source(path, row_per_speaker=row_per_speaker)
+    given = locate(given) if isinstance(given, str) else given
+    if isinstance(given, pd.DataFrame) or _is_table(given):
+        source = read_source(given, row_per_speaker=row_per_speaker)
         source = replace(source, table=_rows_of(speaker, source.table))
-    elif path.is_dir() or path.suffix.lower() in _TABLES:
-        corpus = read_corpus(path)
-        rows = _rows_of(speaker, corpus.rows)
-        entries = list(compress(corpus.entries, corpus.rows.index.isin(rows.index)))
-        corpus = replace(corpus, rows=rows, entries=entries)
-        source = _measured(corpus, reference, facts)
+        if source.path and not _holds_features(source.table, reference):
+            source = _measured(_corpus(source.path, speaker), reference, facts)
+    elif given.is_dir():
+        source = _measured(_corpus(given, speaker), reference, facts)
     else:
-        corpus = _recording(path, reference, facts, speaker or path.stem)
+        corpus = _recording(given, reference, facts, speaker or given.stem)
         source = _measured(corpus, reference, facts)
-    if "task" in facts and source.table["task"].nunique() > 1:
-        raise SpeechnormsError("--task renames the takes' one task, but these are of several.")
+    _check_one_task(source.table, facts)
     table = source.table.drop(columns="gender" if "sex" in facts else [], errors="ignore")
     return replace(source, table=table.assign(**facts))
+
+
+def _is_table(path: Location) -> bool:
+    return path.suffix.lower() in _TABLES and not path.is_dir()
+
+
+def _check_one_task(rows: pd.DataFrame, facts: dict[str, str]) -> None:
+    if "task" in facts and rows["task"].str.lower().nunique() > 1:
+        raise SpeechnormsError("--task renames the takes' one task, but these are of several.")
+
+
+def _corpus(path: Location, speaker: str | None) -> Corpus:
+    corpus = read_corpus(path)
+    rows = _rows_of(speaker, corpus.rows)
+    entries = list(compress(corpus.entries, corpus.rows.index.isin(rows.index)))
+    return replace(corpus, rows=rows, entries=entries)
 
 
 def _rows_of(speaker: str | None, rows: pd.DataFrame) -> pd.DataFrame:
@@ -58,16 +71,14 @@ def _rows_of(speaker: str | None, rows: pd.DataFrame) -> pd.DataFrame:
     names = list(rows["speaker"].unique())
     if speaker not in names:
         listed = ", ".join(names[:10]) + (", ..." if names[10:] else "")
-        raise SpeechnormsError(
-            f"{tables.source_of(rows)} has no speaker {speaker!r}. Its speakers are: {listed}."
-        )
+        hint = f"Its speakers are: {listed}."
+        if speaker.lstrip("0") in names:
+            hint = f"It has {speaker.lstrip('0')!r}: a spreadsheet keeps no zeros before a number."
+        raise SpeechnormsError(f"{tables.source_of(rows)} has no speaker {speaker!r}. {hint}")
     return rows[rows["speaker"] == speaker]
 
 
-def _holds_features(path: Location, reference: Reference) -> bool:
-    if path.is_dir() or path.suffix.lower() not in _TABLES:
-        return False
-    table = tables.read_table(path)
+def _holds_features(table: pd.DataFrame, reference: Reference) -> bool:
     names = {feature.name for task in reference.tasks for feature in task.features}
     measured = "analysed_start_s" in table or any(tables.find_column(table, n) for n in names)
     return measured or not ("path" in table or "transcript" in table)
@@ -77,7 +88,9 @@ def _measured(corpus: Corpus, reference: Reference, facts: dict[str, str]) -> So
     from speechnorms.analysis.features import measure_corpus
 
     # Any refusal comes before the measuring, which may be long.
-    list(matching.check_measurement(reference, {"revision": REVISION}))
+    matching.check_measurement(reference, {"revision": REVISION})
+    _check_one_task(corpus.rows, facts)
+    possible_ages(corpus.rows.assign(**facts))
     matched, _ = matching.tasks_of(reference, corpus.rows.assign(**facts))
     found = (group_of(feature.name) for task, _ in matched for feature in task.features)
     groups = sorted(set(filter(None, found)))

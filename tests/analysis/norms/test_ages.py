@@ -1,7 +1,8 @@
 import pandas as pd
 import pytest
 
-from speechnorms.analysis.norms.partitions import age_range, ages_of, partition_labels
+from speechnorms.analysis.norms.ages import age_range, ages_of
+from speechnorms.analysis.norms.partitions import partition_labels
 
 
 @pytest.mark.parametrize("young", ["30-49", "Under 50", "<50"])
@@ -17,3 +18,15 @@ def test_bands_are_kept_when_the_open_one_is_commonest(young, old):
 )
 def test_an_open_age_without_bands_is_years(cells, years):
     assert list(ages_of(pd.DataFrame({"age": cells}))) == years
+
+
+@pytest.mark.parametrize(
+    ("labels", "years"),
+    [
+        (["<30", "under 30 years", "≤29", "29 and under", "younger than 30", "18 to 29"], (18, 29)),
+        (["under 18", "0–17"], (0, 17)),
+        (["90+", "90 years or older", ">=90", "over 89"], (90, 125)),
+    ],
+)
+def test_a_band_however_it_is_written(labels, years):
+    assert {age_range(label) for label in labels} == {years}

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from speechnorms.analysis import tables
 from speechnorms.analysis.errors import TableError
 from speechnorms.analysis.norms import build_norms
 
@@ -143,3 +144,48 @@ def test_columns_carried_through_measure_are_not_features(table):
 def test_a_table_that_cannot_be_used_says_why(table, change, options, cause):
     with pytest.raises(TableError, match=cause):
         build_norms(change(table), **options)
+
+
+def test_a_column_with_units_is_a_feature_and_none_with_numbers_is_dropped_unsaid(table):
+    table["even"] = [f"{value} ms" for value in table["even"]]
+    table["range"] = [f"{n}-{n + 1}" for n in table.index]
+    table["address"] = [f"{n} {'ABCDEFGH'[n % 8]} Street" for n in table.index]
+    norms = build_norms(table, by="sex")
+    women = norms.to_frame().iloc[1]
+    assert list(women[["feature", "unit", "lower", "upper"]]) == ["even", "ms", 5, 195]
+    assert norms.notes == ["Not taken for features, unless named: range, address."]
+    with pytest.raises(TableError, match="but its unit is Hz"):
+        build_norms(table.rename(columns={"even": "f0_mean_hz"}))
+
+
+def test_stray_words_among_few_different_numbers_are_named(table):
+    table["count"] = ["failed", "refused", "ill", "lost"] + ["4", "5"] * 197
+    with pytest.raises(TableError, match="count is 'failed', expected a number"):
+        build_norms(table)
+
+
+@pytest.mark.parametrize(
+    ("column", "ill", "well"), [("diagnosis", "PD", "None"), ("group", "Patient", "volunteer")]
+)
+def test_patients_stay_out_where_no_group_is_called_healthy(table, column, ill, well):
+    table[column] = np.where(table.index < 98, ill, well)
+    assert build_norms(table).n_speakers == 300
+    assert build_norms(table, controls=(column, well)).n_speakers == 300
+
+
+def test_features_come_in_the_order_that_suits_the_task_unless_they_are_named(table):
+    names = ["mine", "mfcc1_mean_db", "f1_mean_hz", "speech_rate_per_s", "hnr_db", "f0_mean_hz"]
+    table = table[["speaker"]].assign(**dict.fromkeys(names, table["even"]))
+
+    def order(table, **options):
+        return [names.index(name) for name in build_norms(table, **options).to_frame()["feature"]]
+
+    assert order(table.assign(task="a", kind="Vowel")) == [5, 4, 2, 1, 0, 3]
+    assert order(table.assign(task="rainbow")) == [3, 5, 4, 2, 1, 0]
+    assert order(table.assign(task="rainbow"), features=names) == [0, 1, 2, 3, 4, 5]
+
+
+def test_a_table_that_was_read_keeps_its_row_numbers(tmp_path):
+    (tmp_path / "f.csv").write_text("speaker,f\na,1\nb,3\nc,4.o\n")
+    with pytest.raises(TableError, match=r"f\.csv, row 4"):
+        build_norms(tables.read_table(tmp_path / "f.csv"))

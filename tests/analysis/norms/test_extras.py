@@ -42,6 +42,14 @@ def test_tukey_takes_skew_for_outliers_and_horn_does_not():
     assert list(sample.values[outliers.reed(sample)]) == [500]
 
 
+@pytest.mark.parametrize("power", [-3, -1.2, -0.3, 0.2, 0.7, 1.8, 4])
+def test_horn_s_power_is_the_likeliest_of_the_whole_grid(power):
+    values = np.random.default_rng(0).normal(10, 2, 300) ** (1 / power)
+    grid = np.arange(-20, 21) / 10
+    likeliest = grid[np.argmax([stats.boxcox_llf(each, values) for each in grid])]
+    assert outliers.horn_power(Sample.of(values)) == likeliest
+
+
 def test_outliers_are_kept_listed_and_shown_both_ways():
     table = pd.DataFrame({"speaker": range(200), "f": np.r_[np.arange(101.0, 300), 9000]})
     kept = sheets(build_norms(table))

@@ -1,0 +1,93 @@
+"""Ages, which a table gives in years or in bands such as `<30`, `30-49` and `50+`."""
+
+import math
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from speechnorms.analysis import tables
+from speechnorms.analysis.errors import TableError
+
+ADULT_YEARS = 18
+_MAX_AGE = 125
+_CLOSED = re.compile(r"(\d+)\s*(?:[-–—]|to)\s*(\d+)\D*")
+_DECADE = re.compile(r"(\d0)'?s")
+_UNDER = re.compile(r"(?:under|below|(?:less|younger) than|<)\s*(\d+)\D*")
+_UP_TO = re.compile(r"(?:<=|≤|up to)\s*(\d+)\D*|(\d+)\D*(?:and|or) (?:under|below|younger|less)")
+_OVER = re.compile(r"(?:over|above|(?:more|older) than|>)\s*(\d+)\D*")
+_FROM = re.compile(r"(?:>=|≥)\s*(\d+)\D*|(\d+)\D*(?:\+|(?:and|or) (?:over|above|older|more))\D*")
+_WORDS = re.compile(r"[a-z][a-z -]*")
+
+
+def age_range(label: str) -> tuple[float, float]:
+    """The youngest and oldest years of a band, given in lower case; NaN if it is not one.
+
+    `<30` is taken to be of adults, lest a child be judged by norms that hold none.
+    """
+    if found := _CLOSED.fullmatch(label):
+        return int(found[1]), int(found[2])
+    if found := _DECADE.fullmatch(label):
+        return int(found[1]), int(found[1]) + 9
+    if found := _UNDER.fullmatch(label) or _UP_TO.fullmatch(label):
+        last = int(found[1] or found[2]) - (found.re is _UNDER)
+        return (ADULT_YEARS if last > ADULT_YEARS else 0), last
+    if found := _OVER.fullmatch(label) or _FROM.fullmatch(label):
+        return int(found[1] or found[2]) + (found.re is _OVER), _MAX_AGE
+    return math.nan, math.nan
+
+
+def ages_of(table: pd.DataFrame) -> pd.Series:
+    """Years; all NaN if the table has no ages, or has bands of its own such as `20-29`."""
+    cells = _cells(table)
+    counts = cells[cells != ""].value_counts()
+    # `50+` ends a list of bands as `90+` ends a list of years, so the other cells decide.
+    telling = counts[[age_range(label)[1] != _MAX_AGE for label in counts.index]]
+    bands = telling[list(map(_is_band, telling.index))].sum()
+    if counts.empty or (bands and 2 * bands >= telling.sum()):
+        return pd.Series(np.nan, table.index)
+    return _years(table)
+
+
+def possible_ages(table: pd.DataFrame) -> np.ndarray:
+    """Each take's youngest and oldest possible age, by its own cell, whatever the others hold."""
+    cells = _cells(table)
+    bands = {label: age_range(label) for label in cells.unique() if _is_band(label)}
+    ranges = np.array([bands.get(label, (math.nan,) * 2) for label in cells], float).reshape(-1, 2)
+    if (in_years := ~cells.isin(["", *bands]).to_numpy()).any():
+        ranges[in_years] = _years(table[["age"]][in_years]).to_numpy()[:, None]
+    return ranges
+
+
+def age_ranges(table: pd.DataFrame) -> np.ndarray:
+    """As `possible_ages`, except that `90+` in a column of years is 90."""
+    ages = ages_of(table)
+    return possible_ages(table) if ages.isna().all() else np.column_stack([ages, ages])
+
+
+def banded(ages: pd.Series, starts: Sequence[int]) -> pd.Series:
+    """Each age's band, such as `0-49` or `50+`; empty if the age is unknown."""
+    closed = [f"{start}-{stop - 1}" for start, stop in pairwise([0, *starts])]
+    names = np.array([*closed, f"{starts[-1]}+"])
+    bands = pd.Series(names[np.searchsorted(starts, ages, "right")], ages.index)
+    return bands.where(ages.notna(), "")
+
+
+def _cells(table: pd.DataFrame) -> pd.Series:
+    return tables.labels(table, "age") if "age" in table else pd.Series("", table.index)
+
+
+def _is_band(label: str) -> bool:
+    return bool(_WORDS.fullmatch(label)) or not math.isnan(age_range(label)[0])
+
+
+def _years(table: pd.DataFrame) -> pd.Series:
+    ages = tables.numbers(table, "age")
+    if (impossible := (ages < 0) | (ages > _MAX_AGE)).any():
+        raise TableError(
+            f"{tables.where(table, impossible.idxmax())}: age is '{ages[impossible].iloc[0]:g}', "
+            "expected years such as 67. Correct it, or leave the cell empty if it is unknown."
+        )
+    return ages
