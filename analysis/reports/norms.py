@@ -48,7 +48,7 @@ def _correlations(task: TaskNorms) -> str:
 def _outlier_counts(task: TaskNorms) -> dict[str, int]:
     """The values that each rule flags in the recommended partitions."""
     cells = [cell for feature in task.features for cell in feature.recommended]
-    rules = [rule for rule in OUTLIER_RULES if rule != "mahalanobis"]
+    rules = cells[0].flags if cells else ()
     return {rule.title(): sum(int(cell.flags[rule].sum()) for cell in cells) for rule in rules}
 
 

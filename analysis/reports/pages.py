@@ -1,15 +1,21 @@
 """Rendering a report's template, and numbers as a reader wants them."""
 
 import math
+from functools import cache
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 
-def figure(value: float, scale: float) -> str:
-    """A value with enough decimals to show three digits of `scale`; an ellipsis for NaN."""
+def figure(value: float, scale: float, is_count: bool = False) -> str:
+    """A value with enough decimals to show three digits of `scale`; an ellipsis for NaN.
+
+    A count has none, unless it was interpolated, as a limit may be.
+    """
     if not math.isfinite(value):
         return "…"
+    if is_count and value % 1 == 0 and abs(value) < 1e9:
+        return f"{value:z.0f}".replace("-", "−")
     scale = abs(scale) or abs(value)
     if not scale:
         return "0"
@@ -24,6 +30,11 @@ def counted(count: int, noun: str) -> str:
 
 def render(template: str, **context: object) -> str:
     """Fill a template. Every value is escaped, since names and labels are users' text."""
+    return _environment().get_template(template).render(context)
+
+
+@cache
+def _environment() -> Environment:
     pages = Environment(
         loader=FileSystemLoader(Path(__file__).with_name("templates")),
         autoescape=True,
@@ -32,4 +43,4 @@ def render(template: str, **context: object) -> str:
         lstrip_blocks=True,
     )
     pages.filters.update(figure=figure, counted=counted)
-    return pages.get_template(template).render(context)
+    return pages

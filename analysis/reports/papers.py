@@ -62,13 +62,19 @@ def _rows(task: TaskNorms) -> Iterator[list[str]]:
             scale = width(limits[0].value, limits[1].value, median) if interval else cell.sample.sd
             partition = ", ".join(" ".join(pair) for pair in cell.partition.values) or "all"
             doubted = "†" if interval and cell.status != "ok" else ""
-            counts = [f"{cell.sample.n_speakers}{doubted}", figure(median, scale)]
-            yield [name, partition, *counts, *(_limit(limit, scale) for limit in limits)]
+            counts = [f"{cell.sample.n_speakers}{doubted}", figure(median, scale, feature.is_count)]
+            yield [
+                name,
+                partition,
+                *counts,
+                *(_limit(limit, scale, feature.is_count) for limit in limits),
+            ]
             name = ""
 
 
-def _limit(limit: Limit, scale: float) -> str:
-    value, low, high = (figure(each, scale) for each in (limit.value, limit.ci_low, limit.ci_high))
+def _limit(limit: Limit, scale: float, is_count: bool) -> str:
+    ends = (limit.value, limit.ci_low, limit.ci_high)
+    value, low, high = (figure(each, scale, is_count) for each in ends)
     return f"{value} ({low}, {high})" if limit.exists else "–"
 
 

@@ -6,6 +6,7 @@ A report holds a thousand of these; a plotting library would take a minute over 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Self
 
 import numpy as np
@@ -30,9 +31,8 @@ class Axis:
         reach = (high - low) / 2 or last - first
         low, high = max(first, low - reach), min(last, high + reach)
         bins = int(np.clip(3 * math.sqrt(sample.n_speakers), 20, 48))
-        if (
-            high - low < 48 and abs(high) < 1e6 and np.all(sample.values % 1 == 0)
-        ):  # counts: a bar for each
+        are_counts = np.all(sample.values % 1 == 0)
+        if are_counts and high - low < 48 and abs(high) < 1e6:  # a bar for each
             low, high = math.floor(low) - 1.5, math.ceil(high) + 1.5
             return cls(low=low, high=high, bins=max(1, round(high - low)))
         margin = max((high - low) * 0.04, abs(high) * 1e-6) if high > low else abs(high) * 0.1
@@ -40,7 +40,8 @@ class Axis:
 
     def percent(self, value: float) -> float:
         """How far along a value lies. One beyond the axis is put at its end."""
-        return round(min(max(100 * (value - self.low) / (self.high - self.low), 0), 100), 2)
+        along = 100 * (value - self.low) / (self.high - self.low)
+        return 0 if along < 0 else 100 if along > 100 else round(along, 2)
 
     def ticks(self) -> list[tuple[float, str]]:
         """A few round values: how far along each lies, and its label."""
@@ -52,10 +53,14 @@ class Axis:
 
     def histogram(self, sample: Sample) -> str:
         """The SVG path of a speaker-weighted histogram in a box 100 wide and 100 high."""
-        ends = (self.low, self.high)
-        heights, _ = np.histogram(
-            sample.values.clip(*ends), self.bins, ends, weights=sample.weights
-        )
+        along = (sample.values - self.low) / (self.high - self.low)
+        bins = (along * self.bins).clip(0, self.bins - 1).astype(int)
+        heights = np.bincount(bins, sample.weights, self.bins)
         tops = 100 - np.ceil(heights * 88 / (heights.max() or 1))
-        steps = (f"V{top:.0f}H{100 * n / self.bins:.1f}" for n, top in enumerate(tops.tolist(), 1))
-        return f"M0 100{''.join(steps)}V100Z"
+        return _outline(self.bins) % tuple(tops.tolist())
+
+
+@cache
+def _outline(bins: int) -> str:
+    """A histogram's path, with a `%d` for the top of each bar."""
+    return f"M0 100{''.join(f'V%dH{100 * n / bins:.1f}' for n in range(1, bins + 1))}V100Z"

@@ -8,6 +8,7 @@ from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.analysis.features import measure_corpus
 from speechnorms.analysis.norms import Options, build_norms, check_adoption, score, write_norms
 from speechnorms.analysis.norms.scoring.adoption import decide
+from speechnorms.analysis.reports.scores import scores_report
 from speechnorms.collector.cli import main
 from tests.signals import phrases, vowel, write_audio
 
@@ -110,6 +111,40 @@ def test_years_and_bands_meet(ranks, folder_of, theirs, ours):
     folder = folder_of(ranks.drop(columns="sex").assign(age=np.repeat(theirs, 199)))
     found = score(new(f=[600] * 3, age=ours), folder).features
     assert list(found["position"]) == ["within", "above", ""]
+
+
+@pytest.mark.parametrize(
+    ("bands", "ages", "expected"),
+    [
+        (["<30", "30+"], ["25", "<30", "20-29", "30", "Over 90"], ["<30"] * 3 + ["30+"] * 2),
+        (["30-90", "Over 90"], ["90", "95", "over 90", "91+"], ["30-90"] + ["Over 90"] * 3),
+        (["Under 90", "90+"], ["89", "90", "Over 90"], ["Under 90", "90+", "90+"]),
+        ([20, 70], ["<30", "Over 49", "90+", "40+"], ["0-49", "50+", "50+", None]),
+    ],
+)
+def test_each_age_finds_its_band_whatever_the_others_are(ranks, bands, ages, expected):
+    norms = build_norms(ranks.drop(columns="sex").assign(age=np.repeat(bands, 199)))
+    found = score(new(f=[600] * len(ages), age=ages), norms).features
+    assert list(found["partition"]) == [f"age={band}" if band else "all" for band in expected]
+
+
+def test_a_value_in_another_unit_than_the_norms_is_refused(ranks):
+    norms = build_norms(ranks.assign(f=[f"{value} ms" for value in ranks["f"]]))
+    assert score(new(f=["100ms"]), norms, sex="m").features["percentile"].item() == 50
+    with pytest.raises(SpeechnormsError, match="but its unit is ms"):
+        score(new(f=["0.1 s"]), norms)
+
+
+def test_the_report_gives_counts_whole_groups_as_written_and_every_value_outside(ranks):
+    others = {f"g{n}": ranks["f"] for n in range(21)}
+    table = ranks.assign(pause_count=ranks.index % 3, site=["a; b"] * 199 + ["c=d"] * 199, **others)
+    takes = new(f=[600], pause_count=[1], site=["a; b"], **{name: [0] for name in others})
+    norms = build_norms(table, by="site")
+    page = scores_report(score(takes, norms))
+    assert ">site a; b (199)<" in page
+    assert page.count('<tr class="outside">') == 21
+    page = scores_report(score(takes[["speaker", "pause_count"]], norms))
+    assert "<td>1</td>\n<td>0 to 2</td>" in page
 
 
 def test_one_sided_and_zero_width_limits(ranks, folder_of):
