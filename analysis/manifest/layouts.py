@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from speechnorms.analysis.errors import SpeechnormsError
@@ -25,6 +26,7 @@ class Reading(NamedTuple):
     task: str  # empty if the layout has none
 
 
+@lru_cache(maxsize=50_000)  # every layout asks this of every path
 def id_key(name: str, *, ignore_zeros: bool) -> str:
     """What two spellings of an ID share. macOS stores an accent apart from its letter."""
     key = unicodedata.normalize("NFC", name).casefold()

@@ -1,12 +1,13 @@
 """Joining each recording in a folder to its speaker's row in a sheet."""
 
+import hashlib
 import json
 import os
+import posixpath
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import pandas as pd
 
@@ -16,6 +17,8 @@ from speechnorms.analysis.files.outputs import check_outputs, write_together
 from speechnorms.analysis.files.provenance import Provenance, provenance_path
 from speechnorms.analysis.files.whole import sha256_of
 from speechnorms.analysis.manifest.layouts import Reading, id_key, read_paths, usual_layout
+from speechnorms.analysis.norms.ages import ages_of
+from speechnorms.analysis.progress import working
 from speechnorms.analysis.prompts import BUILT_IN, KINDS
 
 # A format that cannot be decoded is listed too, so that `measure` says what to do with it.
@@ -28,6 +31,8 @@ _CONTROLS = re.compile(r"healthy|hc|(healthy[ _-]?)?controls?", re.IGNORECASE)
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Manifest:
+    """What `make_manifest` wrote, and what it could not match."""
+
     rows: pd.DataFrame
     layout: str
     left_out: dict[str, str]  # each recording without a speaker, and why
@@ -36,7 +41,7 @@ class Manifest:
 
 def make_manifest(
     folder: Path | str,
-    speakers: Path | str,
+    speakers: Path | str | pd.DataFrame,
     out: Path | str,
     *,
     id_column: str = "speaker",
@@ -45,66 +50,100 @@ def make_manifest(
     kind: str | Mapping[str, str] | None = None,
     ignore_zeros: bool = False,
 ) -> Manifest:
-    """Write a manifest of the recordings under `folder`, with the columns of the sheet `speakers`.
+    """Write a manifest of the recordings in a folder, each with its speaker's row of a sheet.
 
-    `layout` says where a path has the speaker and the task; by default it is the usual one that
-    finds most speakers. `task` names the task of every recording. `kind` is that of every task
-    that is not built in, or gives each task's. `007` matches `7` only with `ignore_zeros`.
+    Parameters
+    ----------
+    folder
+        Searched with its subfolders.
+    speakers
+        A CSV file, workbook or DataFrame with one row for each speaker.
+    out
+        The CSV to write. An earlier manifest is replaced, unless it has been edited.
+    id_column
+        The sheet's column of IDs.
+    layout
+        Where a path has the speaker and the task, such as `"{speaker}/{task}_*"`. By default,
+        the usual layout that finds most speakers.
+    task
+        The task of every recording, where the paths do not give it.
+    kind
+        That of every task that is not built in, or each task's.
+    ignore_zeros
+        Lets `007` match `7`.
+
+    Returns
+    -------
+    The rows, with the recordings and the speakers that found no match.
     """
-    folder, speakers, out = Path(folder), Path(speakers), Path(out)
-    check_outputs(out, "manifest", speakers)
+    folder, out = Path(folder), Path(out)
+    source = None if isinstance(speakers, pd.DataFrame) else Path(speakers)
+    check_outputs(out, "manifest", source)
     _refuse_edited(out)
-    sheet = _read_sheet(speakers, id_column, ignore_zeros)
-    ids = dict(zip(sheet.index, sheet["speaker"], strict=True))
-    files = _recordings(folder)
-    stems = [file.with_suffix("").as_posix() for file in files]
-    is_stated = bool(layout)
-    layout = layout or usual_layout(stems, sheet["speaker"])
+    sheet, inputs = _read_sheet(speakers)
+    sheet = _by_key(sheet, id_column, ignore_zeros)
+    with working("Matching recordings"):
+        files, ids = _recordings(folder), sheet["speaker"].tolist()
+        stems = [file.rpartition(".")[0] for file in files]
+        used = layout or usual_layout(stems, ids)
+        readings = dict(zip(files, read_paths(used, stems, ids), strict=True))
+        takes, left_out = _matched(readings, sheet, ignore_zeros)
+        takes["task"] = (task or "").strip().lower() or takes["task"]
+        takes["kind"] = takes["task"].map(_kinds(set(takes["task"]), kind))
+        if not layout:
+            _check_one_each(takes, used)
+        rows = _joined(takes, sheet, os.path.relpath(folder.resolve(), out.parent.resolve()))
+        content = tables.csv_bytes(rows)
+    settings = {"id_column": id_column, "layout": used, "task": task, "kind": kind}
+    digest = hashlib.sha256(content).hexdigest()
+    provenance = Provenance(
+        command="manifest",
+        settings=settings | {"ignore_zeros": ignore_zeros, "written_sha256": digest},
+        inputs=inputs,
+        simulated=tables.is_simulated(sheet),
+    )
+    write_together({out: content}, provenance, source)
+    unrecorded = sheet["speaker"][~sheet.index.isin(takes["key"])].tolist()
+    return Manifest(rows=rows, layout=used, left_out=left_out, unrecorded=unrecorded)
 
-    matched, folders, left_out = [], [], {}
+
+def _matched(
+    readings: Mapping[str, list[Reading]], sheet: pd.DataFrame, ignore_zeros: bool
+) -> tuple[pd.DataFrame, dict[str, str]]:
+    """The recordings that have one speaker, and why each other has not."""
+    matched, left_out, keys = [], {}, set(sheet.index)
     spellings: dict[str, str] = {}
-    for file, readings in zip(files, read_paths(layout, stems, sheet["speaker"]), strict=True):
-        if problem := _problem(readings, ids, ignore_zeros):
-            left_out[file.as_posix()] = problem
+    for file, found in readings.items():
+        if problem := _problem(found, keys, ignore_zeros):
+            left_out[file] = problem
             continue
-        spelt = id_key(readings[0].speaker, ignore_zeros=False)
+        spelt = id_key(found[0].speaker, ignore_zeros=False)
         key = id_key(spelt, ignore_zeros=ignore_zeros)
         if spellings.setdefault(key, spelt) != spelt:
             raise SpeechnormsError(
-                f"{folder} has recordings of {spellings[key]} and of {spelt}, who may be two "
+                f"There are recordings of {spellings[key]} and of {spelt}, who may be two "
                 "people. Rename the files, or leave out --ignore-zeros."
             )
-        path = Path(os.path.relpath(folder.resolve() / file, out.parent.resolve())).as_posix()
-        matched.append((path, key, (task or readings[0].task).strip().lower()))
-        folders.append(file.parent.parts)
+        matched.append((file, key, found[0].task.strip().lower()))
     if not matched:
-        name, problem = next(iter(left_out.items()))
+        file = max(left_out, key=lambda file: bool(readings[file]))  # one that came near, if any
+        advice = ' --layout says where a path has the ID, as in "rec{speaker}_{task}".'
         raise SpeechnormsError(
-            f"No recording matches a speaker of {speakers}, such as {sheet['speaker'].iloc[0]}. "
-            f"{name}: {problem}. --layout says where a path has the ID, as in "
-            '"rec{speaker}_{task}".'
+            f"No recording matches a speaker of the sheet, such as {sheet['speaker'].iloc[0]}. "
+            f"{file}: {left_out[file]}.{'' if readings[file] else advice}"
         )
+    return pd.DataFrame(matched, columns=["path", "key", "task"]), left_out
 
-    takes = pd.DataFrame(matched, columns=["path", "key", "task"])
-    takes["kind"] = takes["task"].map(_kinds(set(takes["task"]), kind))
-    if not is_stated:
-        _check_one_each(takes, layout)
+
+def _joined(takes: pd.DataFrame, sheet: pd.DataFrame, way_to_folder: str) -> pd.DataFrame:
     first = ["path", "speaker", "task", "kind"]
     rows = pd.concat(
         [takes.drop(columns="key"), sheet.loc[takes["key"]].reset_index(drop=True)], axis="columns"
     )[first + [column for column in sheet if column not in first]]
-    if "group" not in rows and (groups := _groups(folders)):
+    if "group" not in rows and (groups := _groups([p.split("/")[:-1] for p in takes["path"]])):
         rows["group"] = groups
-    settings = {"id_column": id_column, "layout": layout, "task": task, "kind": kind}
-    provenance = Provenance(
-        command="manifest",
-        settings=settings | {"ignore_zeros": ignore_zeros, "written_sha256": _sha256(rows)},
-        inputs={speakers.name: sha256_of(speakers)},
-        simulated=tables.is_simulated(sheet),
-    )
-    write_together({out: rows}, provenance, speakers)
-    unrecorded = [name for key, name in ids.items() if key not in spellings]
-    return Manifest(rows=rows, layout=layout, left_out=left_out, unrecorded=unrecorded)
+    start = Path(way_to_folder).as_posix()
+    return rows.assign(path=[posixpath.normpath(f"{start}/{path}") for path in takes["path"]])
 
 
 def _refuse_edited(out: Path) -> None:
@@ -117,13 +156,7 @@ def _refuse_edited(out: Path) -> None:
             )
 
 
-def _sha256(rows: pd.DataFrame) -> str:
-    with TemporaryDirectory() as scratch:
-        tables.write_table(rows, Path(scratch, "manifest.csv"))
-        return sha256_of(Path(scratch, "manifest.csv"))
-
-
-def _groups(folders: list[tuple[str, ...]]) -> list[str]:
+def _groups(folders: list[list[str]]) -> list[str]:
     """With `Controls/` beside other folders, those in the others must stay out of the norms."""
     for depth in range(max(map(len, folders))):
         names = [parts[depth] if depth < len(parts) else "unknown" for parts in folders]
@@ -132,9 +165,17 @@ def _groups(folders: list[tuple[str, ...]]) -> list[str]:
     return []
 
 
-def _read_sheet(path: Path, id_column: str, ignore_zeros: bool) -> pd.DataFrame:
+def _read_sheet(speakers: Path | str | pd.DataFrame) -> tuple[pd.DataFrame, dict[str, str]]:
+    """The sheet, and its name and digest."""
+    if isinstance(speakers, pd.DataFrame):
+        sheet = tables.as_table(speakers)
+        return sheet, {"DataFrame": hashlib.sha256(tables.csv_bytes(sheet)).hexdigest()}
+    return tables.read_table(speakers), {Path(speakers).name: sha256_of(Path(speakers))}
+
+
+def _by_key(sheet: pd.DataFrame, id_column: str, ignore_zeros: bool) -> pd.DataFrame:
     """The speakers, indexed by the key of their ID."""
-    sheet = tables.read_table(path)
+    path = tables.source_of(sheet)
     column = tables.require_column(sheet, id_column, "Name the speakers' IDs with --id-column.")
     for ours in ("path", "speaker", "task", "kind"):
         if ours in sheet and ours != column:
@@ -145,7 +186,8 @@ def _read_sheet(path: Path, id_column: str, ignore_zeros: bool) -> pd.DataFrame:
     if sheet.empty:
         raise TableError(f"{path} lists no speakers. Add a row for each.")
     if "age" in sheet:
-        tables.numbers(sheet, "age")  # a typing slip is named in the file where it is mended
+        ages_of(sheet)  # a typing slip is named in the file where it is mended
+    sheet[column] = tables.texts(sheet, column)
     rows: dict[str, object] = {}
     for row, name in sheet[column].items():
         where = tables.where(sheet, row)
@@ -154,24 +196,28 @@ def _read_sheet(path: Path, id_column: str, ignore_zeros: bool) -> pd.DataFrame:
         if (earlier := rows.setdefault(id_key(name, ignore_zeros=ignore_zeros), row)) != row:
             raise TableError(f"{where}: {name} is also in row {earlier}. Keep one row a speaker.")
     # A decimal comma is told by the sheet's separator, which the manifest does not keep.
-    if sheet.attrs["decimal_comma"]:
+    if sheet.attrs.get("decimal_comma"):
         others = sheet.columns.drop(column)
         sheet[others] = sheet[others].replace(r"^([+-]?\d+),(\d+)$", r"\1.\2", regex=True)
     return sheet.rename(columns={column: "speaker"}).set_axis(list(rows))
 
 
-def _recordings(folder: Path) -> list[Path]:
-    """Hidden files are passed over: macOS leaves a `._NAME.wav` beside each copy."""
-    files = sorted(
-        Path(parent, name).relative_to(folder)
-        for parent, _, names in os.walk(folder, followlinks=True)
-        for name in names
-        if Path(name).suffix.lower() in _AUDIO
-    )
-    files = [file for file in files if not any(part.startswith(".") for part in file.parts)]
+def _recordings(folder: Path) -> list[str]:
+    """Paths from `folder`. Hidden ones are passed over: macOS leaves `._NAME.wav` beside a copy."""
+    if not folder.is_dir():
+        raise SpeechnormsError(f"{folder} is not a folder. Name the one with the recordings.")
+    files = []
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        parts = Path(parent).relative_to(folder).parts
+        files += [
+            (*parts, name)
+            for name in names
+            if name[name.rfind(".") :].lower() in _AUDIO and not name.startswith(".")
+        ]
     if not files:
         raise SpeechnormsError(f"{folder} has no recordings, such as WAV, FLAC or MP3 files.")
-    return files
+    return ["/".join(parts) for parts in sorted(files)]
 
 
 def _problem(readings: list[Reading], ids: Collection[str], ignore_zeros: bool) -> str:
@@ -181,18 +227,21 @@ def _problem(readings: list[Reading], ids: Collection[str], ignore_zeros: bool) 
         return f"it could be of {' or '.join(each.speaker for each in readings)}"
     name = readings[0].speaker
     if id_key(name, ignore_zeros=ignore_zeros) not in ids:
-        return f"the sheet has {name} only with other leading zeros; --ignore-zeros matches them"
+        return (
+            f"the sheet has {name} only with other leading zeros (a workbook stores the number 7 "
+            "even where it shows 007); --ignore-zeros matches them"
+        )
     return ""
 
 
 def _check_one_each(takes: pd.DataFrame, layout: str) -> None:
     """`controls/01.wav` and `patients/01.wav` are seldom one person."""
-    for _, paths in takes.groupby(["key", "task"])["path"]:
-        if len(paths) > 1:
-            raise SpeechnormsError(
-                f"{paths.iloc[0]} and {paths.iloc[1]} would be one speaker doing one task. If they "
-                f'are, say so with --layout "{layout}". If not, rename them or give another layout.'
-            )
+    repeated = takes[takes.duplicated(["key", "task"], keep=False)]
+    if len(paths := repeated.sort_values(["key", "task"])["path"]):
+        raise SpeechnormsError(
+            f"{paths.iloc[0]} and {paths.iloc[1]} would be one speaker doing one task. If they "
+            f'are, say so with --layout "{layout}". If not, rename them or give another layout.'
+        )
 
 
 def _kinds(tasks: set[str], kind: str | Mapping[str, str] | None) -> dict[str, str]:

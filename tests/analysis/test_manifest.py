@@ -1,3 +1,5 @@
+import openpyxl
+import pandas as pd
 import pytest
 from click.testing import CliRunner
 from hypothesis import given
@@ -73,7 +75,7 @@ def test_a_layout_and_decimal_commas(make):
         (["1_2.wav", "2_1.wav"], "speaker\n1\n2\n", {}, "could be of speaker 1 or 2"),
         (["07_a.wav", "7_a.wav"], "speaker\n7\n", {"ignore_zeros": True}, "two people"),
         (["s1_a.wav"], "speaker\ns1\nS1\n", {}, "row 3: S1 is also in row 2"),
-        (["s1_a.wav"], "speaker,age\ns1,old\n", {}, "sheet.csv, row 2"),
+        (["s1_a.wav"], "speaker,age\ns1,4o\n", {}, "sheet.csv, row 2"),
         (["s1_a.wav"], "speaker,task\ns1,a\n", {}, "has a column 'task'"),
         (["s1_a.wav"], "code,age\ns1,30\n", {}, "--id-column"),
         (["s10_a.wav"], "speaker\ns1\n", {}, "No recording matches"),
@@ -116,3 +118,25 @@ def test_an_edited_manifest_is_not_replaced(make, tmp_path):
     with pytest.raises(SpeechnormsError, match="has been edited"):
         make(*given)
     assert out.read_bytes() == edited
+
+
+def test_a_workbook_s_number_that_is_shown_with_zeros_is_named_as_the_cause(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["speaker"])
+    book.active.append([7])
+    book.active["A2"].number_format = "000"
+    book.save(tmp_path / "sheet.xlsx")
+    for name in ("0 test.wav", "007_smr.wav"):
+        (tmp_path / name).touch()
+    given = tmp_path, tmp_path / "sheet.xlsx", tmp_path / "manifest.csv"
+    with pytest.raises(SpeechnormsError, match=r"007_smr.*a workbook stores.*--ignore-zeros"):
+        make_manifest(*given)
+    assert list(make_manifest(*given, ignore_zeros=True).rows["path"]) == ["007_smr.wav"]
+
+
+def test_the_sheet_may_be_a_dataframe_and_have_age_bands(tmp_path):
+    (tmp_path / "7_smr.wav").touch()
+    sheet = pd.DataFrame({"ID": [7, 8], "Age": ["<30", "30-39"]}).set_index("ID")
+    made = make_manifest(tmp_path, sheet, tmp_path / "manifest.csv", id_column="id")
+    assert made.rows.to_numpy().tolist() == [["7_smr.wav", "7", "smr", "ddk", "<30"]]
+    assert made.unrecorded == ["8"]
