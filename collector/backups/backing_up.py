@@ -13,10 +13,11 @@ from filelock import FileLock, Timeout
 from sqlalchemy import Engine, Select, exc, insert, select
 
 from speechnorms.analysis.errors import SpeechnormsError
+from speechnorms.analysis.progress import working
 from speechnorms.collector.backups import rows
 from speechnorms.collector.backups.folder import MADE, Backup, flush, write_privately
 from speechnorms.collector.backups.recordings import Recordings, lacking
-from speechnorms.collector.models import Payment, Speaker, Take, Visit, now
+from speechnorms.collector.models import Invitation, Payment, Posting, Speaker, Take, Visit, now
 from speechnorms.collector.site import opened
 from speechnorms.collector.store.database import db
 from speechnorms.collector.study import Study
@@ -29,14 +30,25 @@ class BackedUp:
     n_takes: int  # acknowledged, and now in the backup
     n_files_copied: int  # by this run
     damaged: list[str]  # files of which neither the study nor the backup has a good copy
-    left_out: list[str]  # pictures and examples that lie outside the study's folder
+    outside: dict[str, Path]  # pictures and examples from outside the study's folder: their copies
 
 
 def back_up(folder: Path | str, to: Path | str) -> BackedUp:
-    """Copy the study as it is now into the folder `to`, which may hold its last backup.
+    """Copy a study as it is now: its database, audio, settings and secret.
 
-    Only new audio is copied, and speakers who have withdrawn are erased there. Refuses if the
-    backup holds anything else that the study has lost.
+    Parameters
+    ----------
+    folder
+        The study. It may be running.
+    to
+        A new folder, or the one with this study's last backup. Then only new audio is copied, and
+        speakers who have withdrawn are erased there. A backup that holds anything else that the
+        study has lost is not replaced.
+
+    Returns
+    -------
+    BackedUp
+        A take with no good copy raises nothing, and is named in `damaged`.
     """
     backup = Backup(to)
     with opened(folder) as (_, site), _drafting(backup) as path:
@@ -46,7 +58,8 @@ def back_up(folder: Path | str, to: Path | str) -> BackedUp:
         while True:
             _take_snapshot(live.engine, path)
             if has_earlier:
-                _refuse_loss(backup, draft.engine)
+                with working("Comparing with the last backup"):
+                    _refuse_loss(backup, draft.engine, site.secret)
             takes = draft.acknowledged()
             new = lacking(audio, takes)
             failed = live.copy(new, audio)
@@ -54,22 +67,24 @@ def back_up(folder: Path | str, to: Path | str) -> BackedUp:
             withdrawn = _values(draft.engine, _WITHDRAWN)
             if _values(live.engine, _WITHDRAWN) <= withdrawn:
                 break  # else someone withdrew meanwhile, and the snapshot still holds them
-        if has_earlier:  # which may have them in chunks, about to be replaced
-            keys = {take.storage_key for take in failed}
-            earlier = [t for t in backup.recordings.acknowledged() if t.storage_key in keys]
+        in_chunks = [take for take in takes if take.file_sha256 is None]
+        damaged = {*draft.faults(in_chunks), *(take.storage_key for take in failed)}
+        if damaged and has_earlier:  # which may have them in chunks, about to be replaced
+            earlier = [t for t in backup.recordings.acknowledged() if t.storage_key in damaged]
             backup.recordings.copy(earlier, audio)
-            failed = lacking(audio, failed)
-        left_out = _copy_settings(site.study, backup.study)
-        write_privately(backup.secret, f"{site.secret}\n".encode())
-        flush(path)
-        path.replace(backup.database)
-        for visit_id in withdrawn & audio.visit_ids():
-            audio.erase(visit_id)
+            damaged = set(draft.faults([take for take in takes if take.storage_key in damaged]))
+        with working("Finishing the backup"):
+            outside = _copy_settings(site.study, backup)
+            write_privately(backup.secret, f"{site.secret}\n".encode())
+            flush(path)
+            path.replace(backup.database)
+            for visit_id in withdrawn & audio.visit_ids():
+                audio.erase(visit_id)
     return BackedUp(
-        n_takes=len(takes) - len(failed),
+        n_takes=len(takes) - len(damaged),
         n_files_copied=n_copied,
-        damaged=[take.storage_key for take in failed],
-        left_out=left_out,
+        damaged=sorted(damaged),
+        outside=outside,
     )
 
 
@@ -110,7 +125,7 @@ def _take_snapshot(source: Engine, path: Path) -> None:
         ) from None
 
 
-def _refuse_loss(backup: Backup, draft: Engine) -> None:
+def _refuse_loss(backup: Backup, draft: Engine, secret: str) -> None:
     """A schedule must not replace the only good copy after a study's disk is wiped or set back."""
     backup.check()
     takes = select(Take.id).where(Take.finished_at.is_not(None))
@@ -120,6 +135,8 @@ def _refuse_loss(backup: Backup, draft: Engine) -> None:
         "takes": takes.where(Take.visit_id.not_in(erased)),
         "withdrawals": _WITHDRAWN,
         "payments": select(Payment.key),
+        "launches": select(Posting.key).where(Posting.published_at.is_not(None)),
+        "invitations": select(Invitation.code),
     }
     lost = {name: _values(earlier, query) - _values(draft, query) for name, query in kept.items()}
     if counts := [f"{name}: {len(values)}" for name, values in lost.items() if values]:
@@ -128,6 +145,12 @@ def _refuse_loss(backup: Backup, draft: Engine) -> None:
             "it was left as it is. If the study has lost data, restore it. If this is another "
             "study, or an older state that you want, back up to a new folder."
         )
+    if backup.read_secret() != secret:
+        raise SpeechnormsError(
+            f"The backup in {backup.folder} has another secret than this study, so it was left as "
+            f"it is. If the study has lost its secret, copy {backup.secret} back: withdrawal links "
+            "need it. If this is another study, or you changed the secret, back up to a new folder."
+        )
 
 
 def _values(engine: Engine, query: Select) -> set[str]:
@@ -135,14 +158,18 @@ def _values(engine: Engine, query: Select) -> set[str]:
         return set(connection.scalars(query))
 
 
-def _copy_settings(study: Study, target: Path) -> list[str]:
+def _copy_settings(study: Study, backup: Backup) -> dict[str, Path]:
     """Only what the study reads: its folder may also hold exports, which no withdrawal reaches."""
-    media = [name for t in study.tasks for name in (t.settings.picture, t.settings.example) if name]
-    left_out = []
-    for name in dict.fromkeys([*media, "consent.md", "wording.toml", "study.toml"]):
+    pictures = {task.settings.picture: task.picture for task in study.tasks if task.picture}
+    examples = {task.settings.example: task.example for task in study.tasks if task.example}
+    outside = {}
+    # As loaded, since the name on disk may spell an accent otherwise than `study.toml` does.
+    for name, media in (pictures | examples).items():
         path = Path(name.replace("\\", "/"))
         if path.anchor or ".." in path.parts:
-            left_out.append(name)
-        elif (study.folder / path).exists():
-            write_privately(target / path, (study.folder / path).read_bytes())
-    return left_out
+            outside[name] = backup.folder / "outside" / media.digest / path.name
+        write_privately(outside.get(name, backup.study / path), media.content)
+    for name in ("consent.md", "wording.toml", "study.toml"):
+        if (study.folder / name).exists():
+            write_privately(backup.study / name, (study.folder / name).read_bytes())
+    return outside

@@ -11,6 +11,7 @@ from sqlalchemy import Column, DateTime, MetaData, Table, exc, select
 
 from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.analysis.files.whole import replacing
+from speechnorms.analysis.progress import working
 from speechnorms.collector.backups.recordings import Recordings
 from speechnorms.collector.backups.rows import sqlite_engine
 from speechnorms.collector.store.storage import DiskStorage
@@ -32,6 +33,9 @@ class Backup:
 
     def is_marked(self) -> bool:
         return (self.folder / _MARK).is_file()
+
+    def read_secret(self) -> str:
+        return self.secret.read_text(encoding="utf-8").strip()
 
     def claim(self) -> None:
         """Make the folder a private one for backups, unless it holds something else."""
@@ -55,7 +59,7 @@ class Backup:
                 f"{self.folder} holds no finished backup. Name a folder that `backup` wrote."
             )
         try:
-            with self.recordings.engine.connect() as connection:
+            with working("Checking the database"), self.recordings.engine.connect() as connection:
                 found = connection.exec_driver_sql("PRAGMA quick_check(1)").scalar()
                 if found == "ok":
                     return connection.scalars(select(MADE)).one()

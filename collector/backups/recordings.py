@@ -1,20 +1,17 @@
 """The acknowledged takes of a study or of a backup: reading, checking and copying them."""
 
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import TypeVar
 
 from sqlalchemy import Engine, select
 from sqlalchemy.orm import Session, lazyload, load_only
 
-from speechnorms.analysis.progress import counted
+from speechnorms.analysis.progress import working
 from speechnorms.collector.models import Take
 from speechnorms.collector.store.archive import DamagedTake, ErasedTake, read_flac
+from speechnorms.collector.store.in_threads import in_threads
 from speechnorms.collector.store.storage import Storage
-
-T = TypeVar("T")
-_AT_ONCE = 16  # to hide S3's round trips; fewer than the database's and S3's pools hold
 
 
 @dataclass(frozen=True)
@@ -28,7 +25,7 @@ class Recordings:
             Take.visit_id, Take.rate_hz, Take.n_chunks, Take.pcm_sha256, Take.file_sha256
         )
         takes = select(Take).where(Take.finished_at.is_not(None)).order_by(Take.visit_id, Take.id)
-        with Session(self.engine) as session:
+        with working("Listing takes"), Session(self.engine) as session:
             return list(session.scalars(takes.options(needed, lazyload("*"))))
 
     def flac(self, take: Take) -> bytes:
@@ -37,7 +34,7 @@ class Recordings:
 
     def faults(self, takes: Sequence[Take]) -> dict[str, str]:
         """What is wrong with each take that does not match its checksum, by its file's name."""
-        found = zip(takes, _each(self._fault, takes, "Checking"), strict=True)
+        found = zip(takes, in_threads(self._fault, takes, "Checking"), strict=True)
         return {take.storage_key: fault for take, fault in found if fault}
 
     def copy(self, takes: Sequence[Take], target: Storage) -> list[Take]:
@@ -45,42 +42,38 @@ class Recordings:
 
         def is_copied(take: Take) -> bool:
             try:
-                target.put(take.storage_key, self.flac(take))
+                flac = self.flac(take)
             except DamagedTake:
                 return False
+            except OSError:
+                self.storage.check()  # an outage stops the run, but one bad file must not
+                return False
+            target.put(take.storage_key, flac)
             return True
 
-        copied = zip(takes, _each(is_copied, takes, "Copying"), strict=True)
+        copied = zip(takes, in_threads(is_copied, takes, "Copying"), strict=True)
         return [take for take, done in copied if not done]
 
     def _fault(self, take: Take) -> str | None:
         try:
-            try:
-                self.flac(take)
-            except ErasedTake:
-                pass
-            except DamagedTake:
-                if take.file_sha256 is None:
-                    return "damaged in the database"
+            self.flac(take)
+        except ErasedTake:
+            pass
+        except DamagedTake:
+            if take.file_sha256 is None:
+                return "damaged in the database"
+            with suppress(FileNotFoundError):
                 self.storage.get(take.storage_key)
                 return "damaged"
-        except FileNotFoundError:
             return "missing"
         except OSError as error:
+            self.storage.check()  # an outage is no fault of the take's
             return f"unreadable ({error.strerror or error})"
         return None
 
 
 def lacking(storage: Storage, takes: Sequence[Take]) -> list[Take]:
     """The filed takes that have no file in `storage`."""
-    keys = set(storage.keys())
+    with working("Listing files"):
+        keys = set(storage.keys())
     return [take for take in takes if take.file_sha256 and take.storage_key not in keys]
-
-
-def _each(job: Callable[[Take], T], takes: Sequence[Take], doing: str) -> list[T]:
-    pool = ThreadPoolExecutor(_AT_ONCE)
-    try:
-        done = pool.map(job, takes)
-        return list(counted(done, doing, unit="take", total=len(takes)))
-    finally:
-        pool.shutdown(cancel_futures=True)

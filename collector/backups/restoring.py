@@ -27,6 +27,10 @@ from speechnorms.collector.store.secret import make_data_folder
 from speechnorms.collector.study import Study, load_study
 
 
+class _HasData(SpeechnormsError):
+    pass
+
+
 @dataclass(frozen=True, kw_only=True)
 class Restored:
     made_at: datetime  # when the backup was made, in UTC
@@ -36,30 +40,53 @@ class Restored:
 
 
 def restore(backup_folder: Path | str, folder: Path | str) -> Restored:
-    """Put a backup's study in `folder`, and its data where the environment says.
+    """Make a study from a backup, overwriting nothing.
 
-    Refuses a study that holds data. A take with no good copy is reported, and stops nothing.
+    Parameters
+    ----------
+    backup_folder
+        A folder that `back_up` wrote.
+    folder
+        A new folder, or a study without data. The data goes there too, unless the environment
+        names PostgreSQL and S3.
+
+    Returns
+    -------
+    Restored
+        A take with no good copy stops nothing, and is named in `faults`.
     """
     backup, folder = Backup(backup_folder), Path(folder)
     made_at = backup.check()
     if folder.resolve().is_relative_to(backup.folder.resolve()):
         raise SpeechnormsError(f"{folder} lies in the backup. Name a folder outside it.")
-    with _migrated(backup) as engine:
+    with _migrated(backup) as engine, _no_study_unless_whole(folder):
         kept = _restore_settings(backup, folder)
         _restore_secret(backup, load_study(folder))
         with opened(folder) as (_, site):
-            source = Recordings(engine, backup.recordings.storage)
-            target = Recordings(database.db.engine, site.storage)
-            with target.engine.connect() as connection:
+            with database.db.engine.connect() as connection:
                 _refuse_data(connection, folder)
+            source = Recordings(engine, backup.recordings.storage)
             takes = source.acknowledged()
-            source.copy(lacking(target.storage, takes), target.storage)
-            with engine.connect() as reading, target.engine.begin() as writing:
+            source.copy(lacking(site.storage, takes), site.storage)
+            faults = Recordings(engine, site.storage).faults(takes)
+            with engine.connect() as reading, database.db.engine.begin() as writing:
                 _refuse_data(writing, folder)
                 rows.load(reading, writing)
                 writing.execute(insert(Restore).values(backed_up_at=made_at))
-            faults = target.faults(takes)
     return Restored(made_at=made_at, n_takes=len(takes), faults=faults, kept=kept)
+
+
+@contextmanager
+def _no_study_unless_whole(folder: Path) -> Iterator[None]:
+    """Or `serve` and `launch` would take a restore that broke off for a study with no past."""
+    settings = folder / "study.toml"
+    is_new = not settings.exists()
+    try:
+        yield
+    except BaseException as error:
+        if is_new and not isinstance(error, _HasData):
+            settings.unlink(missing_ok=True)
+        raise
 
 
 @contextmanager
@@ -91,7 +118,7 @@ def _restore_settings(backup: Backup, folder: Path) -> list[str]:
 
 
 def _restore_secret(backup: Backup, study: Study) -> None:
-    secret, path = backup.secret.read_text(encoding="utf-8").strip(), study.data_folder / "secret"
+    secret, path = backup.read_secret(), study.data_folder / "secret"
     is_given = bool(os.environ.get(SECRET, "").strip())
     if not is_given and not path.exists():
         make_data_folder(study.data_folder)
@@ -106,7 +133,7 @@ def _restore_secret(backup: Backup, study: Study) -> None:
 
 def _refuse_data(connection: Connection, folder: Path) -> None:
     if rows.holds_data(connection):
-        raise SpeechnormsError(
+        raise _HasData(
             f"The study in {folder} has data, which a restore never overwrites. Name a new folder "
             "or, on PostgreSQL, an empty database. To mend its audio, use `verify --mend-from`."
         )

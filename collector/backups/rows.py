@@ -40,7 +40,8 @@ def snapshot(source: Engine, path: Path) -> None:
     with source.connect() as reading:
         if source.dialect.name == "sqlite":
             reading.execution_options(isolation_level="AUTOCOMMIT")
-            reading.exec_driver_sql("VACUUM INTO ?", (str(path),))
+            with working("Copying the database"):
+                reading.exec_driver_sql("VACUUM INTO ?", (str(path),))
             return
         reading.execution_options(isolation_level="REPEATABLE READ")
         with sqlite_engine(path).begin() as writing:

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from speechnorms.analysis.progress import working
 from speechnorms.collector.backups.folder import Backup
 from speechnorms.collector.backups.recordings import Recordings, lacking
 from speechnorms.collector.site import opened
@@ -20,10 +21,20 @@ class Verified:
 
 
 def verify(folder: Path | str, *, mend_from: Path | str | None = None) -> Verified:
-    """Check the study or backup in `folder`. A study may be running.
+    """Read every acknowledged take, and compare it with its checksum.
 
-    Missing files are first copied from `mend_from`, the study's backup or the backup's study.
-    No file is overwritten, so a damaged one is mended only once it has been moved away.
+    Parameters
+    ----------
+    folder
+        A study, which may be running, or a backup.
+    mend_from
+        The study's backup, or the backup's study, from which missing files are first copied. No
+        file is overwritten, so a damaged one is mended only once it has been moved away.
+
+    Returns
+    -------
+    Verified
+        All is well if `faults` is empty.
     """
     with _recordings(folder) as here:
         takes, mended = here.acknowledged(), []
@@ -32,7 +43,8 @@ def verify(folder: Path | str, *, mend_from: Path | str | None = None) -> Verifi
             with _recordings(mend_from) as there:
                 failed = set(there.copy(missing, here.storage))
             mended = [take.storage_key for take in missing if take not in failed]
-        strays = set(here.storage.keys()) - {take.storage_key for take in takes}
+        with working("Listing files"):
+            strays = set(here.storage.keys()) - {take.storage_key for take in takes}
         faults = here.faults(takes)
         if strays:  # or files that a running server was writing or erasing
             strays -= {take.storage_key for take in here.acknowledged()}

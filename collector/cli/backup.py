@@ -26,8 +26,8 @@ def command(folder: Path, output: Path) -> None:
 
     done = back_up(folder, output)
     click.echo(f"Takes in {output}: {done.n_takes}. Files copied now: {done.n_files_copied}.")
-    for name in done.left_out:
-        click.echo(f"Left out, as it lies outside the study's folder: {name}")
+    for name, copy in done.outside.items():
+        click.echo(f"{name} lies outside the study's folder. Its copy is {copy}.")
     for key in done.damaged:
         click.echo(f"  missing or damaged: {key}")
     if done.damaged:

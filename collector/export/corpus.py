@@ -1,17 +1,19 @@
 """Writing a corpus: audio files, their manifest, its documents and their checksums."""
 
+import hashlib
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 import pandas as pd
-from sqlalchemy import select
-from sqlalchemy.orm import Session, contains_eager
+from sqlalchemy import Select, select
+from sqlalchemy.orm import Session, defer, selectinload
 
 from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.analysis.files.provenance import Provenance
-from speechnorms.analysis.files.whole import replacing, sha256_of
-from speechnorms.analysis.progress import counted
+from speechnorms.analysis.files.whole import folder_if_used, replacing, sha256_of
+from speechnorms.analysis.progress import counted, working
 from speechnorms.collector.export import bids, folder, records
 from speechnorms.collector.export.datasheet import datasheet
 from speechnorms.collector.export.dictionary import dictionary
@@ -19,11 +21,10 @@ from speechnorms.collector.export.manifest import Row, choose, manifest_rows
 from speechnorms.collector.models import Duplicate, ExportedVisit, Speaker, Take, Visit
 from speechnorms.collector.site import Site, opened
 from speechnorms.collector.store import archive
+from speechnorms.collector.store.in_threads import in_threads
 from speechnorms.collector.study.settings import MANIFEST_COLUMNS
-from speechnorms.collector.verdicts import catch_up
+from speechnorms.collector.verdicts import duplicates as repeated_audio
 from speechnorms.collector.visiting.visits import count_simulated
-
-_DICTIONARY, _DATASHEET = "dictionary.csv", "DATASHEET.md"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,114 +48,145 @@ def export_corpus(
     layout: Literal["tasks", "bids"] = "tasks",
     recorded_as: str | None = None,
 ) -> Export:
-    """Write each speaker's first accepted take of each task, or `all_takes`, to folder `corpus`.
+    """Write each visit's first accepted take of each task, with a manifest and its documents.
 
-    The study may be running. An earlier export in `corpus` is brought up to date, unless its
-    files have been edited. The study records whom the export held, for `withdraw` to name it:
-    by its folder, or by `recorded_as` where the folder is only a stop on the way.
+    Parameters
+    ----------
+    study
+        The study's folder. It may be running.
+    corpus
+        The folder to write. An earlier export there is brought up to date, unless it was edited.
+    all_takes
+        Refused takes, duplicates and retakes too.
+    include_rehearsal
+        Simulated speakers too, marked as such.
+    layout
+        A folder for each task, or for each speaker in the style of BIDS.
+    recorded_as
+        How `withdraw` names this export, if `corpus` is only a stop on the way.
+
+    Returns
+    -------
+    Export
+        A take with a missing or damaged file raises nothing, and is named in `problems`.
     """
     if layout not in ("tasks", "bids"):
         raise SpeechnormsError(f'layout is {layout!r}. Choose "tasks" or "bids".')
     corpus = Path(corpus)
-    place, manifest = recorded_as or str(corpus.resolve()), corpus / folder.MANIFEST
-    documents = [folder.MANIFEST, _DICTIONARY, _DATASHEET]
+    place = recorded_as or str(corpus.resolve())
+    settings = {"all_takes": all_takes, "include_rehearsal": include_rehearsal, "layout": layout}
     with opened(study) as (session, site):
-        speakers = set(
-            session.scalars(select(Speaker.pseudonym).union(select(ExportedVisit.pseudonym)))
-        )
-        earlier = folder.earlier_files(
-            corpus, speakers, [*documents, *(bids.TOP_FILES if layout == "bids" else ())]
-        )
-        takes = _checked_takes(session, site, include_rehearsal)
-        pairs = session.execute(select(Duplicate.take_id, Duplicate.earlier_take_id))
-        duplicates = {take_id for pair in pairs for take_id in pair}
-        chosen, n_without = (takes, 0) if all_takes else choose(takes, duplicates)
-        export_id, names = records.record(session, place, chosen)
-        rows = manifest_rows(site.study, chosen, takes, names, duplicates)
-        if layout == "bids":
-            rows = bids.with_paths(session, rows, names)
-        with folder.adding(corpus, [row["path"] for row in rows]):
-            copied, problems = _copy_all(
-                session, site, list(zip(chosen, rows, strict=True)), corpus
+        speakers = select(Speaker.pseudonym).union(select(ExportedVisit.pseudonym))
+        earlier = folder.earlier_files(corpus, set(session.scalars(speakers)), layout)
+        _finish_checks(session, site, include_rehearsal)
+        with working("Choosing takes"):
+            takes = _acknowledged(session, include_rehearsal)
+            pairs = session.execute(select(Duplicate.take_id, Duplicate.earlier_take_id))
+            duplicates = {take_id for pair in pairs for take_id in pair}
+            chosen, n_without = (takes, 0) if all_takes else choose(takes, duplicates)
+            export_id, names = records.record(session, place, chosen)
+            rows = manifest_rows(site.study, chosen, takes, names, duplicates)
+            rows = bids.with_paths(session, rows, names) if layout == "bids" else rows
+        new = [row["path"] for row in rows if row["path"] not in earlier]
+        with folder_if_used(corpus), folder.adding(corpus, new):
+            planned = list(zip(chosen, rows, strict=True))
+            copied, problems = _copy_all(session, site, planned, corpus, earlier)
+            with working("Describing the corpus"):
+                # Asked after the copying, during which someone may have withdrawn.
+                gone = select(Speaker.pseudonym).where(Speaker.withdrawn_at.is_not(None))
+                withdrawn = set(session.scalars(gone))
+                copied = [(take, row) for take, row in copied if row["speaker"] not in withdrawn]
+                rows = [row for _, row in copied]
+                table = pd.DataFrame(rows, columns=None if rows else MANIFEST_COLUMNS)
+                columns = dictionary(site.study, list(table.columns))
+                texts = bids.documents(site.study, copied, columns) if layout == "bids" else {}
+                texts[folder.DATASHEET] = datasheet(
+                    session, site.study, copied, takes, duplicates, all_takes=all_takes
+                )
+                unwanted = folder.files_of(corpus, withdrawn)
+            folder.publish(
+                corpus,
+                tables={folder.MANIFEST: table, folder.DICTIONARY: columns},
+                texts=texts,
+                provenance=Provenance(
+                    command="export",
+                    settings=settings,
+                    inputs={"study.toml": sha256_of(site.study.folder / "study.toml")},
+                    simulated=any(row["simulated"] for row in rows),
+                ),
+                audio={row["path"]: row["sha256"] for row in rows},
+                earlier=earlier,
+                unwanted=unwanted,
             )
-
-            # Asked after the copying, during which someone may have withdrawn.
-            gone = select(Speaker.pseudonym).where(Speaker.withdrawn_at.is_not(None))
-            withdrawn = set(session.scalars(gone))
-            copied = [(take, row) for take, row in copied if row["speaker"] not in withdrawn]
-            rows = [row for _, row in copied]
-            table = pd.DataFrame(rows, columns=None if rows else MANIFEST_COLUMNS)
-            columns = dictionary(site.study, list(table.columns))
-            texts = bids.documents(site.study, copied, columns) if layout == "bids" else {}
-            texts[_DATASHEET] = datasheet(
-                session, site.study, copied, takes, duplicates, all_takes=all_takes
-            )
-            checksums = {row["path"]: row["sha256"] for row in rows}
-            stale = earlier | folder.files_of(corpus, withdrawn)
-            tables = {folder.MANIFEST: table, _DICTIONARY: columns}
-            folder.publish(corpus, {**tables, **texts}, checksums, stale)
         if recorded_as is None:
             records.mark_replaced(session, place, export_id)
-        n_simulated = count_simulated(session)
+        return Export(
+            manifest=corpus / folder.MANIFEST,
+            n_takes=len(rows),
+            n_speakers=len({row["speaker"] for row in rows}),
+            n_unchecked=sum(row["reason"] == "unchecked" for row in rows),
+            n_simulated_left_out=0 if include_rehearsal else count_simulated(session),
+            n_tasks_without_take=n_without,
+            edited_tasks=tuple(sorted({row["task"] for row in rows if "-" in row["task"]})),
+            problems=tuple(problems),
+        )
 
-    Provenance(
-        command="export",
-        settings={"all_takes": all_takes, "include_rehearsal": include_rehearsal, "layout": layout},
-        inputs={"study.toml": sha256_of(site.study.folder / "study.toml")},
-        simulated=any(row["simulated"] for row in rows),
-    ).write_beside(manifest)
-    return Export(
-        manifest=manifest,
-        n_takes=len(rows),
-        n_speakers=len({row["speaker"] for row in rows}),
-        n_unchecked=sum(row["reason"] == "unchecked" for row in rows),
-        n_simulated_left_out=0 if include_rehearsal else n_simulated,
-        n_tasks_without_take=n_without,
-        edited_tasks=tuple(sorted({row["task"] for row in rows if "-" in row["task"]})),
-        problems=tuple(problems),
+
+def _takes(include_rehearsal: bool) -> Select[Take]:
+    wanted = Take.finished_at.is_not(None), Speaker.simulated.in_([False, include_rehearsal])
+    return select(Take).join(Take.visit).join(Visit.speaker).where(*wanted)
+
+
+def _finish_checks(session: Session, site: Site, include_rehearsal: bool) -> None:
+    """Those that a busy or stopped server still owes, since they decide which takes go in."""
+    unchecked = Take.check_due_at.is_not(None), Take.overruled_at.is_(None)
+    if owed := session.scalars(_takes(include_rehearsal).where(*unchecked)).all():
+        from speechnorms.collector.verdicts import catch_up  # takes a second to load
+
+        for take in counted(owed, "Checking words", unit="take"):
+            catch_up.check_again(session, site.storage, site.checks.recogniser, take)
+    repeated_audio.check_pending(session, site.storage)
+
+
+def _acknowledged(session: Session, include_rehearsal: bool) -> list[Take]:
+    """In the order spoken."""
+    query = _takes(include_rehearsal).order_by(Take.finished_at, Take.id)
+    # A join would parse each visit's and task's JSON anew for every take.
+    query = query.options(
+        selectinload(Take.visit).joinedload(Visit.speaker),
+        selectinload(Take.stimulus),
+        defer(Take.details),
+        defer(Take.heard),
     )
-
-
-def _checked_takes(session: Session, site: Site, include_rehearsal: bool) -> list[Take]:
-    """The acknowledged takes in the order spoken, after any checks still owed on them."""
-    query = (
-        select(Take)
-        .join(Take.visit)
-        .join(Visit.speaker)
-        .options(contains_eager(Take.visit).contains_eager(Visit.speaker))
-        .where(Take.finished_at.is_not(None), Speaker.simulated.in_([False, include_rehearsal]))
-        .order_by(Take.finished_at, Take.id)
-        .execution_options(populate_existing=True)
-    )
-    owed = session.scalars(
-        query.where(Take.check_due_at.is_not(None), Take.overruled_at.is_(None))
-    ).all()
-    for take in counted(owed, "Checking words", unit="take"):
-        catch_up.check_again(session, site.storage, site.checks.recogniser, take)
-    return list(session.scalars(query))
+    return list(session.scalars(query.execution_options(populate_existing=True)))
 
 
 def _copy_all(
-    session: Session, site: Site, planned: list[tuple[Take, Row]], corpus: Path
+    session: Session,
+    site: Site,
+    planned: list[tuple[Take, Row]],
+    corpus: Path,
+    earlier: Mapping[str, str],
 ) -> tuple[list[tuple[Take, Row]], list[str]]:
     """The takes that were copied, their rows now with checksums, and why the others were not."""
-    copied, problems = [], []
-    for take, row in counted(planned, "Copying", unit="take"):
+    engine = session.get_bind()
+
+    def copy(planned: tuple[Take, Row]) -> str | None:
+        take, row = planned
+        if take.file_sha256 and earlier.get(row["path"]) == take.file_sha256:
+            row["sha256"] = take.file_sha256
+            return None
         try:
-            sha256 = _copy(session, site, take, corpus / row["path"])
-            copied.append((take, row | {"sha256": sha256}))
+            with Session(engine) as own:
+                flac = archive.read_flac(own, site.storage, take)
         except archive.ErasedTake:
-            continue
+            return None
         except archive.DamagedTake as error:
-            problems.append(str(error))
-    return copied, problems
+            return str(error)
+        with replacing(corpus / row["path"]) as scratch:
+            scratch.write_bytes(flac)
+        row["sha256"] = take.file_sha256 or hashlib.sha256(flac).hexdigest()
+        return None
 
-
-def _copy(session: Session, site: Site, take: Take, path: Path) -> str:
-    """Returns the copy's SHA-256."""
-    if take.file_sha256 and path.exists() and sha256_of(path) == take.file_sha256:
-        return take.file_sha256
-    flac = archive.read_flac(session, site.storage, take)
-    with replacing(path) as scratch:
-        scratch.write_bytes(flac)
-    return sha256_of(path)
+    problems = list(filter(None, in_threads(copy, planned, "Copying")))
+    return [(take, row) for take, row in planned if "sha256" in row], problems

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from speechnorms.collector.export.content_units import content_units_cell
-from speechnorms.collector.models import Take, Visit
+from speechnorms.collector.models import Stimulus, Take, Visit
 from speechnorms.collector.study import Study
 
 _PROCESSING = {
@@ -59,25 +59,34 @@ def manifest_rows(
     for take in takes:
         counts[take.visit_id, take.stimulus.task] += 1
         numbers[take.id] = counts[take.visit_id, take.stimulus.task]
+    stimuli = {take.stimulus for take in chosen}
+    asked = {each.digest: _asked(study, each, names[each.digest]) for each in stimuli}
     return [
-        _row(study, take, names[take.stimulus_digest], numbers[take.id], take.id in duplicates)
+        _row(take, asked[take.stimulus_digest], numbers[take.id], take.id in duplicates)
         for take in chosen
     ]
 
 
-def _row(study: Study, take: Take, task: str, number: int, is_duplicate: bool) -> Row:
-    prompt, visit = take.stimulus.prompt, take.visit
-    corrected = {} if take.transcript is None else {"transcript": take.transcript}
-    typed = (visit.answers or {}) | corrected
+def _asked(study: Study, stimulus: Stimulus, task: str) -> Row:
+    prompt = stimulus.prompt
     return {
-        "path": f"audio/{task}/{visit.speaker_pseudonym}_{visit.id}_{number}.flac",
-        "speaker": visit.speaker_pseudonym,
         "task": task,
         "kind": prompt.kind,
         "text": prompt.text,
         "repeats": prompt.repeats if prompt.kind == "repetition" else "",
         "language": prompt.language,
-        "content_units": content_units_cell(study, take.stimulus),
+        "content_units": content_units_cell(study, stimulus),
+    }
+
+
+def _row(take: Take, asked: Row, number: int, is_duplicate: bool) -> Row:
+    visit = take.visit
+    corrected = {} if take.transcript is None else {"transcript": take.transcript}
+    typed = (visit.answers or {}) | corrected
+    return {
+        "path": f"audio/{asked['task']}/{visit.speaker_pseudonym}_{visit.id}_{number}.flac",
+        "speaker": visit.speaker_pseudonym,
+        **asked,
         **{name: _without_ids(text, visit) for name, text in typed.items()},
         "stimulus": take.stimulus_digest,
         "visit": visit.id,
@@ -94,6 +103,8 @@ def _row(study: Study, take: Take, task: str, number: int, is_duplicate: bool) -
 
 def _without_ids(text: str, visit: Visit) -> str:
     """Crowdworkers are used to being asked for their ID, and type it unasked."""
+    if len(text) < _SHORTEST_ID:
+        return text
     for known in (visit.participant_id, visit.submission_id, visit.completion_code):
         if known and len(known) >= _SHORTEST_ID and known.lower() in text.lower():
             text = re.sub(re.escape(known), "[removed]", text, flags=re.IGNORECASE)

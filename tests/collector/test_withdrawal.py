@@ -242,7 +242,7 @@ def test_an_export_under_way_leaves_the_speaker_out(study, tmp_path, step):
 def test_a_version_keeps_its_name_when_the_first_one_s_speakers_withdraw(study):
     Caller(study, "ann").say()
     edit(study.folder / "study.toml", "comfortable pitch", "high pitch")
-    Caller(study, "bob").say()
+    Caller(study, "bob").say(1)
     assert [row["task"] for row in exported(study)] == ["max_phonation", "max_phonation-v2"]
     run(study, "ann", "--yes")
     assert [row["task"] for row in exported(study)] == ["max_phonation-v2"]
@@ -300,8 +300,14 @@ def test_the_bids_layout_has_a_session_for_each_visit(study, tmp_path):
         export_corpus(study.folder, corpus, layout="bids")
 
 
+def test_a_copied_recording_is_left_out_though_no_server_has_found_it(study):
+    for name, seed in {"ann": 0, "bob": 0, "cat": 1}.items():
+        last = Caller(study, name).say(seed)
+    assert [row["speaker"] for row in exported(study)] == [last.speaker]
+
+
 def test_the_researcher_s_review_shows_in_the_manifest(study):
-    ann, bob = Caller(study, "ann").say(), Caller(study, "bob").say()
+    ann, bob = Caller(study, "ann").say(), Caller(study, "bob").say(1)
     change(study, update(Take).values(heard="a guess"))
     change(study, update(Take).filter_by(id=ann.take).values(transcript="ah", overruled_at=now()))
     assert [(r["transcript"], r["reason"]) for r in exported(study)] == [

@@ -12,7 +12,7 @@ from click.testing import CliRunner
 from sqlalchemy import select
 
 from speechnorms.analysis.errors import SpeechnormsError
-from speechnorms.collector.backups import back_up, restore, verify
+from speechnorms.collector.backups import back_up, restore, rows, verify
 from speechnorms.collector.backups.recordings import Recordings
 from speechnorms.collector.cli import main
 from speechnorms.collector.models import (
@@ -30,10 +30,11 @@ from speechnorms.collector.site import opened
 from speechnorms.collector.store import archive
 from speechnorms.collector.store.environment import VARIABLES
 from speechnorms.collector.store.storage import DiskStorage
-from speechnorms.collector.study import create_study
+from speechnorms.collector.study import create_study, load_study
 from speechnorms.collector.verdicts import catch_up
 from speechnorms.collector.visiting.chunks import pcm_sha256
 from speechnorms.collector.withdrawal import link_key, speaker_of_key, withdraw
+from tests.collector.helpers import edit
 from tests.servers import shared_environ
 
 MODES = ["local", "shared"]
@@ -244,6 +245,67 @@ def test_a_wiped_or_older_study_cannot_replace_its_backup(folder, backup, tmp_pa
     assert back_up(tmp_path / "restored", backup).n_takes == 1
 
 
+def test_a_lost_secret_does_not_replace_the_backup_s(folder, backup):
+    back_up(folder, backup)
+    before = contents(backup)
+    (folder / "data/secret").unlink()
+    assert "another secret" in run("backup", folder, "-o", backup, status=1)
+    assert contents(backup) == before
+    shutil.copy(backup / "secret", folder / "data")
+    back_up(folder, backup)
+
+
+def test_every_file_that_the_study_reads_is_backed_up(folder, backup, tmp_path):
+    example = (folder / "examples/vowel.mp3").read_bytes()
+    (folder / "examples/vowel.mp3").rename(folder / "examples/e\N{COMBINING ACUTE ACCENT}.mp3")
+    edit(folder / "study.toml", "vowel.mp3", "\N{LATIN SMALL LETTER E WITH ACUTE}.mp3")
+    back_up(folder, backup)
+    restore(backup, tmp_path / "new")
+    assert load_study(tmp_path / "new").tasks[0].example.content == example
+    (tmp_path / "far.mp3").write_bytes(b"far away")
+    edit(folder / "study.toml", "examples/\N{LATIN SMALL LETTER E WITH ACUTE}", "../far")
+    assert back_up(folder, backup).outside["../far.mp3"].read_bytes() == b"far away"
+
+
+def test_an_unreadable_file_costs_only_itself_but_an_outage_stops_the_run(
+    folder, backup, monkeypatch
+):
+    key = speak(folder, "ann")
+    speak(folder, "bob")
+    (folder / "data/audio" / key).unlink()
+    (folder / "data/audio" / key).mkdir()
+    done = back_up(folder, backup)
+    assert (done.n_takes, done.damaged) == (1, [key])
+    assert verify(folder).faults[key].startswith("unreadable")
+
+    def down(_):
+        raise OSError("The storage is down.")
+
+    monkeypatch.setattr(DiskStorage, "check", down)
+    for command in (lambda: back_up(folder, backup), lambda: verify(folder)):
+        with pytest.raises(OSError, match="is down"):
+            command()
+
+
+@pytest.mark.parametrize("step", [(DiskStorage, "put"), (Recordings, "faults"), (rows, "load")])
+def test_a_restore_that_breaks_off_leaves_no_study_and_can_be_repeated(
+    folder, backup, tmp_path, monkeypatch, step
+):
+    speak(folder, "ann")
+    back_up(folder, backup)
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(*step, interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            restore(backup, tmp_path / "new")
+    assert "has no study.toml" in run("verify", tmp_path / "new", status=1)
+    restore(backup, tmp_path / "new")
+    assert sounds(tmp_path / "new") == {"ann": sound("ann")}
+
+
 def test_damage_in_the_study_never_reaches_the_backup(folder, backup):
     keys = [speak(folder, "ann"), speak(folder, "bob", filed=False)]
     back_up(folder, backup)
@@ -272,6 +334,7 @@ def test_verify_names_each_fault_and_mends_what_is_missing(folder, backup):
     faults = {lost: "missing", damaged: "damaged", in_chunks: "damaged in the database"}
     assert verify(folder).faults == faults
     assert "whole: 2 of 5" in run("verify", folder, status=1)
+    assert back_up(folder, backup.with_name("other")).damaged == sorted(faults)
     assert verify(folder, mend_from=backup).mended == [lost]
     spoil(folder, damaged)
     assert list(verify(folder, mend_from=backup).faults) == [in_chunks]

@@ -48,8 +48,9 @@ def test_a_task_edited_in_mid_study_gets_another_name(study, whisper):
     edit(study.folder / "study.toml", "comfortable pitch", "high pitch")
     edited = load_study(study.folder)
     with Server(study.folder, port=0, recogniser=whisper) as server:
-        say(begin_visit(server.url, edited), edited.tasks[0])
-        say(begin_visit(server.url, study), study.tasks[0])  # from a page loaded before the edit
+        for seed, page in enumerate([edited, study], 1):  # the second was loaded before the edit
+            vowel = page.tasks[0]
+            say(begin_visit(server.url, page), vowel, performance(vowel.prompt, seed=seed))
     names = [row["task"] for row in exported(study)]
     assert names == ["max_phonation", "max_phonation-v2", "max_phonation"]
 
@@ -75,13 +76,30 @@ def test_ctrl_c_leaves_the_earlier_corpus_as_it_was(server, study, tmp_path, mon
     assert export_corpus(study.folder, corpus).n_takes == 2
 
 
-def test_an_edited_manifest_is_not_overwritten(server, study, tmp_path):
+@pytest.mark.only_mode("local")
+def test_nothing_that_was_edited_or_added_is_lost(server, study, tmp_path):
     say(begin_visit(server.url, study), study.tasks[0])
-    manifest = export_corpus(study.folder, tmp_path / "corpus").manifest
-    edit(manifest, "female", "male")
-    with pytest.raises(SpeechnormsError, match="was edited"):
-        export_corpus(study.folder, tmp_path / "corpus")
-    assert "female" not in manifest.read_text()
+    corpus = export_corpus(study.folder, tmp_path / "corpus").manifest.parent
+    (corpus / "LICENSE").write_text("Mine")
+    mine = f"{sha256_of(corpus / 'LICENSE')}  LICENSE\n".encode()
+    for path in (corpus / "manifest.csv", corpus / "SHA256SUMS", *corpus.rglob("*.flac")):
+        before = path.read_bytes()
+        path.write_bytes(before + mine)
+        with pytest.raises(SpeechnormsError, match=f"{path.name} was edited"):
+            export_corpus(study.folder, corpus)
+        assert path.read_bytes() == before + mine
+        path.write_bytes(before)
+    export_corpus(study.folder, corpus)
+    assert (corpus / "LICENSE").read_text() == "Mine"
+
+
+@pytest.mark.only_mode("local")
+def test_files_under_another_program_s_checksums_are_not_deleted(study, tmp_path):
+    (tmp_path / "README").write_text("Mine")
+    (tmp_path / "SHA256SUMS").write_text(f"{sha256_of(tmp_path / 'README')}  README\n")
+    with pytest.raises(SpeechnormsError, match="SHA256SUMS was edited, or is not from an export"):
+        export_corpus(study.folder, tmp_path)
+    assert (tmp_path / "README").exists()
 
 
 @pytest.mark.only_mode("local")
@@ -94,8 +112,9 @@ def test_another_study_s_corpus_is_not_replaced(server, study, tmp_path):
 
 
 def test_a_damaged_file_is_named_and_costs_only_its_row(server, study, tmp_path):
-    for _ in range(2):
-        say(begin_visit(server.url, study), study.tasks[0])
+    vowel = study.tasks[0]
+    for seed in range(2):
+        say(begin_visit(server.url, study), vowel, performance(vowel.prompt, seed=seed))
     with server.app.app_context():
         file_takes(db.session(), server.site.storage)
     key, flac = stored_files(study).popitem()
