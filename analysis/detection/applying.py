@@ -15,16 +15,20 @@ from speechnorms.analysis.files.locations import Location
 from speechnorms.analysis.files.provenance import Provenance
 from speechnorms.analysis.files.whole import sha256_of
 from speechnorms.analysis.norms.source import Source
+from speechnorms.analysis.progress import working
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Applied:
+    """What `predict` found."""
+
     predictions: pd.DataFrame  # a row for each speaker
     notes: list[str]
     source: Location | None
     provenance: Provenance
 
 
+@working("Predicting")
 def predict(
     table: speakers.Table,
     model: Path | str,
@@ -34,15 +38,33 @@ def predict(
     speaker_pattern: str | None = None,
     row_per_speaker: bool = False,
 ) -> Applied:
-    """Apply the model in a folder that `classify` wrote. `norms` are those it was fitted with.
+    """Apply a saved model to the speakers of a feature table.
 
-    `in_training` marks speakers that the model has seen. One who lacks most of the features
-    gets no prediction.
+    Parameters
+    ----------
+    table
+        A file or a DataFrame with the model's features, measured as they were for the model.
+    model
+        A folder that `write_detection` wrote.
+    norms
+        The folder of norms that the model was fitted with, if any.
+    speaker, speaker_pattern, row_per_speaker
+        As for `classify`. If none is given, the model's own are used where they suit the table.
+
+    Returns
+    -------
+    `predictions` has a row for each speaker, and `in_training` marks those that the model has
+    seen. One who lacks most of the features gets no prediction.
     """
     path = Path(model) / MODEL_FILE if Path(model).is_dir() else Path(model)
     saved = SavedModel.read(path)
     about = saved.about
-    source, notes = speakers.read_takes(table, speaker, speaker_pattern, row_per_speaker)
+    source = speakers.read(table)
+    if not (speaker or speaker_pattern or row_per_speaker):
+        row_per_speaker = about.row_per_speaker and "speaker" not in source.table
+        if tables.find_column(source.table, about.speaker or "speaker"):
+            speaker, speaker_pattern = about.speaker, about.speaker_pattern
+    source, notes = speakers.usable_takes(source, speaker, speaker_pattern, row_per_speaker)
     values = _values(source, about, Path(norms) if norms else None, notes)
     missing = values.isna().sum(axis=1)
     usable = 2 * missing <= values.shape[1]

@@ -39,10 +39,18 @@ class Options:
     seed: int = 0
 
     def __post_init__(self) -> None:
+        # From Python, one name may come bare, and a code or a share as a number.
+        for name in ("features", "exclude", "subgroups", "correlate"):
+            if (names := getattr(self, name)) is not None:
+                object.__setattr__(self, name, [names] if isinstance(names, str) else list(names))
+        for name in ("negative", "holdout"):
+            if (value := getattr(self, name)) is not None:
+                object.__setattr__(self, name, str(value))
+        for name, least in (("folds", 2), ("select", 1), ("seed", 0)):
+            if (value := getattr(self, name)) is not None and value < least:
+                raise SpeechnormsError(f"{name} is {value}. Give {least} or more.")
         for name, allowed in CHOICES.items():
             if (value := getattr(self, name)) not in (None, *allowed):
                 raise SpeechnormsError(f"{name} is {value!r}. Choose from {', '.join(allowed)}.")
         if self.leave_one_out and self.holdout:
             raise SpeechnormsError("Choose --leave-one-out or --holdout, not both.")
-        if self.row_per_speaker and (self.speaker or self.speaker_pattern):
-            raise SpeechnormsError("Choose --row-per-speaker or --speaker, not both.")

@@ -21,10 +21,13 @@ from speechnorms.analysis.detection.options import Options
 from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.analysis.files.provenance import Provenance
 from speechnorms.analysis.norms.reference import FILE, Reference
+from speechnorms.analysis.progress import counted, working
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Detection:
+    """What `classify` found. `write_detection` saves it."""
+
     metrics: dict[str, Any]  # the main comparison's at the top, and the others under `pairs`
     predictions: pd.DataFrame  # of the main comparison, a row for each tested speaker
     pair_predictions: pd.DataFrame | None
@@ -35,6 +38,7 @@ class Detection:
     provenance: Provenance
 
 
+@working("Classifying")
 def classify(
     table: Table,
     target: str,
@@ -47,13 +51,22 @@ def classify(
     Parameters
     ----------
     table
-        A feature table. A speaker's takes of a task are joined by their median.
+        A feature table, as a file or a DataFrame. A speaker's takes of a task are joined by
+        their median.
     target
         A column of groups or, if it holds more than two numbers, of scores.
     norms
         A folder of norms from other speakers, to turn features into deviation scores.
     choices
-        The fields of `Options`.
+        The command's options, which docs/detection.md describes: `features`, `exclude`,
+        `subgroups` and `correlate` (lists of columns); `negative`; `speaker`, `speaker_pattern`
+        or `row_per_speaker`; `model`, `reduce`, `select`, `normalise` and `deviation`; `folds`,
+        `leave_one_out` or `holdout`; and `seed`.
+
+    Returns
+    -------
+    `metrics` holds the figures, and under "findings" what they mean. `predictions`, `importance`
+    and `tests` are DataFrames.
     """
     options = Options(**choices)
     cohort = read_cohort(table, target, options, Path(norms) if norms else None)
@@ -123,7 +136,7 @@ def _suited(options: Options, *, regression: bool) -> Options:
 
 def _comparisons(
     cohort: Cohort, options: Options
-) -> tuple[Comparison, list[Comparison], list[dict], list[str]]:
+) -> tuple[Comparison, list[Comparison], list[evidence.Test], list[str]]:
     """The negative group against everyone else, then each pair; their tests; and notes."""
     groups, values, target = cohort.groups, cohort.values, cohort.target
     if not groups:
@@ -134,13 +147,14 @@ def _comparisons(
     main = compare(cohort, truth, values, sides, options)
     tests = evidence.group_tests(values, truth, main.metrics["name"])
     notes = [
-        f"{test['feature']} alone separates the groups completely. Check that it measures speech; "
+        f"{test.feature} alone separates the groups completely. Check that it measures speech; "
         "if not, use --exclude."
         for test in tests
-        if test["effect"] in (0, 1)
+        if test.effect in (0, 1)
     ][:3]
     pairs, skipped = [], []
-    for pair in combinations(groups, 2) if len(groups) > 2 else ():
+    to_compare = list(combinations(groups, 2)) if len(groups) > 2 else []
+    for pair in counted(to_compare, "Pairs of groups", unit="pair"):
         truth = (target[target.isin(pair)] == pair[1]).astype(float)
         theirs = values.loc[truth.index]
         try:

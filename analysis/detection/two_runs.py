@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
-from scipy import stats
+from scipy import special
 
 from speechnorms.analysis import tables
 from speechnorms.analysis.errors import SpeechnormsError
@@ -21,7 +21,17 @@ class McNemar:
 
 
 def mcnemar(first: Path | str, second: Path | str) -> McNemar:
-    """The exact two-sided test, on the main comparison of two folders that `classify` wrote."""
+    """Test whether two runs on groups differ in accuracy, on the speakers that both tested.
+
+    Parameters
+    ----------
+    first, second
+        Folders that `write_detection` wrote. Their main comparisons are used.
+
+    Returns
+    -------
+    How many speakers only one run got right, and the exact two-sided `p_value`.
+    """
     one, other = _predictions(Path(first)), _predictions(Path(second))
     shared = one.index.intersection(other.index)
     if shared.empty:
@@ -37,13 +47,15 @@ def mcnemar(first: Path | str, second: Path | str) -> McNemar:
         n_unshared=len(one) + len(other) - 2 * len(shared),
         only_first_right=wins,
         only_second_right=losses,
-        p_value=float(stats.binomtest(wins, wins + losses).pvalue) if wins + losses else 1.0,
+        p_value=min(1.0, 2 * float(special.bdtr(min(wins, losses), wins + losses, 0.5))),
         simulated=tables.is_simulated(one) or tables.is_simulated(other),
     )
 
 
 def _predictions(run: Path) -> pd.DataFrame:
-    table = tables.read_table(run / "predictions.csv")
+    if not (path := run / "predictions.csv").is_file():
+        raise SpeechnormsError(f"{run} has no {path.name}. Name a folder that `classify` wrote.")
+    table = tables.read_table(path)
     if not {"speaker", "actual", "predicted", "score"} <= set(table.columns):
         raise SpeechnormsError(f"{run} is no run of `classify` on groups, which this test needs.")
     return table.set_index("speaker")

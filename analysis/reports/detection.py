@@ -8,8 +8,7 @@ from markupsafe import Markup
 from sklearn.metrics import roc_curve
 
 from speechnorms.analysis.detection.evaluation.findings import findings, stated
-from speechnorms.analysis.detection.models.additive import Shape
-from speechnorms.analysis.detection.models.predictors import contributions
+from speechnorms.analysis.detection.models.predictors import Shape, contributions
 from speechnorms.analysis.detection.models.preparation import prepared
 from speechnorms.analysis.detection.run import Detection
 from speechnorms.analysis.reports.pages import render

@@ -8,7 +8,7 @@ import pandas as pd
 from markupsafe import Markup
 from scipy.special import expit
 
-from speechnorms.analysis.detection.models.additive import Shape
+from speechnorms.analysis.detection.models.predictors import Shape
 from speechnorms.analysis.norms.sample import Sample
 from speechnorms.analysis.reports.pages import render
 from speechnorms.analysis.reports.plots import Axis

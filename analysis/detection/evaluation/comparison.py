@@ -1,21 +1,27 @@
 """One question put to the speakers: the model, and the age-and-sex model, on the same splits."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from speechnorms.analysis import tables
-from speechnorms.analysis.detection.evaluation import metrics
+from speechnorms.analysis.detection.evaluation.metrics import Scorer, auc
 from speechnorms.analysis.detection.inputs import speakers
 from speechnorms.analysis.detection.inputs.cohort import MIN_GROUP, Cohort, enough
 from speechnorms.analysis.detection.inputs.labels import FLAGS_OFF
 from speechnorms.analysis.detection.models import splits
-from speechnorms.analysis.detection.models.fitting import Fitted, fit
+from speechnorms.analysis.detection.models.fitting import fit
+from speechnorms.analysis.detection.models.predictors import Fitted
 from speechnorms.analysis.detection.options import Options
 from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.analysis.progress import counted
+
+
+class TooFew(SpeechnormsError):
+    """A comparison that has too few speakers on one side."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -34,60 +40,79 @@ def compare(
     options: Options,
 ) -> Comparison:
     """`sides` names the negative and the positive group. It is None for a score."""
-    regression, seed = sides is None, options.seed
+    regression = sides is None
     name = f"{sides[1]} against {sides[0]}" if sides else str(cohort.target.name)
     if sides and sides[0].lower() in FLAGS_OFF:  # "1 against 0" would not say of what
         name = f"{cohort.target.name} {name}"
-    table, target = values.to_numpy(), truth.to_numpy(float)
     covariates = cohort.covariates.loc[truth.index]
-    coded = (pd.get_dummies(covariates) if covariates.size else covariates).to_numpy(float)
-    plain = Options(model="ridge" if regression else "logistic")
-    found = {key: np.full(len(truth), np.nan) for key in ("fold", "score", "age_sex_score", "mean")}
-    tested = []
-    parts = _splits(cohort, truth, options, regression)
-    for number, (train, test) in enumerate(counted(parts, name, unit="fold"), 1):
-        model = fit(table[train], target[train], options, regression=regression)
-        tested.append((model, test))
-        found["fold"][test], found["mean"][test] = number, target[train].mean()
-        found["score"][test] = model.predict(table[test])
-        if coded.size:
-            rival = fit(coded[train], target[train], plain, regression=regression, tune=False)
-            found["age_sex_score"][test] = rival.predict(coded[test])
-    frame = pd.DataFrame({"truth": target, **found}, truth.index).dropna(subset="fold")
+    parts = counted(_splits(cohort, truth, options, regression), name, unit="fold")
+    frame, tested = _tested(values, covariates, truth, parts, options, regression)
     known, scores = frame["truth"].to_numpy(), frame["score"].to_numpy()
-
-    widening = 1 if options.holdout else metrics.CROSS_VALIDATED
-
-    def beside(column: str) -> dict[str, Any]:
-        theirs = frame[column].to_numpy()
-        gap = metrics.difference(known, scores, theirs, regression, seed, widening)
-        return metrics.summary(known, theirs, regression, seed, widening) | gap
-
-    results = {"name": name, **metrics.summary(known, scores, regression, seed, widening)}
-    results["age_sex"] = None
-    if coded.size:
-        # A model that does worse than a guess was unlucky, and beating it would show nothing.
-        guess = frame["mean"].to_numpy() if regression else np.full(len(frame), 0.5)
-        found_by_age = beside("age_sex_score")
-        to_guess = metrics.difference(known, scores, guess, regression, seed, widening)
-        ahead = to_guess["difference"] - found_by_age["difference"]
-        unlucky = ahead > 0 if regression else ahead < 0
-        results["age_sex"] = found_by_age | (to_guess if unlucky else {})
-        results["age_sex"] |= {"saw": [*covariates], "worse_than_guessing": unlucky}
-    results["subgroups"] = _subgroups(cohort, frame, options, regression, widening)
-    rows = frame.drop(columns=["truth", "mean"]).astype({"fold": int})
+    scorer = Scorer(
+        truth=known, regression=regression, cross_validated=not options.holdout, seed=options.seed
+    )
+    results = {
+        "name": name,
+        **scorer.summary(scores),
+        "age_sex": _age_and_sex(scorer, frame) | {"saw": [*covariates]}
+        if covariates.size
+        else None,
+        "subgroups": _subgroups(cohort, frame, options, scorer),
+    }
+    rows = frame.drop(columns=["truth", "guess"]).astype({"fold": int})
     if sides:
         results |= {"negative": sides[0], "positive": sides[1], "n_positive": int(known.sum())}
-        results["age_alone"] = _age_alone(covariates, truth, seed)
+        results["age_alone"] = _age_alone(covariates, truth, options.seed)
         rows.insert(0, "predicted", np.where(scores > 0.5, sides[1], sides[0]))
         rows.insert(0, "actual", np.where(known == 1, sides[1], sides[0]))
     else:
-        results["mean_only"] = beside("mean")
+        results["mean_only"] = _beside(scorer, frame, "guess")
         rows = rows.rename(columns={"score": "predicted", "age_sex_score": "age_sex_predicted"})
         rows.insert(0, "actual", known)
     rows.insert(0, "comparison", name)
     predictions = rows.rename_axis("speaker").reset_index()
     return Comparison(metrics=results, predictions=predictions, truth=truth, tested=tested)
+
+
+def _tested(
+    values: pd.DataFrame,
+    covariates: pd.DataFrame,
+    truth: pd.Series,
+    parts: Iterable[splits.Split],
+    options: Options,
+    regression: bool,
+) -> tuple[pd.DataFrame, list[tuple[Fitted, np.ndarray]]]:
+    """Each tested speaker's scores: from speech, from age and sex, and a guess. And the models."""
+    table, target = values.to_numpy(), truth.to_numpy(float)
+    coded = (pd.get_dummies(covariates) if covariates.size else covariates).to_numpy(float)
+    plain = Options(model="ridge" if regression else "logistic")
+    found = {k: np.full(len(truth), np.nan) for k in ("fold", "score", "age_sex_score", "guess")}
+    tested = []
+    for number, (train, test) in enumerate(parts, 1):
+        model = fit(table[train], target[train], options, regression=regression)
+        tested.append((model, test))
+        found["fold"][test] = number
+        found["guess"][test] = target[train].mean() if regression else 0.5
+        found["score"][test] = model.predict(table[test])
+        if coded.size:
+            rival = fit(coded[train], target[train], plain, regression=regression, tune=False)
+            found["age_sex_score"][test] = rival.predict(coded[test])
+    return pd.DataFrame({"truth": target, **found}, truth.index).dropna(subset="fold"), tested
+
+
+def _beside(scorer: Scorer, frame: pd.DataFrame, rival: str) -> dict[str, Any]:
+    """A rival's figures, and how far speech is from it."""
+    ours, theirs = frame["score"].to_numpy(), frame[rival].to_numpy()
+    return scorer.summary(theirs) | scorer.difference(ours, theirs)
+
+
+def _age_and_sex(scorer: Scorer, frame: pd.DataFrame) -> dict[str, Any]:
+    """A model that does worse than a guess was unlucky, and beating it would show nothing."""
+    found = _beside(scorer, frame, "age_sex_score")
+    from_guess = scorer.difference(frame["score"].to_numpy(), frame["guess"].to_numpy())
+    ahead = from_guess["difference"] - found["difference"]
+    unlucky = ahead > 0 if scorer.regression else ahead < 0
+    return found | (from_guess if unlucky else {}) | {"worse_than_guessing": unlucky}
 
 
 def _splits(
@@ -112,24 +137,21 @@ def _splits(
     return [(np.flatnonzero(~out), np.flatnonzero(out))]
 
 
-class TooFew(SpeechnormsError):
-    """A split that leaves too few speakers on one side."""
-
-
 def _age_alone(covariates: pd.DataFrame, truth: pd.Series, seed: int) -> dict[str, Any] | None:
     ages = covariates["age"].dropna() if "age" in covariates else pd.Series()
     known = truth[truth.index.isin(ages.index)]
     if not enough(known, regression=False):
         return None
     years, target = ages.to_numpy(), known.to_numpy()
-    sign = 1 if metrics.auc(target, years) >= 0.5 else -1
-    found = metrics.summary(target, sign * years, False, seed, widening=1)
+    sign = 1 if auc(target, years) >= 0.5 else -1
+    scorer = Scorer(truth=target, regression=False, cross_validated=False, seed=seed)
+    found = scorer.summary(sign * years)
     gap = float(years[target == 1].mean() - years[target == 0].mean())
     return {"auc": found["auc"], "auc_ci": found["auc_ci"], "older_by_years": gap}
 
 
 def _subgroups(
-    cohort: Cohort, frame: pd.DataFrame, options: Options, regression: bool, widening: float
+    cohort: Cohort, frame: pd.DataFrame, options: Options, scorer: Scorer
 ) -> list[dict[str, Any]]:
     rows, divisions = cohort.source.table, dict(cohort.covariates.items())
     for name in options.subgroups or ():
@@ -143,8 +165,8 @@ def _subgroups(
     for by, labels in divisions.items():
         for label, part in frame.groupby(labels):
             entry = {"name": f"{by} {label}", "n_speakers": len(part)}
-            if enough(part["truth"], regression=regression):
-                known, scores = part["truth"].to_numpy(), part["score"].to_numpy()
-                entry |= metrics.summary(known, scores, regression, options.seed, widening)
+            if enough(part["truth"], regression=scorer.regression):
+                theirs = replace(scorer, truth=part["truth"].to_numpy())
+                entry |= theirs.summary(part["score"].to_numpy())
             found.append(entry)
     return found

@@ -31,11 +31,13 @@ def findings(results: dict[str, Any]) -> Iterator[str]:
         better, worse = (high < 0, low > 0) if regression else (low > 0, high < 0)
         verdict = "does worse" if worse else "is not shown to do better"
         verdict = "does better" if better and beats_guess else verdict
-        basis = " from guessing, which beats that model," if rival["worse_than_guessing"] else ""
+        theirs = f"{key.upper()} {stated(rival, key)}"
+        if rival["worse_than_guessing"]:
+            theirs += ", which is worse than guessing"
+            verdict += " than guessing"
         yield (
-            f"A model that sees only {' and '.join(rival['saw'])} has {key.upper()} "
-            f"{stated(rival, key)}. The speech model {verdict}: the difference{basis} is "
-            f"{stated(rival, 'difference')}."
+            f"A model that sees only {' and '.join(rival['saw'])} has {theirs}. The speech model "
+            f"{verdict}: the difference is {stated(rival, 'difference')}."
         )
     else:
         yield "The table has no age or sex to compare with. Either could be behind this result."

@@ -1,5 +1,7 @@
 """How good predictions are, with 95% intervals from resampling speakers."""
 
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,7 +10,7 @@ from scipy import stats
 _RESAMPLES = 1000
 # Folds share training speakers, so their errors go together, which resampling cannot see. With
 # the variance doubled, 95% intervals of AUC hold 0.5 for random labels about as often as they say.
-CROSS_VALIDATED = 2**0.5
+_FOLDS_WIDENING = 2**0.5
 
 
 def auc(truth: np.ndarray, scores: np.ndarray) -> np.ndarray:
@@ -22,63 +24,73 @@ def rmse(truth: np.ndarray, scores: np.ndarray) -> np.ndarray:
     return np.sqrt(((scores - truth) ** 2).mean(axis=-1))
 
 
-def summary(
-    truth: np.ndarray, scores: np.ndarray, regression: bool, seed: int, widening: float
-) -> dict[str, Any]:
-    """Each measure, and its interval under `NAME_ci`."""
-    drawn = _resamples(truth, regression, seed)
-    spread = _measures(truth[drawn], scores[drawn], regression)
-    found: dict[str, Any] = {"n_speakers": len(truth)}
-    for name, value in _measures(truth, scores, regression).items():
-        found |= {name: float(value), f"{name}_ci": _interval(spread[name])}
-    if not regression:  # resampling gives no width where nobody, or everybody, is right
-        for name, group in (("sensitivity", 1), ("specificity", 0)):
-            right = (scores[truth == group] > 0.5) == group
-            exact = stats.binomtest(int(right.sum()), len(right)).proportion_ci(method="wilson")
-            found[f"{name}_ci"] = [float(exact.low), float(exact.high)]
-    for name in spread:
-        ends = _widened(found[name], found[f"{name}_ci"], widening)
-        found[f"{name}_ci"] = ends.clip(0, None if regression else 1).tolist()
-    return found
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Scorer:
+    """Measures any predictions of one truth, all on the same resamples of its speakers."""
+
+    truth: np.ndarray  # 0 and 1, or scores
+    regression: bool
+    cross_validated: bool
+    seed: int
+
+    def summary(self, scores: np.ndarray) -> dict[str, Any]:
+        """Each measure, and its interval under `NAME_ci`."""
+        found: dict[str, Any] = {"n_speakers": len(self.truth)}
+        for name, values in self._measures(scores).items():
+            ends = np.percentile(values[1:], [2.5, 97.5])
+            # Resampling gives no width where nobody, or everybody, is right.
+            if name in ("sensitivity", "specificity"):
+                ends = _wilson(values[0], np.sum(self.truth == (name == "sensitivity")))
+            ends = self._widened(values[0], ends).clip(0, None if self.regression else 1)
+            found |= {name: float(values[0]), f"{name}_ci": ends.tolist()}
+        return found
+
+    def difference(self, scores: np.ndarray, rival: np.ndarray) -> dict[str, Any]:
+        """AUC or RMSE, less the rival's."""
+        name = "rmse" if self.regression else "auc"
+        gaps = self._measures(scores)[name] - self._measures(rival)[name]
+        ends = self._widened(gaps[0], np.percentile(gaps[1:], [2.5, 97.5]))
+        return {"difference": float(gaps[0]), "difference_ci": ends.tolist()}
+
+    @cached_property
+    def _counts(self) -> np.ndarray:
+        """How often each speaker (column) is in each resample. Row 0 has everyone once."""
+        rng, n = np.random.default_rng(self.seed), len(self.truth)
+        groups = [np.flatnonzero(self.truth == group) for group in (0, 1)]
+        pools = [np.arange(n)] if self.regression else groups
+        drawn = np.hstack([rng.choice(pool, (_RESAMPLES, len(pool))) for pool in pools])
+        return np.vstack([np.ones(n), *(np.bincount(row, minlength=n) for row in drawn)])
+
+    def _measures(self, scores: np.ndarray) -> dict[str, np.ndarray]:
+        """Each measure on each row of `_counts`."""
+        counts, truth = self._counts, self.truth
+        if self.regression:
+            squared, absolute = (counts @ abs(scores - truth) ** p / len(truth) for p in (2, 1))
+            return {"rmse": np.sqrt(squared), "mae": absolute}
+        sensitivity = counts @ (truth * (scores > 0.5)) / truth.sum()
+        specificity = counts @ ((1 - truth) * (scores <= 0.5)) / (1 - truth).sum()
+        return {
+            "auc": self._resampled_auc(scores),
+            "balanced_accuracy": (sensitivity + specificity) / 2,
+            "sensitivity": sensitivity,
+            "specificity": specificity,
+        }
+
+    def _resampled_auc(self, scores: np.ndarray) -> np.ndarray:
+        """By counting the negatives under each positive, so that the scores are sorted once."""
+        positives, negatives = (np.flatnonzero(self.truth == group) for group in (1, 0))
+        negatives = negatives[scores[negatives].argsort()]
+        under = np.pad(self._counts.take(negatives, axis=1).cumsum(axis=1), ((0, 0), (1, 0)))
+        twice_beaten = sum(
+            under.take(np.searchsorted(scores[negatives], scores[positives], side), axis=1)
+            for side in ("left", "right")
+        )
+        wins = (self._counts.take(positives, axis=1) * twice_beaten).sum(axis=1) / 2
+        return wins / (len(positives) * len(negatives))
+
+    def _widened(self, value: float, ends: np.ndarray) -> np.ndarray:
+        return value + (_FOLDS_WIDENING if self.cross_validated else 1) * (ends - value)
 
 
-def difference(
-    truth: np.ndarray,
-    scores: np.ndarray,
-    rival: np.ndarray,
-    regression: bool,
-    seed: int,
-    widening: float,
-) -> dict[str, Any]:
-    """AUC or RMSE, less the rival's on the same speakers."""
-    measure, drawn = rmse if regression else auc, _resamples(truth, regression, seed)
-    spread = measure(truth[drawn], scores[drawn]) - measure(truth[drawn], rival[drawn])
-    gap = float(measure(truth, scores) - measure(truth, rival))
-    return {"difference": gap, "difference_ci": _widened(gap, _interval(spread), widening).tolist()}
-
-
-def _measures(truth: np.ndarray, scores: np.ndarray, regression: bool) -> dict[str, np.ndarray]:
-    if regression:
-        return {"rmse": rmse(truth, scores), "mae": np.abs(scores - truth).mean(axis=-1)}
-    sensitivity = np.average(scores > 0.5, axis=-1, weights=truth)
-    specificity = np.average(scores <= 0.5, axis=-1, weights=1 - truth)
-    return {
-        "auc": auc(truth, scores),
-        "balanced_accuracy": (sensitivity + specificity) / 2,
-        "sensitivity": sensitivity,
-        "specificity": specificity,
-    }
-
-
-def _resamples(truth: np.ndarray, regression: bool, seed: int) -> np.ndarray:
-    rng = np.random.default_rng(seed)
-    pools = [np.arange(len(truth))] if regression else [np.flatnonzero(truth == g) for g in (0, 1)]
-    return np.hstack([rng.choice(pool, (_RESAMPLES, len(pool))) for pool in pools])
-
-
-def _widened(value: float, ends: list[float], widening: float) -> np.ndarray:
-    return value + widening * (np.array(ends) - value)
-
-
-def _interval(values: np.ndarray) -> list[float]:
-    return np.percentile(values, [2.5, 97.5]).tolist()
+def _wilson(share: float, n: int) -> np.ndarray:
+    return np.array(stats.binomtest(round(share * n), n).proportion_ci(method="wilson"))

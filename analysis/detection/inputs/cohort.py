@@ -33,8 +33,8 @@ class Cohort:
 
 
 def read_cohort(table: speakers.Table, target: str, options: Options, norms: Path | None) -> Cohort:
-    source, notes = speakers.read_takes(
-        table, options.speaker, options.speaker_pattern, options.row_per_speaker
+    source, notes = speakers.usable_takes(
+        speakers.read(table), options.speaker, options.speaker_pattern, options.row_per_speaker
     )
     rows = source.table
     target = tables.require_column(rows, target)
@@ -44,15 +44,6 @@ def read_cohort(table: speakers.Table, target: str, options: Options, norms: Pat
     takes, left_out = columns.candidates(rows, target, options)
     if doubtful := columns.no_measures(takes.columns):
         notes.append(f"Named in --features, but no measure of speech: {', '.join(doubtful)}.")
-    norms_sha256 = None
-    if norms:
-        deviations.refuse_shared_speakers(source, takes, norms)
-        scores, remarks, norms_sha256 = deviations.deviation_scores(
-            source, norms, options.deviation
-        )
-        left_out |= {column: "has no norms" for column in takes.columns if column not in scores}
-        takes = scores[[column for column in takes.columns if column in scores]]
-        notes += remarks
     by_task = rows["task"].nunique() > 1
     values = speakers.by_speaker(takes, rows, by_task=by_task).loc[sorted(truth.index)]
     if len(values) > MAX_SPEAKERS or values.shape[1] > MAX_FEATURES:
@@ -60,14 +51,19 @@ def read_cohort(table: speakers.Table, target: str, options: Options, norms: Pat
             f"{tables.source_of(rows)} has {len(values)} speakers and {values.shape[1]} features. "
             f"The limits are {MAX_SPEAKERS} and {MAX_FEATURES}. Name fewer with --features."
         )
+    values, norms_sha256 = _without_copies(values, notes), None
+    if norms:
+        deviations.refuse_shared_speakers(source, takes, norms)
+        scores, remarks, norms_sha256 = deviations.deviation_scores(
+            source, norms, options.deviation
+        )
+        left_out |= {column: "has no norms" for column in takes.columns if column not in scores}
+        takes = scores[[column for column in takes.columns if column in scores]]
+        values = speakers.by_speaker(takes, rows, by_task=by_task).loc[values.index]
+        notes += remarks
     if len(takes.columns) and (blank := values.isna().all(axis=1)).any():
         notes.append(f"Speakers with no measured value, who were left out: {blank.sum()}.")
         values = values[~blank]
-    # Only several unrounded values cannot agree by chance.
-    telling = (values.round(3) != values).where(values.notna(), False).sum(axis=1) >= 3
-    if not norms and (copies := values.duplicated() & telling).any():
-        notes.append(f"Speakers with exactly another's values, who were left out: {copies.sum()}.")
-        values = values[~copies]
     truth = truth[values.index]
     sides = (truth != groups[0]).astype(float) if groups else truth
     if not enough(sides, regression=not groups):
@@ -75,12 +71,8 @@ def read_cohort(table: speakers.Table, target: str, options: Options, norms: Pat
             f"{tables.source_of(rows)} has too few speakers with {target} and features. It takes "
             f"{MIN_GROUP} on each side of a comparison, or {2 * MIN_GROUP} for a score."
         )
-    unfit = columns.unfit(values, sides, regression=not groups, named=bool(options.features))
-    leaks = [column for column, reason in unfit.items() if reason == columns.GIVES_AWAY]
-    if leaks and options.features:
-        raise TableError(f"{leaks[0]} {columns.GIVES_AWAY}. Take it out of --features.")
-    values, left_out = values.drop(columns=list(unfit)), left_out | unfit
-    if values.empty:
+    left_out |= (unfit := _unfit(values, sides, options, regression=not groups))
+    if (values := values.drop(columns=list(unfit))).empty:
         why = "; ".join(f"{column} ({reason})" for column, reason in list(left_out.items())[-12:])
         raise TableError(
             f"{tables.source_of(rows)} has no usable feature. Left out: {why}. "
@@ -106,6 +98,25 @@ def enough(truth: pd.Series, *, regression: bool) -> bool:
     if regression:
         return len(truth) >= 2 * MIN_GROUP and truth.nunique() > 1
     return min((truth == 0).sum(), (truth == 1).sum()) >= MIN_GROUP
+
+
+def _without_copies(values: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    """One person under two IDs would stand on both sides of a split."""
+    # Only several unrounded values cannot agree by chance.
+    telling = (values.round(3) != values).where(values.notna(), False).sum(axis=1) >= 3
+    if (copies := values.duplicated() & telling).any():
+        notes.append(f"Speakers with exactly another's values, who were left out: {copies.sum()}.")
+    return values[~copies]
+
+
+def _unfit(
+    values: pd.DataFrame, sides: pd.Series, options: Options, *, regression: bool
+) -> dict[str, str]:
+    unfit = columns.unfit(values, sides, regression=regression, named=bool(options.features))
+    leaks = [column for column, reason in unfit.items() if reason == columns.GIVES_AWAY]
+    if leaks and options.features:
+        raise TableError(f"{leaks[0]} {columns.GIVES_AWAY}. Take it out of --features.")
+    return unfit
 
 
 def _target(

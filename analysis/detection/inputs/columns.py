@@ -29,11 +29,19 @@ _CIRCUMSTANCE = re.compile(
 _FILE_FACT = re.compile(
     r"test_time|time|noise_floor.*|bandwidth.*|(file|audio|recording)_.*|duration(_m?s(ec)?)?"
 )
+_COUNTED_IN_SPEECH = re.compile(
+    r"""(word|token|type|syllable|phone|phoneme|utterance|sentence|clause|segment|unit|pause|silence
+    | filler|repetition|repair|(dis|dys)fluenc(y|ie)|(pro)?noun|(ad)?verb|adjective|pulse|period
+    | break|frame|formant)s? | pitch | jitter | shimmer | hnr | mfcc | mpt
+    | f | k?hz | db | ms | wpm""",
+    re.VERBOSE,
+)
 _NO_MEASURE = "identifier, covariate, recording fact or text"
 _CLINICAL_SCORE = "a clinical score or label"
 _SPEECH_TERM = re.compile(r"voice[\W_]*onset|breath[\W_]*group")  # that sound clinical
 _MIN_REPEATS = 5  # fewer repeated takes could agree, or count up, by chance
 _MAX_CODES = 10
+_MAX_RATING = 300  # the top of the longest clinical scales
 GIVES_AWAY = "gives the target away"
 
 
@@ -59,8 +67,9 @@ def candidates(
                 reasons[column] = reason
         values = values.drop(columns=list(reasons), errors="ignore")
         fixed = _facts_of_speakers(values, rows["speaker"])
+        reasons |= dict.fromkeys(_ratings(values), "whole numbers, like a clinical scale")
         reasons |= dict.fromkeys(fixed, "the same on all of a speaker's takes")
-        values, otherwise = values.drop(columns=fixed), _NO_MEASURE
+        values, otherwise = values.drop(columns=list(reasons), errors="ignore"), _NO_MEASURE
     embedding = [c for c in rows.columns if group_of(c) == "embedding" and c not in values]
     unused = rows.columns.drop([*values.columns, *embedding, "speaker", "task"], errors="ignore")
     left_out = {column: reasons.get(column, otherwise) for column in unused}
@@ -145,9 +154,27 @@ def _suspicion(values: pd.Series, target: str, speakers: pd.Series) -> str | Non
 def _facts_of_speakers(values: pd.DataFrame, speakers: pd.Series) -> list[str]:
     """Columns that stay the same from take to take, where other features vary."""
     theirs = values.groupby(speakers)
-    varies, repeated = theirs.nunique().max() > 1, (theirs.count() > 1).sum() >= _MIN_REPEATS
-    fixed = values.columns[~varies & repeated & (values.nunique() > 1)]
+    varies = (theirs.max() > theirs.min()).any()
+    repeated = (theirs.count() > 1).sum() >= _MIN_REPEATS
+    fixed = values.columns[~varies & repeated & (values.max() > values.min())]
     return [column for column in fixed if not group_of(column)] if varies.any() else []
+
+
+def _ratings(values: pd.DataFrame) -> list[str]:
+    """Columns of whole or half points among fractional ones, unless named for a count of speech.
+
+    No list has every scale's name, but measures of sound are seldom whole numbers.
+    """
+    points = values.columns[(values.isna() | ((2 * values).round() == 2 * values)).all()]
+    if len(points) == len(values.columns):  # then whole numbers are no sign
+        return []
+    return [
+        column
+        for column in points
+        if 0 <= values[column].min() < values[column].max() <= _MAX_RATING
+        and not group_of(column)
+        and not any(map(_COUNTED_IN_SPEECH.fullmatch, _words(column)))
+    ]
 
 
 def _words(name: str) -> list[str]:

@@ -63,17 +63,18 @@ def _shares_extremes(values: pd.DataFrame, norms: Path) -> bool:
 def _matches(column: pd.Series, ends: set[float]) -> Iterator[tuple[float, float]]:
     """For each end, the chance that the column has it anyway, and the evidence that it gives.
 
-    It takes two matches of a feature that may come from counts to make one that is sure.
+    A feature that may come from counts has values that recur among strangers, however many
+    digits they have. So its own repeats add to the chance, and it takes two matches to be sure.
     """
     name, values, reach = str(column.name), column.to_numpy(), column.std() / 4
-    weight = 1 if group_of(name) in _CONTINUOUS and not name.endswith("_time_s") else 0.5
-    recurring = column.duplicated(keep=False).mean()  # then a stranger's values would match too
+    continuous = group_of(name) in _CONTINUOUS and not name.endswith("_time_s")
+    recurring = 0 if continuous else column.duplicated(keep=False).mean()
     for end in ends if reach > 0 else ():
         distances = np.abs(values - end)
         last_digit = 10.0 ** int(Decimal(f"{end:.12g}").as_tuple().exponent)
         chance = last_digit * max(1, np.sum(distances < reach)) / (2 * reach)
         matched = distances.min() <= abs(end) * 1e-11 and not _is_ratio(end)
-        yield chance + recurring, weight * matched
+        yield chance + recurring, matched * (1 if continuous else 0.5)
 
 
 def _is_ratio(value: float) -> bool:

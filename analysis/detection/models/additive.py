@@ -3,7 +3,6 @@
 A fitted model is its curves, tabulated in numpy arrays. Only fitting needs torch.
 """
 
-from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from typing import Self
 
@@ -13,30 +12,10 @@ from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
-from speechnorms.analysis.detection.models import predictors
+from speechnorms.analysis.detection.models.predictors import Shape, contributions
 from speechnorms.analysis.errors import SpeechnormsError, needs_extra
 
 KNOT_QUANTILES = np.linspace(0.01, 0.99, 21)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Shape:
-    """What one feature adds to the output: straight between `values`, and level beyond them."""
-
-    values: np.ndarray
-    effect: np.ndarray  # the members' mean
-    low: np.ndarray  # their 5th percentile
-    high: np.ndarray  # and their 95th
-    importance: float  # the mean size of the effect in the training data
-
-    def in_units(self, centre: float, scale: float) -> Self:
-        """For a feature that was fitted as `(value - centre) / scale`."""
-        return replace(self, values=centre + scale * self.values)
-
-
-def require_torch() -> None:
-    if not find_spec("torch"):
-        raise SpeechnormsError(needs_extra("The additive model", "torch"))
 
 
 class _Additive(BaseEstimator):
@@ -65,7 +44,7 @@ class _Additive(BaseEstimator):
         ]
 
     def _effects(self, X: np.ndarray) -> np.ndarray:
-        return predictors.contributions({"knots": self.knots_, "effect": self.curves_.mean(0)}, X)
+        return contributions({"knots": self.knots_, "effect": self.curves_.mean(0)}, X)
 
     def _output(self, X: ArrayLike) -> np.ndarray:
         return self.contributions(X).sum(1) + self.intercept_
@@ -79,7 +58,8 @@ class _Additive(BaseEstimator):
         *,
         binary: bool,
     ) -> Self:
-        require_torch()
+        if not find_spec("torch"):
+            raise SpeechnormsError(needs_extra("The additive model", "torch"))
         from speechnorms.analysis.detection.models.additive_training import train
 
         check_consistent_length(y, sample_weight, groups)

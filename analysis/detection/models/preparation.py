@@ -1,7 +1,6 @@
 """Imputing, normalising, selecting and reducing, as learnt from training speakers."""
 
 import numpy as np
-from scipy.cluster import hierarchy
 
 from speechnorms.analysis.detection.options import Options
 
@@ -12,7 +11,7 @@ _CLUSTER_CORRELATION = 0.7
 
 
 def learn_preparation(values: np.ndarray, target: np.ndarray, options: Options) -> Arrays:
-    medians = np.ma.median(np.ma.masked_invalid(values), axis=0).filled(0)
+    medians = _medians(values)
     filled = np.where(np.isnan(values), medians, values)
     mean, sd = filled.mean(axis=0), filled.std(axis=0)
     basis = filled[target == 0] if options.normalise == "controls" else filled
@@ -43,14 +42,31 @@ def learn_preparation(values: np.ndarray, target: np.ndarray, options: Options) 
 
 
 def prepared(learnt: Arrays, values: np.ndarray) -> np.ndarray:
+    return rotated(learnt, normalised(learnt, values))
+
+
+def normalised(learnt: Arrays, values: np.ndarray) -> np.ndarray:
+    """The features that are kept: imputed, clipped and scaled."""
     filled = np.where(np.isnan(values), learnt["medians"], values)
     scaled = (filled.clip(learnt["low"], learnt["high"]) - learnt["centre"]) / learnt["scale"]
-    kept = scaled[:, learnt["kept"]]
+    return scaled[:, learnt["kept"]]
+
+
+def rotated(learnt: Arrays, kept: np.ndarray) -> np.ndarray:
     return kept @ learnt["axes"] if "axes" in learnt else kept
+
+
+def _medians(values: np.ndarray) -> np.ndarray:
+    """0 for an empty column. Several times as fast as `nanmedian`, and every fold needs it."""
+    known = (~np.isnan(values)).sum(axis=0)
+    middle = np.take_along_axis(np.sort(values, axis=0), np.array([known - 1, known]) // 2, axis=0)
+    return np.nan_to_num(middle.mean(axis=0))
 
 
 def _prototypes(likeness: np.ndarray) -> np.ndarray:
     """The most central feature of each cluster."""
+    from scipy.cluster import hierarchy  # slow to import, and seldom needed
+
     distances = np.maximum(1 - likeness[np.triu_indices(len(likeness), 1)], 0)
     tree = hierarchy.linkage(distances, "complete")
     labels = hierarchy.fcluster(tree, 1 - _CLUSTER_CORRELATION, "distance")

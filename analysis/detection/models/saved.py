@@ -12,7 +12,7 @@ import safetensors.numpy
 from pydantic import BaseModel
 
 from speechnorms.analysis.detection.inputs.cohort import Cohort
-from speechnorms.analysis.detection.models.fitting import Fitted
+from speechnorms.analysis.detection.models.predictors import Fitted
 from speechnorms.analysis.detection.options import Options
 from speechnorms.analysis.errors import SpeechnormsError
 
@@ -27,6 +27,9 @@ class About(BaseModel):
     features: list[str]
     tasks: list[str]
     by_task: bool
+    speaker: str | None  # these three as in `Options`
+    speaker_pattern: str | None
+    row_per_speaker: bool
     norms_sha256: str | None
     deviation: str
     measurement: dict[str, Any]
@@ -75,6 +78,9 @@ def describe(
         features=list(trained.columns),
         tasks=sorted(set(cohort.source.table["task"].str.lower())),
         by_task=cohort.by_task,
+        speaker=options.speaker,
+        speaker_pattern=options.speaker_pattern,
+        row_per_speaker=options.row_per_speaker,
         norms_sha256=cohort.norms_sha256,
         deviation=options.deviation,
         measurement=cohort.source.measurement,
@@ -91,5 +97,6 @@ def digests(values: pd.DataFrame, *, by_id: bool) -> np.ndarray:
         return hashlib.sha256(text.encode()).hexdigest()[:16]
 
     ids = [digest(speaker.casefold()) if by_id else "" for speaker in values.index]
-    rows = [digest(",".join(f"{value:.9g}" for value in row)) for row in values.to_numpy()]
+    form = ",".join(["%.9g"] * values.shape[1])
+    rows = [digest(form % tuple(row)) for row in values.to_numpy().tolist()]
     return np.column_stack([ids, rows]).astype(object)

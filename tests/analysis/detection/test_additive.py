@@ -12,11 +12,8 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
-from speechnorms.analysis.detection.models.additive import (
-    AdditiveClassifier,
-    AdditiveRegressor,
-    Shape,
-)
+from speechnorms.analysis.detection.models.additive import AdditiveClassifier, AdditiveRegressor
+from speechnorms.analysis.detection.models.predictors import Shape
 from speechnorms.analysis.reports.shapes import explanation, shape_functions
 
 needs_torch = pytest.mark.skipif(not find_spec("torch"), reason="needs torch")

@@ -1,4 +1,5 @@
 import json
+from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,8 @@ from speechnorms.analysis.cli.classify import command
 from speechnorms.analysis.cli.predict import command as predict_command
 from speechnorms.analysis.detection import classify, mcnemar, predict, write_detection
 from speechnorms.analysis.detection.evaluation import metrics
-from speechnorms.analysis.detection.models import fitting, splits
+from speechnorms.analysis.detection.inputs.cohort import read_cohort
+from speechnorms.analysis.detection.models import estimators, fitting, splits
 from speechnorms.analysis.detection.models.preparation import prepared
 from speechnorms.analysis.detection.options import CHOICES, Options
 from speechnorms.analysis.errors import SpeechnormsError
@@ -71,7 +73,7 @@ def test_arrays_predict_as_scikit_learn_does(name, regression):
     fitted = fitting.fit(values, target, Options(model=name), regression=regression, tune=False)
     seen, new = (prepared(fitted.preparation, rows) for rows in (values, values[::-1] * 0.9))
     setting = fitting._GRIDS.get(name, [1])[-1]
-    oracle = fitting._estimator(name, regression, setting, 0, seen.shape)
+    oracle = estimators._estimator(name, regression, setting, 0, seen.shape)
     oracle.fit(seen, target, sample_weight=np.ones(60))
     if regression:
         expected = oracle.predict(new)
@@ -90,6 +92,45 @@ def test_a_planted_difference_is_found(options):
     found = run(cohort(60, shift=2.5), **options)  # the true AUC is Φ(2.5 / √2) = 0.96
     assert found.metrics["auc"] > 0.85
     assert found.importance["feature"].iloc[0] == found.tests["feature"].iloc[0] == "m0"
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        *({"model": name, "select": 3} for name in ("logistic", "tree", "svm", "neighbours")),
+        *({"model": name, "reduce": "pca"} for name in ("logistic", "svm")),
+        {"model": "additive", "select": 3},
+    ],
+)
+def test_importance_takes_short_cuts_to_the_same_predictions(options):
+    if options["model"] == "additive":
+        pytest.importorskip("torch")
+    values, others = np.random.default_rng(0).normal(size=(2, 30, 4))
+    values[0, 1] = others[1, 1] = np.nan
+    target = (values[:, 3] > values[:, 2]).astype(float)
+    fitted = fitting.fit(values, target, Options(**options), regression=False, tune=False)
+    expected = [fitted.predict(np.where(np.arange(4) == n, others, values)) for n in range(4)]
+    assert fitted.predict_swapped(values, others) == pytest.approx(np.array(expected))
+
+
+def test_an_interval_is_that_of_scikit_learns_auc_on_the_resamples():
+    truth, scores = np.random.default_rng(0).integers(0, [[2], [4]], (2, 30))
+    scorer = metrics.Scorer(truth=truth, regression=False, cross_validated=False, seed=0)
+    expected = [roc_auc_score(truth, scores, sample_weight=row) for row in scorer._counts[:20]]
+    assert scorer._resampled_auc(scores)[:20] == pytest.approx(expected)
+
+
+def test_a_clinical_scale_is_no_feature_whatever_its_name():
+    table, rng = cohort(), np.random.default_rng(1)
+    points = rng.integers(0, 20, 40) + 8 * (table["group"] == "patient")
+    table = table.assign(
+        zq=points, halves=(points / 2).mask(points == 9), n_words=points[::-1].array
+    )
+    found = run(table).metrics
+    assert found["features"] == ["m0", "m1", "m2", "m3", "n_words"]
+    assert "like a clinical scale" in found["left_out"]["zq"]
+    assert run(table, features="zq").metrics["features"] == ["zq"]
+    assert run(table[["speaker", "group", "zq"]]).metrics["features"] == ["zq"]
 
 
 def test_only_measures_of_speech_are_features():
@@ -129,17 +170,26 @@ def test_an_unlucky_age_model_does_not_flatter_speech():
     found = run(cohort(seed=0)).metrics
     assert found["age_sex"]["auc"] < 0.4
     assert found["age_sex"]["difference"] == pytest.approx(found["auc"] - 0.5)
-    assert "not shown to do better: the difference from guessing" in found["findings"][1]
+    assert (
+        "worse than guessing. The speech model is not shown to do better than"
+        in found["findings"][1]
+    )
 
 
-def test_a_foreign_table_is_never_split_by_row():
+def test_a_foreign_table_is_never_split_by_row(tmp_path):
     table = cohort(takes=3)
     table = table.assign(name=table.pop("speaker") + "_" + (table.index % 3).astype(str))
     table = table.drop(columns="speaker", errors="ignore")
+    with pytest.raises(SpeechnormsError, match="no column"):
+        run(table, speaker="speaker")
     for options in ({}, {"row_per_speaker": True}, {"speaker": "name"}):
         with pytest.raises(SpeechnormsError, match="--speaker-pattern"):
             run(table, **options)
-    assert run(table, speaker="name", speaker_pattern="(.*)_").metrics["n_speakers"] == 40
+    found = run(table, speaker="name", speaker_pattern="(.*)_")
+    assert found.metrics["n_speakers"] == 40
+    write_detection(found, tmp_path)
+    assert predict(table, tmp_path).predictions["in_training"].tolist() == [True] * 40
+    assert len(predict(cohort(12, seed=1), tmp_path).predictions) == 12
 
 
 def test_a_speaker_in_two_groups_is_refused():
@@ -188,6 +238,28 @@ def test_norms_must_be_of_other_speakers(tmp_path):
     write_norms(build_norms(renamed, by=[]), tmp_path / "same")
     with pytest.raises(SpeechnormsError, match="made from takes of this table"):
         run(table, norms=tmp_path / "same")
+
+
+@pytest.mark.parametrize(("digits", "shared"), [(8, True), (8, False), (5, False)])
+def test_one_speaker_at_the_edge_of_the_norms_is_known_and_strangers_are_not(
+    tmp_path, digits, shared
+):
+    def measured(table):
+        rounded = table[["m0", "m1"]].map(lambda value: float(f"{20 + value:.{digits}g}"))
+        return table[["speaker", "group"]].assign(hnr_db=rounded["m0"], f0_mean_hz=rounded["m1"])
+
+    reference, table = measured(cohort(130, seed=1, patients=0)), measured(cohort(1000))
+    write_norms(build_norms(reference, by=[]), tmp_path)
+    table = pd.concat([table, reference.nlargest(int(shared), "hnr_db")])
+    with pytest.raises(SpeechnormsError, match="made from takes") if shared else nullcontext():
+        read_cohort(table, "group", Options(), tmp_path)
+
+
+def test_codes_and_shares_may_be_numbers_from_python():
+    table = cohort(60)
+    table["group"] = np.where(table["group"] == "patient", 3, 7)
+    found = run(table, negative=7, holdout=0.5).metrics
+    assert (found["positive"], found["n_speakers"]) == ("3", 30)
 
 
 def test_the_commands_show_age_and_apply_the_model(tmp_path):
