@@ -48,10 +48,11 @@ def command(table: Path | str, target: str, out: Path, **options: Any) -> None:
     """Predict a group or a score, tested on unseen speakers."""
     from speechnorms.analysis.detection import classify, write_detection
     from speechnorms.analysis.detection.evaluation.findings import stated
-    from speechnorms.analysis.files.outputs import check_outputs
-    from speechnorms.analysis.reports.detection import by_reason
+    from speechnorms.analysis.detection.folder import paths_in
+    from speechnorms.analysis.detection.inputs.columns import by_reason
+    from speechnorms.analysis.files.outputs import check_files
 
-    check_outputs(out / "predictions.csv", "classify")
+    check_files(paths_in(out), "classify")
     detection = classify(table, target, **options)
     write_detection(detection, out)
     metrics = detection.metrics

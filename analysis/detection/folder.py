@@ -9,6 +9,12 @@ from speechnorms.analysis.files.outputs import Content, write_together
 from speechnorms.analysis.progress import working
 from speechnorms.analysis.reports.detection import detection_report
 
+_TABLES = ("predictions.csv", "pair_predictions.csv", "importance.csv", "tests.csv")
+
+
+def paths_in(out: Path | str) -> list[Path]:
+    return [Path(out, name) for name in (*_TABLES, "metrics.json", MODEL_FILE, "report.html")]
+
 
 @working("Writing")
 def write_detection(detection: Detection, out: Path | str) -> list[Path]:
@@ -16,15 +22,15 @@ def write_detection(detection: Detection, out: Path | str) -> list[Path]:
 
     An earlier run there is replaced, and no other file is. Returns the paths written.
     """
-    contents: dict[str, Content] = {
-        "predictions.csv": detection.predictions,
-        "pair_predictions.csv": detection.pair_predictions,
-        "importance.csv": detection.importance,
-        "tests.csv": detection.tests,
-        "metrics.json": json.dumps(detection.metrics, indent=2) + "\n",
-        MODEL_FILE: detection.model.to_bytes(),
-        "report.html": detection_report(detection),
-    }
-    files = {Path(out) / name: content for name, content in contents.items()}
+    contents: list[Content] = [
+        detection.predictions,
+        detection.pair_predictions,
+        detection.importance,
+        detection.tests,
+        json.dumps(detection.metrics, indent=2) + "\n",
+        detection.model.to_bytes(),
+        detection_report(detection),
+    ]
+    files = dict(zip(paths_in(out), contents, strict=True))
     write_together(files, detection.provenance, detection.cohort.source.path)
     return [path for path, content in files.items() if content is not None]

@@ -71,6 +71,10 @@ def classify(
     options = Options(**choices)
     cohort = read_cohort(table, target, options, Path(norms) if norms else None)
     options = _suited(options, regression=not cohort.groups)
+    rows, correlations = cohort.source.table, []
+    for name in options.correlate or ():  # first, so that a slip in one is told at once
+        scores = tables.numbers(rows, tables.require_column(rows, name)).groupby(rows["speaker"])
+        correlations += evidence.correlations(cohort.values, scores.median())
     with threadpool_limits(1):  # on matrices this small, threads only wait for each other
         main, pairs, tests, notes = _comparisons(cohort, options)
         truth, regression = main.truth.to_numpy(float), not cohort.groups
@@ -83,10 +87,6 @@ def classify(
         else:
             trained = cohort.values
             fitted = fit(trained.to_numpy(), truth, options, regression=regression)
-    rows = cohort.source.table
-    for name in options.correlate or ():
-        scores = tables.numbers(rows, tables.require_column(rows, name))
-        tests += evidence.correlations(cohort.values, scores.groupby(rows["speaker"]).median())
     simulated = tables.is_simulated(rows) or bool(norms and Reference.read(Path(norms)).simulated)
     provenance = Provenance(
         command="classify",
@@ -115,7 +115,7 @@ def classify(
         predictions=main.predictions.assign(**mark),
         pair_predictions=of_pairs,
         importance=importance.assign(**mark),
-        tests=evidence.corrected(tests).assign(**mark),
+        tests=evidence.corrected(tests + correlations).assign(**mark),
         model=SavedModel(about=describe(cohort, trained, options, metrics), fitted=fitted),
         cohort=cohort,
         provenance=provenance,

@@ -7,7 +7,8 @@ import pandas as pd
 from markupsafe import Markup
 from sklearn.metrics import roc_curve
 
-from speechnorms.analysis.detection.evaluation.findings import findings, stated
+from speechnorms.analysis.detection.evaluation.findings import age_tells, stated
+from speechnorms.analysis.detection.inputs.columns import by_reason
 from speechnorms.analysis.detection.models.predictors import Shape, contributions
 from speechnorms.analysis.detection.models.preparation import prepared
 from speechnorms.analysis.detection.run import Detection
@@ -35,14 +36,10 @@ def detection_report(detection: Detection) -> str:
         additive=_additive(detection) if metrics["model"] == "additive" else None,
         left_out=by_reason(metrics["left_out"]),
         stated=stated,
-        findings=findings,
+        age_tells=age_tells,
         with_norms=bool(detection.cohort.norms_sha256),
         provenance=detection.provenance,
     )
-
-
-def by_reason(left_out: dict[str, str]) -> dict[str, list[str]]:
-    return {why: [c for c in left_out if left_out[c] == why] for why in left_out.values()}
 
 
 def _roc(predictions: pd.DataFrame, positive: str) -> dict[str, Any]:

@@ -84,7 +84,7 @@ def explanation(
             reach=max(np.abs(contributions).max(), abs(rest)) or 1,
             intercept=intercept,
             total=total,
-            probability=expit(total) if log_odds else None,
+            score=expit(total) if log_odds else None,
             outcome=outcome,
         )
     )

@@ -56,7 +56,7 @@ def _of_nonspeech(verdict: Verdict) -> str:
     elif verdict.p_value is not None and verdict.p_value < 0.05:
         text = f"The non-speech hints at a difference, too weakly to count ({figures})."
     else:
-        text = f"The non-speech does not tell them apart better than chance ({figures})."
+        text = f"The non-speech does not tell the groups apart better than chance ({figures})."
     if verdict.unjudged_groups:
         text += f" There is too little non-speech to judge {_listed(verdict.unjudged_groups)}."
     return text

@@ -68,13 +68,14 @@ def judge(takes: pd.DataFrame, conditions: Sequence[Conditions | None], seed: in
 
     hum_db = stacked("hum_db")
     auc, nonspeech = _nonspeech(heard, stacked("sound"), hum_db, rng)
+    rates = np.array([f"{each.sample_rate_hz:,} Hz" for each in read])
     tests = [
         nonspeech,
         _level("noise floor", heard, stacked("noise_floor_db"), "dBFS", rng),
         _hum(heard, hum_db, rng),
         _silence(compared, listed("silence_share"), rng),
         _bandwidth(compared, listed("bandwidth_hz"), rng),
-        _category("sample rate", compared, np.char.mod("%d Hz", listed("sample_rate_hz")), rng),
+        _category("sample rate", compared, rates, rng),
         _category("codec", compared, listed("codec"), rng),
         _browser(takes, rng),
     ]
@@ -159,7 +160,7 @@ def _silence(rows: pd.DataFrame, shares: np.ndarray, rng: np.random.Generator) -
 
     Those who pause more meet a noise gate more often, and a fixed padding is less of their pause.
     """
-    finding = _category("digital silence", rows, np.where(shares > 0, "with", "without"), rng)
+    finding = _category("digital silence", rows, np.where(shares > 0, "present", "none"), rng)
     if not finding.varies:
         return finding
     by_share = difference_test(speakers.by_speaker(rows, shares), rng)
@@ -200,6 +201,9 @@ def _category(
 
     def describe(own: pd.DataFrame) -> str:
         shares = _speaker_means(own, members).mean().set_axis(common).nlargest(3)
-        return ", ".join(f"{value} {share:.0%}" for value, share in shares.items() if share)
+        return ", ".join(
+            str(value) if share == 1 else f"{value} ({share:.0%})"
+            for value, share in shares[shares > 0].items()
+        )
 
     return _tested(name, rows, members, describe, rng)

@@ -125,7 +125,10 @@ def _splits(
     column, _, value = options.holdout.rpartition("=")
     if column:
         rows = cohort.source.table
-        marked = tables.labels(rows, tables.require_column(rows, column)) == value.strip().lower()
+        cells = tables.labels(rows, tables.require_column(rows, column))
+        if not (marked := cells == value.strip().lower()).any():
+            held = ", ".join(sorted(set(cells) - {""})[:12])
+            raise SpeechnormsError(f"--holdout: no take has {column} {value!r}. It holds {held}.")
         out = truth.index.isin(rows["speaker"][marked])  # one such take holds the speaker out
     else:
         out = splits.held_out(target, value, rng)

@@ -13,6 +13,12 @@ def stated(figures: dict[str, Any], name: str) -> str:
     return f"{value} ({low} to {high})"
 
 
+def age_tells(results: dict[str, Any]) -> bool:
+    """Whether age alone tells a comparison's groups apart, beyond chance."""
+    age = results.get("age_alone")
+    return age is not None and age["auc_ci"][0] > 0.5
+
+
 def findings(results: dict[str, Any]) -> Iterator[str]:
     """Whether the model beats a guess, whether it beats age and sex, and what age does alone."""
     regression = "rmse" in results
@@ -41,7 +47,8 @@ def findings(results: dict[str, Any]) -> Iterator[str]:
         )
     else:
         yield "The table has no age or sex to compare with. Either could be behind this result."
-    if (age := results.get("age_alone")) and age["auc_ci"][0] > 0.5:
+    if age_tells(results):
+        age = results["age_alone"]
         years = age["older_by_years"]
         yield (
             f"Age alone {'separates' if age['auc'] >= 0.7 else 'partly separates'} the groups, "

@@ -73,10 +73,13 @@ def read_cohort(table: speakers.Table, target: str, options: Options, norms: Pat
         )
     left_out |= (unfit := _unfit(values, sides, options, regression=not groups))
     if (values := values.drop(columns=list(unfit))).empty:
-        why = "; ".join(f"{column} ({reason})" for column, reason in list(left_out.items())[-12:])
+        why = "".join(
+            f"\nLeft out ({reason}): {', '.join(names[:12])}{', ...' if names[12:] else ''}"
+            for reason, names in columns.by_reason(left_out).items()
+        )
         raise TableError(
-            f"{tables.source_of(rows)} has no usable feature. Left out: {why}. "
-            "Name measures of speech with --features."
+            f"{tables.source_of(rows)} has no usable feature. If it is a manifest, run "
+            f"`speechnorms measure` on it first. Otherwise name measures with --features.{why}"
         )
     used = {name.rpartition(": ")[2] for name in values.columns}
     covariates = speakers.age_and_sex(rows).drop(columns=target, errors="ignore")

@@ -119,6 +119,10 @@ def _is_label(values: pd.Series, positive: np.ndarray, measured: bool) -> bool:
     return bool(not measured and apart and few and (values - codes).abs().max() <= 0.1)
 
 
+def by_reason(left_out: dict[str, str]) -> dict[str, list[str]]:
+    return {why: [c for c in left_out if left_out[c] == why] for why in left_out.values()}
+
+
 def no_measures(names: Iterable[str]) -> list[str]:
     """Those that would be left out for their names, had the user not asked for them."""
     return [name for name in names if group_of(name) == "quality" or _by_name(name)]

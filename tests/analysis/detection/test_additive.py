@@ -111,4 +111,4 @@ def test_an_explanation_adds_up():
     rows = [list(row.stripped_strings) for row in page.select("tr")]
     assert rows[2] == ["<f11>", "missing, imputed", "−2.00"]
     assert rows[-2] == ["2 other features", "+0.20"]
-    assert rows[-1] == ["Sum: odds", "0.00", "probability 0.50"]  # 0.9 + 1.1 - 2
+    assert rows[-1] == ["Sum: odds", "0.00", "score 0.50"]  # 0.9 + 1.1 - 2
