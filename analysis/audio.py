@@ -32,11 +32,19 @@ class Recording:
 def read_audio(path: Location | Fetched | str) -> Recording:
     """Decode WAV, FLAC, MP3, Ogg, M4A or WebM at its own rate, as mono.
 
-    A file that is cut short is an AudioError: its timing would pass for the speaker's.
+    Parameters
+    ----------
+    path
+        A file of up to an hour, on a disk or at `s3://`.
+
+    Returns
+    -------
+    Its `samples` and `rate_hz`, as the functions that check or measure one take need them. A file
+    that is cut short is an AudioError: its timing would pass for the speaker's.
     """
     try:
         with (
-            (locate(path) if isinstance(path, str) else path).open("rb") as file,
+            (path if isinstance(path, Fetched) else locate(path)).open("rb") as file,
             av.open(
                 file,
                 "r",
@@ -57,6 +65,20 @@ def read_audio(path: Location | Fetched | str) -> Recording:
         raise AudioError(f"not readable as audio ({cause}); save it again as WAV or FLAC") from None
     except OSError as error:
         raise AudioError(f"the file cannot be opened ({error.strerror})") from None
+
+
+def check_samples(samples: np.ndarray) -> None:
+    """Refuse a caller's array that would be measured wrongly: channels, or integers."""
+    if not isinstance(samples, np.ndarray):
+        found = f"a {type(samples).__name__}"
+    elif samples.ndim != 1 or samples.dtype.kind != "f":
+        found = f"{samples.dtype} of shape {samples.shape}"
+    else:
+        return
+    raise AudioError(
+        f"The samples are {found}, expected a flat array of floats from -1 to 1. "
+        "speechnorms.analysis.audio.read_audio gives a file's samples in that form."
+    )
 
 
 def _decode(container: av.container.InputContainer) -> Recording:

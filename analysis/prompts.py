@@ -1,10 +1,27 @@
 """What a speaker was asked to do, as far as checks and measures need to know."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal, get_args
 
+from speechnorms.analysis.choices import check_choice
+
 Kind = Literal["vowel", "ddk", "repetition", "sequence", "reading", "spontaneous"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
+
+# What CHAT files and people write in place of a language's BCP 47 code.
+_LANGUAGE_NAMES = {
+    "de": "deu ger german",
+    "en": "eng english",
+    "es": "spa spanish",
+    "fr": "fra fre french",
+    "it": "ita italian",
+    "ja": "jpn japanese",
+    "nl": "nld dut dutch",
+    "pt": "por portuguese",
+    "zh": "zho chi cmn chinese mandarin",
+}
+_LANGUAGE_CODES = {name: code for code, names in _LANGUAGE_NAMES.items() for name in names.split()}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -13,6 +30,15 @@ class Prompt:
     text: str = ""  # the word, syllables, sequence or passage asked for; empty if unknown
     repeats: int = 5  # how often a repetition task asks for its word
     language: str = "en"  # a BCP 47 tag such as "en" or "pt-BR"
+
+    def __post_init__(self) -> None:
+        check_choice("kind", self.kind, KINDS)
+
+
+def language_code(language: str) -> str:
+    """The bare code: pt for pt-BR, por or Portuguese."""
+    code = re.split("[-_]", language.strip().lower())[0]
+    return _LANGUAGE_CODES.get(code, code)
 
 
 # Van Riper's Grandfather Passage and two sentences of Fairbanks's Rainbow Passage, as in CLAC.

@@ -2,14 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from speechnorms.analysis.audio import RATE_HZ, resample
+from speechnorms.analysis.choices import PRESETS, Preset, check_choice
 from speechnorms.analysis.sound.filters import high_pass, neighbours
-
-Preset = Literal["adaptive", "clac"]
 
 STEP_S = 0.01
 MIN_PAUSE_S = 0.2  # shorter silences are the closures of stop consonants
@@ -44,6 +43,7 @@ def speech_segments(
     and a segment has no maximum length. It goes by level: a cough or a bark counts as speech.
     `clac` is auditok at the fixed 65 dB of the CLAC corpus, which depends on the microphone.
     """
+    check_choice("segmenter", preset, PRESETS)
     samples = resample(samples, rate_hz)
     if len(samples) < _CLICK_STEPS * _STEP or np.ptp(samples) == 0:
         return []

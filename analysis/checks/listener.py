@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from speechnorms.analysis.audio import RATE_HZ
+from speechnorms.analysis.audio import RATE_HZ, check_samples
 from speechnorms.analysis.checks import ddk, quality, reading, repetition, spontaneous, vowel
 from speechnorms.analysis.checks.sound import Sound, SoundStream
 from speechnorms.analysis.checks.verdict import Verdict
@@ -95,7 +95,18 @@ class Listener:
 def check_take(
     samples: np.ndarray, rate_hz: int, prompt: Prompt, recogniser: Recogniser | None
 ) -> Verdict:
-    """The verdict that a finished take would have got live, given all the time it needs."""
+    """The verdict that a finished take would have got live, given all the time it needs.
+
+    Parameters
+    ----------
+    samples, rate_hz
+        Mono audio, as `read_audio` gives it.
+    prompt
+        What was asked: one of `prompts.BUILT_IN`, or such as `Prompt(kind="vowel")`.
+    recogniser
+        Such as `WhisperRecogniser()`. With None, a take whose words matter is at best `pending`.
+    """
+    check_samples(samples)
     listener = Listener(prompt, rate_hz, recogniser)
     for start in range(0, len(samples), 10 * rate_hz):  # in parts, to need no copy of a long take
         listener.feed(samples[start : start + 10 * rate_hz])

@@ -12,7 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 from anyascii import anyascii
-from unicode_rbnf import RbnfEngine
+
+from speechnorms.analysis.language.words import number_speller
+from speechnorms.analysis.prompts import language_code
 
 _RESPELLINGS = (("ph", "f"), ("y", "i"), ("c(?=[ei])", "s"), ("[cq]", "k"), ("x", "ks"))
 _SOUND_ALIKE = ("aeiou", "bp", "dt", "gk", "fvw", "bv", "bf", "fp", "sz", "gj", "mn", "lr", "uw")
@@ -51,15 +53,10 @@ def letters(text: str, language: str, *, expecting: str = "") -> str:
 
 
 def _spelled(number: int, language: str) -> str:
-    engine = _speller(language.replace("_", "-").partition("-")[0].lower())
-    return engine.format_number(number).text
-
-
-@cache
-def _speller(language: str) -> RbnfEngine:
     # Without rules for the language, digits at least still equal digits.
-    known = language in RbnfEngine.get_supported_languages()
-    return RbnfEngine.for_language(language if known else "en")
+    speller = number_speller(language_code(language)) or number_speller("en")
+    assert speller is not None
+    return speller.format_number(number).text
 
 
 def match(expected: str, heard: str) -> Match:

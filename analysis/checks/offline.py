@@ -1,9 +1,10 @@
 """The live check, run over a corpus."""
 
 import logging
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
-import joblib
 import pandas as pd
 
 from speechnorms.analysis.audio import read_audio
@@ -13,7 +14,8 @@ from speechnorms.analysis.errors import AudioError
 from speechnorms.analysis.files.locations import at_hand
 from speechnorms.analysis.files.outputs import check_outputs, write_together
 from speechnorms.analysis.files.whole import sha256_of
-from speechnorms.analysis.progress import counted
+from speechnorms.analysis.jobs.dispatch import Workforce
+from speechnorms.analysis.progress import counted, working
 from speechnorms.analysis.transcribe import Recogniser, RecogniserError, WhisperRecogniser
 from speechnorms.analysis.transcribe.whisper import DEFAULT_MODEL
 
@@ -45,22 +47,25 @@ def check_corpus(
 
     Returns
     -------
-    `COLUMNS`, a row for each of the manifest's. Beside a verdict's reasons there are
-    `unreadable` (not accepted) and `pending` (accepted, but the recogniser failed).
+    `path`, `accepted`, `reason`, `advice` and `flags`, for each row of the manifest. Beside a
+    verdict's reasons there are `unreadable` (not accepted) and `pending` (accepted, but the
+    recogniser failed).
     """
     corpus = corpus if isinstance(corpus, Corpus) else read_corpus(corpus)
     if out is not None:
         check_outputs(Path(out), "check", corpus.manifest)
-    jobs = min(jobs or joblib.cpu_count(), len(corpus.entries))
-    recogniser = _recogniser(corpus, model, jobs)
+    jobs = min(Workforce(jobs=jobs).n_cores, len(corpus.entries))
+    check_row = partial(_row, recogniser=_recogniser(corpus, model, jobs))
 
     # Threads share one copy of the model, which does its work outside the interpreter's lock.
-    pool = joblib.Parallel(jobs, backend="threading", return_as="generator")
-    results = pool(joblib.delayed(_row)(entry, recogniser) for entry in corpus.entries)
-    rows = list(counted(results, "Checking", unit="take", total=len(corpus.entries)))
-    table = pd.DataFrame(rows, columns=[*COLUMNS[1:], "sha256"]).assign(
-        path=list(corpus.rows["path"])
-    )
+    pool = ThreadPoolExecutor(jobs)
+    try:
+        results = pool.map(check_row, corpus.entries)
+        rows = list(counted(results, "Checking", unit="take", total=len(corpus.entries)))
+    finally:  # Ctrl-C waits for the takes in hand: leaving a thread in the model aborts Python
+        pool.shutdown(cancel_futures=True)
+    table = pd.DataFrame(rows, columns=[*COLUMNS[1:], "sha256"])
+    table["path"] = list(corpus.rows["path"])
 
     if out is not None:
         provenance = corpus.provenance("check", {"model": model}, table["sha256"])
@@ -73,7 +78,8 @@ def _recogniser(corpus: Corpus, model: str, jobs: int) -> Recogniser | None:
         return None
     recogniser = WhisperRecogniser(model, jobs)
     try:
-        recogniser.warm_up()
+        with working("Loading the speech model"):
+            recogniser.warm_up()
     except RecogniserError as error:
         _log.warning("Only the sound is checked. %s", error)
         return None

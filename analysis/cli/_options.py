@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from speechnorms.analysis.files.s3 import SCHEME
+from speechnorms.analysis.transcripts.transcript import DEFAULT_MODEL
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -49,7 +50,7 @@ norms_folder = click.option(
 )
 task = click.option("--task", metavar="NAME", help="The norms' name for the takes' task.")
 jobs = click.option(
-    "--jobs", type=click.IntRange(min=1), metavar="N", help="Processes. By default, one a core."
+    "--jobs", type=click.IntRange(min=1), metavar="N", help="Cores to use. By default, all."
 )
 cluster = click.option(
     "--cluster", metavar="ADDRESS", help="A Dask scheduler to work on, such as tcp://host:8786."
@@ -57,7 +58,7 @@ cluster = click.option(
 model = click.option(
     "--model",
     metavar="NAME",
-    help="The Whisper model for takes without a transcript.  [default: openai/whisper-small]",
+    help=f"The Whisper model for takes without a transcript.  [default: {DEFAULT_MODEL}]",
 )
 
 

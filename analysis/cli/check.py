@@ -4,20 +4,18 @@ from pathlib import Path
 
 import click
 
-from speechnorms.analysis.cli._options import PathOrS3, table_output
+from speechnorms.analysis.cli import _options
 
 
 @click.command("check")
-@click.argument("corpus", type=PathOrS3())
-@table_output
+@click.argument("corpus", type=_options.PathOrS3())
+@_options.table_output
 @click.option(
     "--model",
     metavar="NAME",
-    help="A Whisper model's hub name or CTranslate2 folder. By default, the live check's.",
+    help="A Whisper model's hub name or CTranslate2 folder.  [default: openai/whisper-tiny]",
 )
-@click.option(
-    "--jobs", type=click.IntRange(min=1), metavar="N", help="Takes at once. By default, one a core."
-)
+@_options.jobs
 def command(corpus: Path | str, out: Path, model: str | None, jobs: int | None) -> None:
     """Check whether each recording in CORPUS does its task.
 

@@ -1,11 +1,11 @@
-"""`speechnorms draw`"""
+"""`speechnorms draw`."""
 
 from pathlib import Path
 
 import click
 
 from speechnorms.analysis.cli._options import PathOrS3
-from speechnorms.analysis.prompts import KINDS, Kind, Prompt
+from speechnorms.analysis.prompts import KINDS, Kind
 
 
 @click.command("draw")
@@ -31,5 +31,5 @@ def command(audio: Path | str, out: Path, kind: Kind) -> None:
     """
     from speechnorms.analysis.reports.take import draw_take
 
-    draw_take(audio, out, Prompt(kind=kind))
-    click.echo(f"Wrote {out}")
+    draw_take(audio, out, kind)
+    click.echo(f"Wrote {out}.")

@@ -1,16 +1,19 @@
 """`speechnorms measure`."""
 
+from collections import Counter
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from speechnorms.analysis.choices import PRESETS, Preset
 from speechnorms.analysis.cli import _options
 from speechnorms.analysis.features.catalogue import CATALOGUE, GROUPS
 from speechnorms.analysis.language.options import EMBEDDING_UNITS, LanguageOptions
 
 if TYPE_CHECKING:
-    from speechnorms.analysis.segments import Preset
+    import pandas as pd
 
 
 @click.command("measure")
@@ -26,7 +29,7 @@ if TYPE_CHECKING:
 @_options.cluster
 @click.option(
     "--segmenter",
-    type=click.Choice(["adaptive", "clac"]),
+    type=click.Choice(PRESETS),
     default="adaptive",
     show_default=True,
     help="How pauses are found. clac is CLAC's fixed 65 dB, which depends on the microphone.",
@@ -64,7 +67,7 @@ def command(
     groups: list[str] | None,
     jobs: int | None,
     cluster: str | None,
-    segmenter: "Preset",
+    segmenter: Preset,
     model: str | None,
     **language: Any,
 ) -> None:
@@ -85,8 +88,21 @@ def command(
         model=model,
         language_options=LanguageOptions(**language),
     )
-    empty = table[table.filter(items=list(CATALOGUE)).isna().all(axis=1)]
-    click.echo(f"Measured {len(table) - len(empty)} of {len(table)} recordings into {out}.")
+    _summarise(table, out)
+
+
+def _summarise(table: "pd.DataFrame", out: Path) -> None:
+    from speechnorms.analysis.features.running.rows import reasons_in
+
+    is_empty = table.filter(items=list(CATALOGUE)).isna().all(axis=1)
+    click.echo(f"Measured {(~is_empty).sum()} of {len(table)} recordings into {out}.")
     if n_reused := table.attrs["n_reused"]:
         click.echo(f"{n_reused} of them were saved from an earlier run.")
-    _options.echo_failures(empty, "missing")
+    reasons = table["missing"].map(cache(reasons_in))
+    _options.echo_failures(table[is_empty & reasons.map(bool)], "missing")
+    if gaps := Counter(reason for row in reasons[~is_empty] for reason in row).most_common(3):
+        click.echo("The commonest gaps (the column named missing has all):")
+    for (names, why), count in gaps:
+        first, *others = names
+        what = f"{first} and {len(others)} more" if others else first
+        click.echo(f"  {what}, in {count} of them: {why}")

@@ -1,25 +1,30 @@
-"""`speechnorms textgrids`"""
+"""`speechnorms textgrids`."""
 
 from pathlib import Path
 
 import click
 
-from speechnorms.analysis.cli._options import PathOrS3, folder_output
+from speechnorms.analysis.cli import _options
 
 
 @click.command("textgrids")
-@click.argument("corpus", type=PathOrS3())
-@folder_output("folder", "The corpus's own folder puts each beside its audio.")
-@click.option(
-    "--jobs", type=click.IntRange(min=1), metavar="N", help="Processes. By default, one a core."
-)
+@click.argument("corpus", type=_options.PathOrS3())
+@_options.folder_output("folder", "The corpus's own folder puts each beside its audio.")
+@_options.jobs
 def command(corpus: Path | str, folder: Path, jobs: int | None) -> None:
-    """Write each take's segments and syllables as a Praat TextGrid."""
+    """Write each take's segments and syllables as a Praat TextGrid.
+
+    CORPUS is a manifest, or a folder with manifest.csv. No TextGrid is ever overwritten.
+    """
     from speechnorms.analysis.reports.textgrids import write_textgrids
 
     done = write_textgrids(corpus, folder, jobs=jobs)
     click.echo(f"TextGrids written to {folder}: {len(done.written)}.")
     if done.kept:
         click.echo(f"Already there, and left as they are: {len(done.kept)}.")
-    for problem in done.problems:
+    for problem in done.problems[:5]:
         click.echo(f"  {problem}", err=True)
+    if len(done.problems) > 5:
+        click.echo(f"  and {len(done.problems) - 5} more.", err=True)
+    if not (done.written or done.kept):
+        raise SystemExit(1)

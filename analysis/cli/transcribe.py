@@ -32,3 +32,7 @@ def command(
     _options.echo_failures(failed, "transcript_missing")
     if len(failed) and sources.empty:
         raise SystemExit(1)
+    if sources.empty:
+        click.echo("Only spontaneous, reading and sequence tasks are transcribed.")
+    else:
+        click.echo(f"Correct them there if you wish, then give {out} to `speechnorms measure`.")

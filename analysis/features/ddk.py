@@ -41,7 +41,7 @@ def measure(take: Take) -> Measured:
 def _slowing_pct(times_s: np.ndarray) -> float | str:
     """Any three syllables hold one pa, ta and ka, and medians are not swayed by a breath."""
     if len(times_s) < _MIN_TREND_SYLLABLES:
-        return "too few syllables for a trend"
+        return f"a trend needs {_MIN_TREND_SYLLABLES} syllables"
     cycles_s = times_s[3:] - times_s[:-3]
     third = len(cycles_s) // 3
     return float(100 * (np.median(cycles_s[-third:]) / np.median(cycles_s[:third]) - 1))

@@ -10,6 +10,7 @@ from scipy import fft
 
 from speechnorms.analysis.audio import RATE_HZ
 from speechnorms.analysis.features.acoustics.bandwidth import bandwidth_hz
+from speechnorms.analysis.features.acoustics.phonation import UNVOICED
 from speechnorms.analysis.features.acoustics.syllables import syllables_s
 from speechnorms.analysis.features.acoustics.voiced_frames import voiced_frames
 from speechnorms.analysis.features.catalogue.formants import FEATURES
@@ -39,14 +40,14 @@ def formant_features(
 def measure(take: Take) -> Measured:
     excerpt = take.excerpt
     if excerpt is None or not excerpt.f0_hz.any():
-        unvoiced = "no stable voicing found" if take.prompt.kind == "vowel" else "no voicing found"
-        reason = unvoiced if take.segments else NO_SPEECH
+        why = take.excerpt_or_reason
+        reason = (why if isinstance(why, str) else UNVOICED) if take.segments else NO_SPEECH
         return Measured(missing={feature.name: reason for feature in FEATURES})
     frames = take.once(voiced_frames)
     # A creaky voice has no pitch to go by, but its syllables still mark its vowels.
     times_s = take.once(syllables_s) if isinstance(frames, str) else excerpt.times_s[frames]
     if not len(times_s):
-        return Measured(missing={feature.name: "no voicing found" for feature in FEATURES})
+        return Measured(missing={feature.name: UNVOICED for feature in FEATURES})
     voiced_s = times_s - excerpt.stretch.start_s
     # Neighbouring windows overlap by four fifths, so a third of many frames tell as much.
     enough = 50 if take.prompt.kind == "vowel" else 200
@@ -60,9 +61,10 @@ def measure(take: Take) -> Measured:
         names = f"f{number}_mean_hz", f"f{number}_median_hz"
         found_hz = track_hz[np.isfinite(track_hz)]
         if band_hz < reach * ceiling_hz:
-            results |= dict.fromkeys(names, f"the recording reaches only {band_hz:.0f} Hz")
+            reason = f"the recording reaches only {band_hz:.0f} Hz, too low for this formant"
+            results |= dict.fromkeys(names, reason)
         elif len(found_hz) < len(track_hz) / 2:
-            results |= dict.fromkeys(names, "not found in most voiced frames")
+            results |= dict.fromkeys(names, "this formant is not clear in most of the voiced sound")
         else:
             results |= zip(names, (float(found_hz.mean()), float(np.median(found_hz))), strict=True)
     return Measured.of(results, excerpt.stretch)

@@ -5,6 +5,7 @@ from scipy import ndimage
 
 from speechnorms.analysis.audio import RATE_HZ, Recording
 from speechnorms.analysis.features.acoustics.bandwidth import bandwidth_hz
+from speechnorms.analysis.features.acoustics.phonation import UNVOICED
 from speechnorms.analysis.features.acoustics.tracks import speech_steps, take_levels_db
 from speechnorms.analysis.features.catalogue.quality import FEATURES
 from speechnorms.analysis.features.take import NO_SPEECH, Measured, Take
@@ -62,10 +63,10 @@ def _snr_db(take: Take) -> float | str:
             taken[start:stop] = True
     background = power[~ndimage.maximum_filter1d(taken, 2 * _MARGIN_STEPS + 1)]
     if len(background) < _MIN_BACKGROUND_STEPS:
-        return "too little background around the speech"
+        return "too little quiet around the speech to measure the noise in"
     background = background[background > speech_power * 10 ** (-_DIGITAL_SILENCE_DB / 10)]
     if len(background) < _MIN_BACKGROUND_STEPS:
-        return "the background is digital silence"
+        return "the background is digital silence, as after noise suppression or editing"
     noise_power = np.median(background)  # a breath or a click is not the room
     if speech_power <= noise_power:
         return NO_SPEECH
@@ -102,7 +103,7 @@ def _dropouts_s(recording: Recording) -> np.ndarray:
 
 def _fade_db(take: Take) -> float | str:
     if not take.phonation.f0_hz.any():
-        return "no voicing found"
+        return UNVOICED
     samples = take.samples[: _FADE_SEARCH_S * RATE_HZ]
     samples = samples - samples.mean()
     return fade_db(total_db(band_levels_db(samples)), voicing_of(samples))

@@ -4,20 +4,18 @@ import math
 
 import numpy as np
 
-from speechnorms.analysis.audio import RATE_HZ, Recording
+from speechnorms.analysis.audio import RATE_HZ
 from speechnorms.analysis.features.acoustics.self_distance import self_distance
 from speechnorms.analysis.features.catalogue.repetition import FEATURES
 from speechnorms.analysis.features.take import NO_SPEECH, Measured, Take
-from speechnorms.analysis.prompts import Prompt
 from speechnorms.analysis.sound.repeats import MAX_TAKE_S, Repetitions, find_repetitions
 
-_TOO_FEW = "too few repetitions"
+_TOO_FEW = "too few repetitions to compare"
 
 
 def repetition_features(samples: np.ndarray, rate_hz: int = RATE_HZ, *, word: str = "") -> Measured:
     """Of mono audio in which one `word` is said several times, with or without pauses."""
-    recording = Recording(samples=samples, rate_hz=rate_hz)
-    return measure(Take(recording=recording, prompt=Prompt(kind="repetition", text=word)))
+    return measure(Take.of(samples, rate_hz, "repetition", text=word))
 
 
 def repetitions(take: Take) -> Repetitions:
@@ -60,8 +58,8 @@ def _of_the_profile(samples: np.ndarray) -> dict[str, float | str]:
     harmonic = ("repetition_harmonic_frequency_hz", "repetition_harmonic_amplitude_db")
     found = self_distance(samples)
     if found is None:
-        return dict.fromkeys(minimum + harmonic, "too short or too long for a diagonal profile")
-    results: dict[str, float | str] = dict.fromkeys(minimum + harmonic, "the profile is too smooth")
+        return dict.fromkeys(minimum + harmonic, f"needs 0.2 to {MAX_TAKE_S} s of speech")
+    results: dict[str, float | str] = dict.fromkeys(minimum + harmonic, "no even rhythm was found")
     results.update(zip(minimum, found.deepest_minimum() or (), strict=False))
     results.update(zip(harmonic, found.largest_harmonic() or (), strict=False))
     return results

@@ -3,10 +3,10 @@
 import numpy as np
 
 from speechnorms.analysis.audio import RATE_HZ
+from speechnorms.analysis.choices import Preset
 from speechnorms.analysis.features.acoustics.syllables import syllables_s
 from speechnorms.analysis.features.catalogue.rhythm import FEATURES
 from speechnorms.analysis.features.take import NO_SPEECH, Measured, Take
-from speechnorms.analysis.segments import Preset
 
 
 def rhythm_features(

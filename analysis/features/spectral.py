@@ -35,7 +35,7 @@ _SPARSE_STEPS = 4  # the windows are so long that closer frames would say the sa
 _LEAST_FRAMES = 50
 _STRONG_DB = 15  # under the stressed vowels
 _COORDINATED_MFCCS = slice(1, 7)
-_UNVOICED = "no voicing found"
+_TOO_BRIEF = "the vowel has a pitch for under half a second"
 
 
 def spectral_features(samples: np.ndarray, rate_hz: int = RATE_HZ, *, kind: Kind) -> Measured:
@@ -48,7 +48,7 @@ def measure(take: Take) -> Measured:
     is_vowel = take.prompt.kind == "vowel"
     stretch = _vowel_stretch(take) if is_vowel else take.speech_span
     if stretch is None:
-        return Measured(missing=dict.fromkeys(names, _UNVOICED if is_vowel else NO_SPEECH))
+        return Measured(missing=dict.fromkeys(names, _TOO_BRIEF if is_vowel else NO_SPEECH))
     if is_vowel:
         steps = np.arange(round(stretch.start_s / STEP_S), round(stretch.end_s / STEP_S))
         strong = steps[5:-5]  # so that each window lies within the stretch
@@ -60,7 +60,7 @@ def measure(take: Take) -> Measured:
 
     def beyond(needed_hz: int) -> str:
         lacks = take.once(bandwidth_hz) < needed_hz
-        return f"the recording's bandwidth is under {needed_hz} Hz" if lacks else ""
+        return f"needs sound up to {needed_hz} Hz, which the recording lacks" if lacks else ""
 
     samples = take.samples
     telephone = beyond(_TELEPHONE_BAND_HZ) or cpps_db(samples, times_s, _TELEPHONE_BAND_HZ)
@@ -112,6 +112,6 @@ def _mfcc_measures(samples: np.ndarray, steps: np.ndarray) -> dict[str, float | 
     results = {name: moments(rows[:, n])[0] for n, name in enumerate(MFCC_MEANS, start=1)}
     if len(rows) < coordination.WINDOW_STEPS:
         needed_s = coordination.WINDOW_STEPS * STEP_S
-        return results | dict.fromkeys(COORDINATION, f"under {needed_s:g} s of speech")
+        return results | dict.fromkeys(COORDINATION, f"needs {needed_s:g} s of speech")
     thirds = coordination.log_eigenvalues(rows[:, _COORDINATED_MFCCS]).reshape(3, -1).mean(axis=1)
     return results | dict(zip(COORDINATION, thirds.tolist(), strict=True))

@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from speechnorms.analysis.audio import Recording, resample
+from speechnorms.analysis.audio import Recording, check_samples, resample
+from speechnorms.analysis.choices import Preset
 from speechnorms.analysis.features.acoustics.phonation import (
     UNVOICED,
     Excerpt,
@@ -18,9 +19,11 @@ from speechnorms.analysis.features.acoustics.phonation import (
 )
 from speechnorms.analysis.features.measured import Measured as Measured
 from speechnorms.analysis.prompts import Kind, Prompt
-from speechnorms.analysis.segments import Preset, Segment, speech_segments
+from speechnorms.analysis.segments import Segment, speech_segments
 
 Shared = TypeVar("Shared")
+
+NO_SPEECH = "no speech stands out from the background"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -40,12 +43,18 @@ class Take:
         rate_hz: int,
         kind: Kind,
         *,
+        text: str = "",
         sex: str = "",
         segmenter: Preset = "adaptive",
     ) -> "Take":
         """From mono samples, full scale being 1."""
-        recording = Recording(samples=samples, rate_hz=rate_hz)
-        return cls(recording=recording, prompt=Prompt(kind=kind), sex=sex, segmenter=segmenter)
+        check_samples(samples)
+        return cls(
+            recording=Recording(samples=samples, rate_hz=rate_hz),
+            prompt=Prompt(kind=kind, text=text),
+            sex="male" if sex.lower() in ("m", "male") else sex,
+            segmenter=segmenter,
+        )
 
     def once(self, analysis: Callable[["Take"], Shared]) -> Shared:
         """`analysis(self)`, computed only for the first group that asks."""
@@ -83,6 +92,3 @@ class Take:
     def speech_span(self) -> Segment | None:
         """From the first speech to the last."""
         return Segment(self.segments[0].start_s, self.segments[-1].end_s) if self.segments else None
-
-
-NO_SPEECH = "no speech stands out from the background"

@@ -6,9 +6,9 @@ from itertools import pairwise
 import numpy as np
 
 from speechnorms.analysis.audio import RATE_HZ
+from speechnorms.analysis.choices import Preset
 from speechnorms.analysis.features.catalogue.timing import FEATURES
 from speechnorms.analysis.features.take import NO_SPEECH, Measured, Take
-from speechnorms.analysis.segments import Preset
 
 
 def timing_features(
@@ -31,8 +31,8 @@ def measure(take: Take) -> Measured:
             "pause_count": len(pauses_s),
             "pause_time_s": sum(pauses_s),
             "pause_proportion": sum(pauses_s) / span.duration_s,
-            "pause_mean_s": statistics.fmean(pauses_s) if pauses_s else "too few pauses",
-            "pause_sd_s": statistics.stdev(pauses_s) if len(pauses_s) > 1 else "too few pauses",
+            "pause_mean_s": statistics.fmean(pauses_s) if pauses_s else "the speech has no pause",
+            "pause_sd_s": statistics.stdev(pauses_s) if len(pauses_s) > 1 else "needs two pauses",
             "pauses_per_min": 60 * len(pauses_s) / span.duration_s,
         }
     )

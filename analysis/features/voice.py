@@ -72,7 +72,7 @@ def _from_pitch(excerpt: phonation.Excerpt, frames: np.ndarray) -> dict[str, flo
         **_shimmers(sound, pulses),
     }
     return {
-        name: "too few regular periods" if math.isnan(value) else value
+        name: "too few regular voice cycles in a row to compare" if math.isnan(value) else value
         for name, value in values.items()
     }
 

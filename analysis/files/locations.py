@@ -1,10 +1,12 @@
 """Where an input is: on a disk, in S3, or fetched into memory."""
 
 import errno
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
+from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.analysis.files.s3 import SCHEME, S3Path, named_stream
 
 Location = Path | S3Path
@@ -12,9 +14,14 @@ MAX_FETCHED_MB = 2000  # an hour of 24-bit stereo at 48 kHz is 1,037
 
 
 def locate(given: Location | str) -> Location:
-    if isinstance(given, str):
-        return S3Path.of(given) if given.lower().startswith(SCHEME) else Path(given)
-    return given
+    if isinstance(given, Location):
+        return given
+    if not isinstance(given, str | os.PathLike):
+        raise SpeechnormsError(
+            f"A path is needed here, and this is a {type(given).__name__}. "
+            "Save it as a file, and give that file's path."
+        )
+    return S3Path.of(given) if str(given).lower().startswith(SCHEME) else Path(given)
 
 
 @dataclass(frozen=True)

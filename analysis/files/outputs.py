@@ -27,14 +27,14 @@ def check_outputs(
 
 def check_files(paths: list[Path], command: str, source: Location | None = None) -> None:
     """The same, for outputs of any kind."""
-    _check_writable(paths[0])
+    check_writable(paths[0])
     _guard(paths, command, source)
 
 
 def check_table_destination(out: Path, *, what: str, columns: Collection[str]) -> None:
     """For a table that has no provenance. An earlier one is known by having `columns`."""
     _check_csv(out, example=what)
-    _check_writable(out)
+    check_writable(out)
     try:
         ours = not out.exists() or not out.stat().st_size or {*columns} <= {*tables.read_table(out)}
     except TableError:
@@ -50,7 +50,7 @@ def _check_csv(out: Path, example: str) -> None:
         raise SpeechnormsError(f"{out} is not a CSV file. Name one, such as {example}.csv.")
 
 
-def _check_writable(out: Path) -> None:
+def check_writable(out: Path) -> None:
     try:
         outermost_new = [out, *absent_folders(out.parent)][-1]
         tempfile.TemporaryFile(dir=outermost_new.parent).close()

@@ -2,14 +2,13 @@
 
 import hashlib
 import secrets
-import signal
-import threading
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.analysis.files.locations import Fetched, Location
+from speechnorms.analysis.interrupts import ctrl_c_held
 
 
 @contextmanager
@@ -34,7 +33,7 @@ def replacing_together(paths: list[Path], removed: Iterable[Path] = ()) -> Itera
             tidying.enter_context(folder_if_used(path.parent))
             tidying.callback(scratch.unlink, missing_ok=True)
         yield scratches
-        with _ctrl_c_held():
+        with ctrl_c_held():
             # The old all leave before the new come, so not even a killed process mixes the two.
             old = {path: _scratch_for(path) for path in [*removed, *paths[::-1]] if path.is_file()}
             _rename_all([*old.items(), *zip(scratches, paths, strict=True)])
@@ -77,22 +76,6 @@ def _rename_all(moves: list[tuple[Path, Path]]) -> None:
             source.replace(target)
             undoing.callback(target.replace, source)
         undoing.pop_all()
-
-
-@contextmanager
-def _ctrl_c_held() -> Iterator[None]:
-    """Ctrl-C takes effect after the block. It never interrupts another thread than the main one."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    held = []
-    handler = signal.signal(signal.SIGINT, lambda number, _frame: held.append(number))
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, handler)
-        if held:
-            signal.raise_signal(signal.SIGINT)
 
 
 def sha256_if_readable(path: Path | Fetched) -> str:

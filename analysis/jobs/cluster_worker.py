@@ -30,9 +30,9 @@ _thread = threading.local()
 def check(expected: dict[str, str]) -> None:
     found = installation()
     differences = [
-        f"{name} {found.get(name)} and not {version}"
+        f"{name} {found[name]} and not {version}"
         for name, version in expected.items()
-        if found.get(name) != version
+        if found.get(name, version) != version  # a group that needs an absent one will say so
     ]
     if differences:
         raise OtherInstallation(f"{socket.gethostname()} has {', '.join(differences)}")

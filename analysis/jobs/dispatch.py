@@ -30,13 +30,19 @@ class Workforce:
     def __post_init__(self) -> None:
         if self.cluster is not None and self.jobs is not None:
             raise SpeechnormsError("A cluster uses all of its workers. Give --jobs or --cluster.")
+        if self.jobs is not None and self.jobs < 1:
+            raise SpeechnormsError(f"jobs is {self.jobs}. Give 1 or more, or None for every core.")
+
+    @property
+    def n_cores(self) -> int:
+        return self.jobs or joblib.cpu_count()
 
     def run(
         self, function: Callable[[_Job], Answer], jobs: Iterable[tuple[Key, _Job]], at_most: int
     ) -> Generator[tuple[Key, Answer | None], None, None]:
         """Each key with its answer, or None after a crash. `at_most` bounds local processes."""
         if self.cluster is None:
-            yield from in_workers(function, jobs, min(self.jobs or joblib.cpu_count(), at_most))
+            yield from in_workers(function, jobs, min(self.n_cores, at_most))
             return
         from speechnorms.analysis.jobs.cluster import on_cluster
 

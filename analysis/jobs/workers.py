@@ -1,12 +1,17 @@
 """Running jobs in other processes, where one that crashes costs only itself."""
 
+import signal
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from concurrent.futures.process import BrokenProcessPool
 from itertools import chain, islice
+from multiprocessing import resource_tracker
 from typing import TypeVar
 
 from joblib.externals.loky import ProcessPoolExecutor, process_executor
+
+from speechnorms.analysis.interrupts import ctrl_c_held
 
 Key = TypeVar("Key")
 Job = TypeVar("Job")
@@ -37,10 +42,13 @@ def in_workers(
 
 
 def process_pool(n_workers: int) -> ProcessPoolExecutor:
+    if sys.platform != "win32":  # starting this lets Ctrl-C through again, so it starts first
+        resource_tracker.ensure_running()
     return ProcessPoolExecutor(n_workers, timeout=_IDLE_S, env=_ONE_THREAD, initializer=_prepare)
 
 
 def _prepare() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the caller gets it too, and ends its workers
     # loky replaces a worker that grows by 300 MB, which is less than loading our models takes.
     process_executor._MAX_MEMORY_LEAK_SIZE = 4_000_000_000
 
@@ -57,7 +65,8 @@ def _until_crash(
         while True:
             for key, job in islice(jobs, 0 if suspects else 2 * n_workers - len(running)):
                 try:
-                    running[pool.submit(function, job)] = (key, job)
+                    with ctrl_c_held():  # a worker that is starting would print a traceback
+                        running[pool.submit(function, job)] = (key, job)
                 except BrokenProcessPool:
                     suspects.append((key, job))
             if not running:
@@ -69,4 +78,5 @@ def _until_crash(
                 else:
                     yield key, future.result()
     finally:
-        pool.shutdown(kill_workers=True)
+        with ctrl_c_held():
+            pool.shutdown(kill_workers=True)

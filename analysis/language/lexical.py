@@ -113,13 +113,15 @@ def _n_repeated(words: Sequence[str]) -> int:
 
 def _words_per_minute(text: Text) -> float | str:
     if not text.duration_s:
-        return "the length of the speech is unknown"
+        return "the length of the speech is unknown without a recording of it"
     return 60 * len(text.speech.words) / text.duration_s
 
 
 def _errors(text: Text) -> float | str:
     asked = plain_words(text.prompt.text, text.prompt.language)
-    return word_error_rate(text.speech.forms, asked) if asked else "the task's text is unknown"
+    if not asked:
+        return "what was to be said is unknown; give it in the manifest's column named text"
+    return word_error_rate(text.speech.forms, asked)
 
 
 def _fillers(speech: Speech) -> Results:
@@ -137,7 +139,7 @@ def _fillers(speech: Speech) -> Results:
 def _content(text: Text) -> Results:
     speech, units = text.speech, text.content_units
     if not units:
-        reason: str | None = "the task has no list of content units"
+        reason: str | None = "the manifest gives the task no list of content_units"
     else:
         reason = speech.obstacle(english_only=units[0].language == "en")
     found = [] if reason else mentioned(units, speech.forms, speech.language)

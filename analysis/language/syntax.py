@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from functools import cache
+from importlib.util import find_spec
 from itertools import accumulate
 from statistics import fmean
 from typing import Any
@@ -36,7 +37,12 @@ _IDEAS = ("verb", "adjective", "adverb", "preposition", "conjunction")
 
 
 def prepare(options: LanguageOptions) -> None:
-    _tagger()
+    """Without importing spaCy, which takes seconds and is needed only by the workers."""
+    download = f"python -m spacy download {MODEL}"
+    if not find_spec("spacy"):
+        raise SpeechnormsError(f"{needs_extra('The syntax group', 'syntax')} && {download}")
+    if not find_spec(MODEL):
+        raise SpeechnormsError(f"The syntax group needs spaCy's English model. Run: {download}")
 
 
 def measure(text: Text) -> Measured:
@@ -94,16 +100,7 @@ def _dependency_distances(parsed: Any) -> list[int]:
 
 @cache
 def _tagger() -> Any:
-    download = f"python -m spacy download {MODEL}"
-    try:
-        import spacy
-    except ImportError:
-        raise SpeechnormsError(
-            f"{needs_extra('The syntax group', 'syntax')} && {download}"
-        ) from None
-    try:
-        return spacy.load(MODEL, exclude=["ner", "lemmatizer", "senter"])
-    except OSError:
-        raise SpeechnormsError(
-            f"The syntax group needs spaCy's English model. Run: {download}"
-        ) from None
+    prepare(LanguageOptions())
+    import spacy
+
+    return spacy.load(MODEL, exclude=["ner", "lemmatizer", "senter"])

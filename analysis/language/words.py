@@ -10,6 +10,7 @@ import regex
 from unicode_rbnf import FormatPurpose, RbnfEngine
 
 from speechnorms.analysis.language.options import LanguageOptions
+from speechnorms.analysis.prompts import language_code
 
 MIN_WORDS = 5  # for any ratio of words
 CHUNK_WORDS = 14  # about a spoken sentence
@@ -27,7 +28,6 @@ FILLERS = {
         "pt": "hum+|ahn|hã|ãh|e+h+",
     }.items()
 }
-_LANGUAGE_NAMES = {"eng": "en", "english": "en", "deu": "de", "spa": "es", "fra": "fr"}
 _PLAIN_MARKS = str.maketrans("’‘ʼ`´‐‑", "'''''--", "\u00ad\u200b\ufeff")
 _NOTE = regex.compile(
     r"\[[^\[\]]*\]|<[^<>]*>|\{[^{}]*\}|\*\w[^*\n]{0,40}\*|\b(?i:xxx)\b"
@@ -91,8 +91,7 @@ class Speech:
 
 def read_speech(text: str, language: str, options: LanguageOptions) -> Speech:
     """Drops notes such as [laughs], spells numbers out, and parts words at hyphens."""
-    language = regex.split("[-_]", language.strip().lower())[0]
-    language = _LANGUAGE_NAMES.get(language, language)
+    language = language_code(language)
     text = _NOTE.sub(" ", unicodedata.normalize("NFKC", text.translate(_PLAIN_MARKS)))
     text = regex.sub(r"(?<=\w)[()](?=\w)", "", text).strip()  # (be)cause
     text = regex.sub(r"(?<=\d):00\b", "", text)  # nobody says the zeros of 4:00
@@ -153,7 +152,7 @@ def _spoken(word: str, language: str) -> list[str]:
     number = word[0].isdigit() and regex.fullmatch(
         r"([0-9]{1,12})(st|nd|rd|th)?", word.replace(",", "") if language == "en" else word
     )
-    if not number or not (speller := _speller(language)):
+    if not number or not (speller := number_speller(language)):
         return [word]
     if number[2] and language == "en":
         spelled = speller.format_number(int(number[1]), ruleset_names=["spellout-ordinal"])
@@ -165,6 +164,6 @@ def _spoken(word: str, language: str) -> list[str]:
 
 
 @cache
-def _speller(language: str) -> RbnfEngine | None:
+def number_speller(language: str) -> RbnfEngine | None:
     known = language in RbnfEngine.get_supported_languages()
     return RbnfEngine.for_language(language) if known else None

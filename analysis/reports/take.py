@@ -11,8 +11,9 @@ from speechnorms.analysis.errors import AudioError, SpeechnormsError
 from speechnorms.analysis.features.acoustics.self_distance import self_distance
 from speechnorms.analysis.features.take import Take
 from speechnorms.analysis.files.locations import locate
-from speechnorms.analysis.files.whole import replacing
-from speechnorms.analysis.prompts import Prompt
+from speechnorms.analysis.files.whole import replacing_together
+from speechnorms.analysis.progress import working
+from speechnorms.analysis.prompts import Kind, Prompt
 from speechnorms.analysis.reports.landmarks import Landmarks, landmarks
 from speechnorms.analysis.segments import STEP_S
 
@@ -23,19 +24,31 @@ _MAKER_KEY = {".png": "Software", ".pdf": "Creator", ".svg": "Creator"}
 _MAKER = "speechnorms draw"
 
 
-def draw_take(audio: Path | str, out: Path | str, prompt: Prompt) -> None:
-    """Draw a recording as PNG, PDF or SVG. Overwrites only an earlier such drawing."""
+def draw_take(audio: Path | str, out: Path | str, prompt: Prompt | Kind) -> None:
+    """Draw a recording with the marks that its features are counted from.
+
+    Parameters
+    ----------
+    audio
+        The recording, on a disk or at `s3://`.
+    out
+        A PNG, PDF or SVG file. Only an earlier such drawing is overwritten.
+    prompt
+        The kind of task, such as "vowel", or the whole prompt.
+    """
+    prompt = prompt if isinstance(prompt, Prompt) else Prompt(kind=prompt)
     out = Path(out)
     if out.suffix.lower() not in _MAKER_KEY:
         raise SpeechnormsError(f"{out} must end in .png, .pdf or .svg.")
     if out.exists() and _MAKER.encode() not in out.read_bytes():
         raise SpeechnormsError(f"{out} exists and is not a drawing of a take. Name another file.")
-    try:
-        figure = take_figure(Take(recording=read_audio(audio), prompt=prompt))
-    except AudioError as error:
-        raise AudioError(f"{audio}: {error}.") from None
-    figure.suptitle(f"{locate(audio).name} ({prompt.kind})", x=0.01, ha="left", parse_math=False)
-    with replacing(out) as scratch:
+    with working("Drawing"), replacing_together([out]) as [scratch]:
+        try:
+            figure = take_figure(Take(recording=read_audio(audio), prompt=prompt))
+        except AudioError as error:
+            raise AudioError(f"{audio}: {error}.") from None
+        title = f"{locate(audio).name} ({prompt.kind})"
+        figure.suptitle(title, x=0.01, ha="left", parse_math=False)
         figure.savefig(scratch, dpi=130, metadata={_MAKER_KEY[out.suffix.lower()]: _MAKER})
 
 

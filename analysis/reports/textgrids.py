@@ -1,24 +1,33 @@
 """Segments, syllables and repetitions as Praat TextGrids."""
 
+import os
 import posixpath
+import tempfile
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path, PurePath, PurePosixPath
 
-import joblib
 import parselmouth
 from parselmouth.praat import call
 
 from speechnorms.analysis.audio import read_audio
-from speechnorms.analysis.corpus import Corpus, Entry, read_corpus
-from speechnorms.analysis.errors import AudioError
+from speechnorms.analysis.corpus import Corpus, read_corpus
+from speechnorms.analysis.errors import StorageError, TableError
 from speechnorms.analysis.features.take import Take
 from speechnorms.analysis.files.locations import Location
+from speechnorms.analysis.files.outputs import check_writable
 from speechnorms.analysis.files.whole import replacing
-from speechnorms.analysis.jobs.workers import in_workers
-from speechnorms.analysis.progress import counted
+from speechnorms.analysis.jobs.dispatch import CRASHED, AudioJob, Workforce, cause_of
+from speechnorms.analysis.progress import counted, working
+from speechnorms.analysis.prompts import Prompt
 from speechnorms.analysis.reports.landmarks import landmarks
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Job(AudioJob):
+    prompt: Prompt
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,25 +59,49 @@ def write_textgrids(
     *,
     jobs: int | None = None,
 ) -> TextGrids:
-    """Write a TextGrid for each recording, laid out as the audio is. Overwrites none."""
+    """Write a TextGrid for each recording, laid out as the audio is. Overwrites none.
+
+    Parameters
+    ----------
+    corpus, jobs
+        As for `measure_corpus`.
+    folder
+        Where they go. The corpus's own folder puts each beside its audio.
+
+    Returns
+    -------
+    The files that were `written`, those that were `kept`, and the recordings' `problems`.
+    """
     corpus = corpus if isinstance(corpus, Corpus) else read_corpus(corpus)
-    planned = dict(zip(_destinations(corpus, Path(folder)), corpus.entries, strict=True))
-    done = TextGrids(written=[], kept=[path for path in planned if path.exists()], problems=[])
-    todo = [(path, (entry, path)) for path, entry in planned.items() if not path.exists()]
-    answers = in_workers(_write, todo, min(jobs or joblib.cpu_count(), len(todo)))
-    for path, problem in counted(answers, "Segmenting", unit="take", total=len(todo)):
-        if problem == "":
-            done.written.append(path)
-        else:
-            done.problems.append(f"{planned[path].path}: {problem or 'it crashed the analysis'}")
+    entries = [entry for entry in corpus.entries if entry.has_audio]
+    if not entries:
+        raise TableError(f"{corpus.manifest} lists only transcripts. TextGrids need recordings.")
+    check_writable(Path(folder, "any.TextGrid"))
+    done, todo = TextGrids(written=[], kept=[], problems=[]), {}
+    with working("Looking for earlier TextGrids"):
+        paths = _destinations([e.path for e in entries], corpus.manifest.parent, Path(folder))
+        for path, entry in dict(zip(paths, entries, strict=True)).items():
+            if path.exists():
+                done.kept.append(path)
+            else:
+                todo[path] = _Job(path=entry.path, prompt=entry.prompt)
+    # Written here, since a worker that is stopped could leave half a file.
+    with closing(Workforce(jobs=jobs).run(_content, todo.items(), len(todo))) as answers:
+        for path, answer in counted(answers, "Segmenting", unit="take", total=len(todo)):
+            if isinstance(answer, bytes):
+                with replacing(path) as scratch:
+                    scratch.write_bytes(answer)
+                done.written.append(path)
+            else:
+                done.problems.append(f"{todo[path].path}: {answer or CRASHED}")
     return done
 
 
-def _destinations(corpus: Corpus, folder: Path) -> Iterator[Path]:
-    recordings = [_absolute(entry.path) for entry in corpus.entries]
+def _destinations(audio: list[Location], home: Location, folder: Path) -> Iterator[Path]:
+    recordings = list(map(_absolute, audio))
     # Audio may lie outside the manifest's folder; its TextGrid must not leave ours.
-    root = _absolute(corpus.manifest.parent)
-    while root != root.parent and not all(path.is_relative_to(root) for path in recordings):
+    root, parents = _absolute(home.resolve()), {path.parent for path in recordings}
+    while root != root.parent and not all(each.is_relative_to(root) for each in parents):
         root = root.parent
     namesakes = Counter(path.with_suffix("") for path in set(recordings))
     for path in recordings:
@@ -78,19 +111,19 @@ def _destinations(corpus: Corpus, folder: Path) -> Iterator[Path]:
 
 def _absolute(path: Location) -> PurePath:
     if isinstance(path, Path):
-        return path.resolve()
+        return PurePath(os.path.normpath(path))  # a link to audio stands where the link is
     return PurePosixPath(posixpath.normpath(f"/{path.key}"))
 
 
-def _write(job: tuple[Entry, Path]) -> str:
-    """Returns what is wrong with the recording, or nothing."""
-    entry, path = job
-    if not entry.has_audio:
-        return "a transcript alone has no sound to segment"
+def _content(job: _Job) -> bytes | str:
+    """The file as Praat writes it, or what is wrong with the recording."""
+    assert job.path is not None
     try:
-        grid = textgrid(Take(recording=read_audio(entry.path), prompt=entry.prompt))
-    except AudioError as error:
-        return str(error)
-    with replacing(path) as scratch:
-        grid.save(str(scratch))
-    return ""
+        grid = textgrid(Take(recording=read_audio(job.path), prompt=job.prompt))
+    except StorageError:
+        raise
+    except Exception as error:  # one odd recording must not stop the others
+        return cause_of(error)
+    with tempfile.TemporaryDirectory() as scratch:
+        grid.save(str(file := Path(scratch, "grid")))
+        return file.read_bytes()

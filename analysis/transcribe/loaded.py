@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from speechnorms.analysis.audio import RATE_HZ
+from speechnorms.analysis.prompts import language_code
 from speechnorms.analysis.transcribe.models import model_folder
 from speechnorms.analysis.transcribe.recogniser import MAX_PIECE_S, RecogniserError
 
 FRAMES_PER_S = 100
 # Where Whisper's code for a language is not the BCP 47 one.
-_LANGUAGE_CODES = {"nb": "no", "fil": "tl", "jv": "jw", "cmn": "zh"}
+_LANGUAGE_CODES = {"nb": "no", "fil": "tl", "jv": "jw"}
 
 
 @contextmanager
@@ -21,10 +22,13 @@ def loading(model: str) -> Iterator[None]:
     """Turn any failure to fetch or load `model` into a RecogniserError."""
     try:
         yield
+    except RecogniserError:
+        raise
     except Exception as error:  # the hub, the disk and CTranslate2 share no base class
+        cause = str(error).strip().partition("\n")[0]
         raise RecogniserError(
-            f"The speech model {model} could not be loaded. Check its name and, the "
-            f"first time, the internet connection. The cause: {error}"
+            f"The speech model {model} could not be loaded. Check its name, such as "
+            f"openai/whisper-tiny, and the first time your connection. The cause: {cause}"
         ) from error
 
 
@@ -51,7 +55,7 @@ class LoadedWhisper:
     def tokenizer(self, language: str) -> Any:
         from faster_whisper.tokenizer import Tokenizer
 
-        code = language.replace("_", "-").partition("-")[0].lower()
+        code = language_code(language)
         code = _LANGUAGE_CODES.get(code, code)
         if code not in self.whisper.supported_languages:
             raise RecogniserError(

@@ -9,10 +9,7 @@ from speechnorms.analysis.audio import RATE_HZ
 from speechnorms.analysis.transcribe.loaded import LoadedWhisper, loading
 from speechnorms.analysis.transcribe.models import model_folder
 from speechnorms.analysis.transcribe.recogniser import RecogniserError
-from speechnorms.analysis.transcripts.transcript import Transcript
-
-# The same on all hardware, since a norm and a patient must be heard by the same model.
-DEFAULT_MODEL = "openai/whisper-small"
+from speechnorms.analysis.transcripts.transcript import DEFAULT_MODEL, Transcript
 
 
 def prepare(model: str) -> None:

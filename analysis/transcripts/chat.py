@@ -7,16 +7,17 @@ from dataclasses import dataclass
 from rustling.chat import CHAT, Participant, Utterance
 
 from speechnorms.analysis.errors import TranscriptError
+from speechnorms.analysis.prompts import language_code
 
 Span = tuple[float, float]  # in seconds
 
 # Who is being studied, the surest sign first.
 _STUDIED = ({"participant", "patient", "subject"}, {"target_adult", "target_child"}, {"child"})
-_LANGUAGES = {"eng": "en", "deu": "de", "fra": "fr", "ita": "it", "nld": "nl", "por": "pt"}
-_LANGUAGES |= {"spa": "es", "zho": "zh", "jpn": "ja"}
 # Fragments, noises, gestures and others' interjections, which the library would give as words.
 # Fillers are `&-uh`, or `&uh` in older files.
 _NOT_A_WORD = re.compile(r"(?<![^\s<])&(?!-|(?:u+[hm]+|e+r*m*|[ae]h|h?m+h?m*)[\s>])[^\s>\]]+")
+# Sounds that were dropped, as in fallin(g). The library would drop them too, and make another word.
+_SHORTENED = re.compile(r"\((?!\d)([\w']+)\)")
 _UNTRANSCRIBED = {"xxx", "yyy", "www", "xx", "yy", "0"}
 _BULLET = re.compile(r"\x15[^\x15]*?(\d+)_(\d+)-?\x15")
 
@@ -33,7 +34,7 @@ def read_chat(content: str, speaker: str = "") -> Chat:
     """`speaker` is the participant's code, such as PAR. By default their role tells."""
     try:
         chat = CHAT.from_strs(
-            [_NOT_A_WORD.sub("xxx", content)],
+            [_SHORTENED.sub(r"\1", _NOT_A_WORD.sub("xxx", content))],
             parallel=False,
             strict=False,
             mor_tier=None,
@@ -50,7 +51,7 @@ def read_chat(content: str, speaker: str = "") -> Chat:
     left_out_s, duration_s = _times(turns, code)
     return Chat(
         text=" ".join(filter(None, (_spoken(t) for t in turns if t.participant == code))),
-        language=_LANGUAGES.get(language, language),
+        language=language_code(language),
         left_out_s=left_out_s,
         duration_s=duration_s,
     )

@@ -4,16 +4,26 @@ import logging
 from collections.abc import Collection, Generator
 from contextlib import closing
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 from speechnorms.analysis.corpus import Corpus
 from speechnorms.analysis.errors import AudioError, SpeechnormsError
-from speechnorms.analysis.features.running.saved import SavedResults
 from speechnorms.analysis.files.locations import at_hand
 from speechnorms.analysis.files.whole import sha256_if_readable
 from speechnorms.analysis.jobs.dispatch import CRASHED, AudioJob, Workforce, cause_of
-from speechnorms.analysis.progress import counted
+from speechnorms.analysis.jobs.installation import TRANSCRIBING, digest, model_identity
+from speechnorms.analysis.jobs.saved import Saved
+from speechnorms.analysis.progress import counted, working
+from speechnorms.analysis.prompts import language_code
 from speechnorms.analysis.transcripts.supplied import Said
-from speechnorms.analysis.transcripts.transcript import SPOKEN_KINDS, Transcript
+from speechnorms.analysis.transcripts.transcript import (
+    CLAC,
+    DEFAULT_MODEL,
+    SPOKEN_KINDS,
+    Transcript,
+    Word,
+)
 
 _log = logging.getLogger(__name__)
 
@@ -27,75 +37,90 @@ class _Job(AudioJob):
 def recognise(
     corpus: Corpus,
     supplied: list[Said],
-    saved: SavedResults,
+    saved: Saved,
+    nearby: list[Path],
+    *,
     model: str | None,
     workforce: Workforce,
     kinds: Collection[str] = SPOKEN_KINDS,
+    needs_model: bool = False,
 ) -> list[Said]:
-    """`supplied`, with each gap filled from the saved transcripts or by the recogniser."""
+    """`supplied`, with each gap filled from this run's or `nearby` saved answers, or by Whisper.
+
+    A model that is named also takes the place of CLAC's recogniser. One that cannot be had gives
+    its rows a reason or, with `needs_model`, is an error.
+    """
     said = list(supplied)
-    lacking = [
-        index
-        for index, (entry, each) in enumerate(zip(corpus.entries, said, strict=True))
-        if entry.prompt.kind in kinds and entry.has_audio
-        if not (each.transcript or each.reason)
-    ]
-    if not lacking:
+    model = None if model == CLAC else model  # as norms name it; it is not ours to run
+    jobs = {
+        row: _Job(path=entry.path, language=entry.prompt.language, model=model or DEFAULT_MODEL)
+        for row, (entry, each) in enumerate(zip(corpus.entries, said, strict=True))
+        if entry.prompt.kind in kinds and entry.has_audio and not each.reason
+        if not each.transcript or (model and each.transcript.source == CLAC)
+    }
+    if not jobs:
         return said
-    model, jobs = model or default_model(), {}
-    for index in lacking:
-        entry = corpus.entries[index]
-        job = _Job(path=entry.path, language=entry.prompt.language, model=model)
-        sha256 = saved.sha256_of(entry.path)
-        if known := saved.transcript(sha256, job.model, job.language):
-            said[index] = Said(transcript=known)
-        elif sha256 or entry.path.is_file():
-            jobs[index] = job
-        else:
-            said[index] = Said(reason="the file does not exist; correct its path")
-    with closing(_transcribed(jobs, model, workforce)) as answers:
-        for index, (sha256, answer) in counted(
-            answers, "Transcribing", unit="take", total=len(jobs)
-        ):
-            saved.put_sha256(corpus.entries[index].path, sha256)
+    model = model or DEFAULT_MODEL
+    with working("Loading the speech model"):
+        hearing = digest((model_identity(model), TRANSCRIBING.identity))
+    questions = {row: f"words {hearing} {language_code(job.language)}" for row, job in jobs.items()}
+    for row, (text, words) in _saved_before(questions, saved, nearby).items():
+        words = tuple(Word(*word) for word in words)
+        said[row] = Said(transcript=Transcript(text=text, source=model, words=words))
+        del jobs[row]
+    for row in [row for row in jobs if not corpus.entries[row].path.is_file()]:
+        said[row] = Said(reason="the file does not exist; correct its path")
+        del jobs[row]
+    try:
+        at_most = _prepare(model, workforce) if jobs else None
+    except SpeechnormsError as error:
+        if needs_model:
+            raise
+        _log.warning("Nothing was transcribed: %s", cause_of(error))
+        return [Said(reason=cause_of(error)) if row in jobs else s for row, s in enumerate(said)]
+    with closing(_transcribed(jobs, workforce, at_most or len(jobs))) as answers:
+        for row, sha256, answer in answers:
             if isinstance(answer, Transcript):
-                saved.put_transcript(sha256, model, jobs[index].language, answer)
-                said[index] = Said(transcript=answer)
+                saved.put(row, sha256, {questions[row]: [answer.text, answer.words]})
+                said[row] = Said(transcript=answer)
             else:
-                said[index] = Said(reason=answer)
+                said[row] = Said(reason=answer)
     return said
 
 
-def default_model() -> str:
-    from speechnorms.analysis.transcribe.whole import DEFAULT_MODEL
+def _saved_before(questions: dict[int, str], saved: Saved, nearby: list[Path]) -> dict[int, Any]:
+    found = {}
+    for row, question in counted(questions.items(), "Reading", unit="take"):
+        if answers := saved.get(row, [question]):
+            found[row] = answers[question]
+    with working("Looking for earlier transcripts"):
+        for file in nearby:
+            found |= saved.borrow(file, {row: questions[row] for row in questions.keys() - found})
+    return found
 
-    return DEFAULT_MODEL
+
+def _prepare(model: str, workforce: Workforce) -> int | None:
+    """Fetch the model. Returns how many processes may use it, if there is a limit."""
+    if workforce.cluster is not None:  # whose workers fetch it themselves
+        return None
+    with working("Loading the speech model"):
+        from speechnorms.analysis.transcribe import whole
+
+        whole.prepare(model)
+        return 1 if whole.has_gpu() else None
 
 
 def _transcribed(
-    jobs: dict[int, _Job], model: str, workforce: Workforce
-) -> Generator[tuple[int, tuple[str, Transcript | str]], None, None]:
-    if not jobs:
-        return
-    from speechnorms.analysis.transcribe import whole
-
-    at_most = len(jobs)
-    if workforce.cluster is None:  # a cluster's workers fetch the model themselves
-        try:
-            whole.prepare(model)
-        except SpeechnormsError as error:
-            _log.warning("Nothing was transcribed: %s", cause_of(error))
-            yield from ((index, ("", cause_of(error))) for index in jobs)
-            return
-        at_most = 1 if whole.has_gpu() else at_most
+    jobs: dict[int, _Job], workforce: Workforce, at_most: int
+) -> Generator[tuple[int, str, Transcript | str], None, None]:
     told = set()
     with closing(workforce.run(_transcribe, jobs.items(), at_most)) as answers:
-        for index, answer in answers:
+        for row, answer in counted(answers, "Transcribing", unit="take", total=len(jobs)):
             sha256, result, is_ours = answer or ("", CRASHED, False)
             if is_ours and result not in told:
                 told.add(result)
                 _log.warning("Some recordings were not transcribed: %s", result)
-            yield index, (sha256, result)
+            yield row, sha256, result
 
 
 def _transcribe(job: _Job) -> tuple[str, Transcript | str, bool]:

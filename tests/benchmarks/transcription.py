@@ -12,6 +12,7 @@ import argparse
 import re
 import tempfile
 import time
+from contextlib import chdir
 from pathlib import Path
 
 import pandas as pd
@@ -20,8 +21,8 @@ from rapidfuzz.distance import Levenshtein
 from unicode_rbnf import RbnfEngine
 
 from speechnorms.analysis.transcribe.models import model_folder
-from speechnorms.analysis.transcribe.whole import DEFAULT_MODEL
 from speechnorms.analysis.transcripts import transcribe_corpus
+from speechnorms.analysis.transcripts.transcript import DEFAULT_MODEL
 
 SPEECH = ("librivox", "vctk_rainbow", "mfa_spontaneous", "speechocean762", "voiceome")
 NOISES = ("room_tone", "esc10")
@@ -51,7 +52,8 @@ def takes(data, names, step):
 
 
 def ours(paths, model):
-    with tempfile.TemporaryDirectory() as folder:
+    # From an empty folder, where no earlier run's transcripts are found.
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
         manifest = Path(folder, "manifest.csv")
         rows = pd.DataFrame({"path": paths, "speaker": range(len(paths))})
         rows.assign(task="talk", kind="spontaneous", language="en").to_csv(manifest, index=False)

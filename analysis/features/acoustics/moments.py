@@ -13,7 +13,7 @@ def moments(values: np.ndarray | str) -> tuple[float | str, ...]:
         return ("too little speech",) * 4
     mean, sd = float(values.mean()), float(values.std(ddof=1))
     if sd < 1e-6:
-        return mean, sd, "the track does not vary", "the track does not vary"
+        return mean, sd, *("the values do not vary, so their spread has no shape",) * 2
     scores = (values - mean) / values.std()
     squares = np.square(scores)
     return mean, sd, float((squares * scores).mean()), float(np.square(squares).mean() - 3)

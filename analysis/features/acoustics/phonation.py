@@ -26,10 +26,15 @@ _SEARCH_STEPS = 10  # between the stretches that are tried in a halved run
 _END_STEPS = 10  # an encoder pads the end of a file by less than this
 _ATTEMPT_S = 1.0  # a shorter sound after the vowel is a word or a cough, not another try
 
-UNVOICED = "no voicing found"
-_UNSTABLE = f"no {MIN_PERIODS} periods without a break, a pitch jump or a gain drop"
-_HALVED = "the cycles alternate, so Praat finds only a fraction of the pitch"
-_CUT_OFF = "the vowel is still sounding when the file ends"
+UNVOICED = "no pitch was found, as in silence, noise or a whisper"
+_UNSTABLE = (
+    f"the vowel is too short or unsteady; it needs {MIN_PERIODS} periods (up to a second or so) "
+    "without a break or a jump in pitch or loudness"
+)
+_HALVED = "strong and weak cycles alternate, as in a rough voice, so the pitch is ambiguous"
+_CUT_OFF = (
+    "the vowel is still sounding when the recording ends, so how long it could be held is unknown"
+)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

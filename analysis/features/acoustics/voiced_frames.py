@@ -34,11 +34,11 @@ def voiced_frames(take: Take) -> np.ndarray | str:
     voiced = np.flatnonzero(speech & (excerpt.f0_hz > 0))  # a hum in a pause is left out
     # In a whisper, a creak or a voice under the pitch floor, most of what is found is error.
     if len(voiced) <= _LEAST_VOICED_SHARE * speech.sum():
-        return "a pitch was found in under a quarter of the speech"
+        return "a pitch was found in under a quarter of the speech, as in a whisper or creak"
     semitones = 12 * np.log2(excerpt.f0_hz[voiced], dtype=np.float64)
     lower, upper = np.percentile(semitones, [25, 75])
     if upper - lower > _WIDEST_QUARTILES_SEMITONES:
-        return "the pitch is split between two octaves"
+        return "the pitch is split between two octaves, as with two speakers or a creaky voice"
     usual = (semitones > lower - _UNDER_LOWER_QUARTILE_SEMITONES) & (
         semitones < upper + _OVER_UPPER_QUARTILE_SEMITONES
     )

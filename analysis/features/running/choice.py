@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
+from speechnorms.analysis.choices import check_choice
 from speechnorms.analysis.corpus import Corpus
 from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.analysis.features.catalogue import (
@@ -12,16 +13,17 @@ from speechnorms.analysis.features.catalogue import (
     Feature,
 )
 from speechnorms.analysis.language.options import LanguageOptions
+from speechnorms.analysis.progress import working
 
 
 def chosen_features(
-    corpus: Corpus, groups: Sequence[str] | None, options: LanguageOptions
+    corpus: Corpus, groups: Sequence[str] | str | None, options: LanguageOptions
 ) -> list[Feature]:
     """The acoustic groups first. Embedding, with its hundreds of columns, only if it is named."""
-    asked = [group.strip().lower() for group in groups or () if group.strip()]
+    names = groups.split(",") if isinstance(groups, str) else groups or ()
+    asked = [name.strip().lower() for name in names if name.strip()]
     for group in asked:
-        if group not in GROUPS:
-            raise SpeechnormsError(f"There is no group {group!r}. Choose from {', '.join(GROUPS)}.")
+        check_choice("group", group, GROUPS)
     if not asked:
         has_audio = any(entry.has_audio for entry in corpus.entries)
         asked = [g for g in GROUPS if g != "embedding" and (has_audio or g in LANGUAGE_GROUPS)]
@@ -45,6 +47,7 @@ def _members(group: str, options: LanguageOptions) -> tuple[Feature, ...]:
     if group == "embedding":
         from speechnorms.analysis.language import embedding
 
-        with suppress(SpeechnormsError):  # the run says why, and so do its rows
+        # If it is not to be had, the run says why, and so do its rows.
+        with suppress(SpeechnormsError), working("Loading the sentence model"):
             return embedding.features(options)
     return GROUPS[group]

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from speechnorms.analysis.choices import Preset
 from speechnorms.analysis.errors import AudioError
 from speechnorms.analysis.features.catalogue import GROUPS, LANGUAGE_GROUPS
 from speechnorms.analysis.files.locations import at_hand
@@ -16,14 +17,13 @@ if TYPE_CHECKING:
     from speechnorms.analysis.features.running.turns import OwnTurns
     from speechnorms.analysis.features.take import Take
     from speechnorms.analysis.language.text import Text
-    from speechnorms.analysis.segments import Preset
 
 
 @dataclass(frozen=True, kw_only=True)
 class Job(AudioJob):
     prompt: Prompt
     sex: str
-    segmenter: "Preset"
+    segmenter: Preset
     groups: tuple[str, ...]
     text: "Text | None" = None  # which the language groups need
     left_out_s: tuple[tuple[float, float], ...] = ()  # an interviewer's turns

@@ -3,8 +3,8 @@
 import logging
 from dataclasses import replace
 from importlib import import_module
-from typing import TYPE_CHECKING
 
+from speechnorms.analysis.choices import Preset
 from speechnorms.analysis.corpus import Corpus
 from speechnorms.analysis.errors import SpeechnormsError, TableError
 from speechnorms.analysis.features.catalogue import LANGUAGE_GROUPS, Feature
@@ -15,15 +15,12 @@ from speechnorms.analysis.language.options import LanguageOptions
 from speechnorms.analysis.language.text import Text
 from speechnorms.analysis.transcripts.supplied import Said
 
-if TYPE_CHECKING:
-    from speechnorms.analysis.segments import Preset
-
 _log = logging.getLogger(__name__)
 
 
 class Planner:
     def __init__(
-        self, corpus: Corpus, features: list[Feature], segmenter: "Preset", options: LanguageOptions
+        self, corpus: Corpus, features: list[Feature], segmenter: Preset, options: LanguageOptions
     ) -> None:
         self._entries, self._segmenter, self._options = corpus.entries, segmenter, options
         self._groups = {

@@ -23,6 +23,7 @@ from speechnorms.analysis.norms.source import (
     transcriber_of,
     transcribers,
 )
+from speechnorms.analysis.transcripts.transcript import CLAC
 
 # The options that move only some of the language groups.
 _MOVED = {"embedding_per": ("embedding",), "embedding_model": ("coherence", "embedding")}
@@ -88,7 +89,7 @@ def check_transcribers(task: ReferenceTask, rows: pd.DataFrame) -> Iterator[str]
     for ours in transcribers(used) if task.transcribers else ():
         if ours in task.transcribers:
             continue
-        if ours != BY_HAND and task.transcribers != [BY_HAND]:
+        if ours not in (BY_HAND, CLAC) and not {*task.transcribers} <= {BY_HAND, CLAC}:
             raise WrongNorms(
                 f"The norms' transcripts come from {theirs}, and these from {ours}. "
                 "Measure both with one --model, or score the audio itself."

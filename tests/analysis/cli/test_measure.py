@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
@@ -10,6 +11,7 @@ from speechnorms.analysis.features import measure_corpus, voice
 from speechnorms.analysis.features.catalogue import ACOUSTIC_GROUPS, CATALOGUE, GROUPS
 from speechnorms.analysis.features.running.job import Job, measure_file
 from speechnorms.analysis.files.whole import sha256_of
+from speechnorms.analysis.language.options import LanguageOptions
 from speechnorms.analysis.prompts import Prompt
 from tests.signals import phrases, vowel, write_audio
 
@@ -37,6 +39,8 @@ def test_the_command_writes_a_row_for_each_recording_and_says_what_made_it(corpu
     )
     assert "Measured 3 of 5" in result.output
     assert "gone.wav: the file does not exist" in result.output
+    assert "The commonest gaps" in result.output
+    assert "not measured on" not in result.output
 
     table = pd.read_csv(out, dtype={"speaker": str})
     assert table["speaker"].tolist() == ["007", "008", "008", "008", "009"]
@@ -71,10 +75,27 @@ def test_two_jobs_give_the_same_table_as_one(corpus):
 
 
 def test_groups_choose_the_columns(corpus):
-    columns = list(measure_corpus(corpus, groups=[" Timing"]))
+    columns = list(measure_corpus(corpus, groups=" Timing,"))
     assert columns[7:-3] == [feature.name for feature in GROUPS["timing"]]
-    with pytest.raises(SpeechnormsError, match="no group 'vioce'"):
-        measure_corpus(corpus, groups=["vioce"])
+
+
+@pytest.mark.parametrize(
+    ("slip", "message"),
+    [
+        (lambda corpus: measure_corpus(corpus, groups=["vioce"]), "no group 'vioce'"),
+        (lambda corpus: measure_corpus(corpus, segmenter="CLAC"), "no segmenter 'CLAC'"),
+        (lambda corpus: measure_corpus(corpus, jobs=-1), "jobs is -1"),
+        (lambda _: measure_corpus(pd.DataFrame()), "DataFrame"),
+        (lambda _: LanguageOptions(embedding_per="text"), "no embedding_per 'text'"),
+        (lambda _: voice.voice_features(np.zeros(9), kind="vowels"), "no kind 'vowels'"),
+        (lambda _: voice.voice_features(np.zeros((9, 2)), kind="vowel"), r"\(9, 2\)"),
+        (lambda _: voice.voice_features(np.zeros(9, np.int16), kind="vowel"), "int16"),
+    ],
+)
+def test_a_slip_in_python_is_named(tmp_path, slip, message):
+    (tmp_path / "manifest.csv").write_text("path,speaker,task\na.wav,1,smr\n")
+    with pytest.raises(SpeechnormsError, match=message):
+        slip(tmp_path)
 
 
 def test_a_failing_group_costs_only_its_own_values(corpus, monkeypatch):

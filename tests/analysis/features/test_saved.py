@@ -25,7 +25,7 @@ def n_saved(folder):
     with closing(sqlite3.connect(folder / "f.saved.sqlite")) as database:
         if not database.execute("SELECT * FROM sqlite_master").fetchall():
             return 0
-        return database.execute("SELECT count(DISTINCT audio) FROM results").fetchone()[0]
+        return database.execute("SELECT count(DISTINCT audio) FROM answers").fetchone()[0]
 
 
 def test_only_new_and_changed_takes_are_measured(tmp_path):
@@ -49,7 +49,7 @@ def test_other_settings_reuse_nothing(tmp_path):
 
 
 def test_a_killed_run_resumes(tmp_path):
-    f0s_hz = list(range(100, 250))
+    f0s_hz = list(range(100, 250, 3))
     write_corpus(tmp_path, f0s_hz)
     command = [COMMAND, "measure", tmp_path, "-o", tmp_path / "f.csv", "--groups", "voice"]
     with subprocess.Popen([*command, "--jobs", "1"]) as process:

@@ -45,7 +45,7 @@ def test_pauses_do_not_count_into_the_mfcc_means():
     short, long = (spectral_features(phrases([s] * 3), kind="reading") for s in (0.3, 2))
     for name in MFCC_MEANS:
         assert long.values[name] == pytest.approx(short.values[name], abs=0.5)
-    assert {short.missing[name] for name in COORDINATION} == {"under 5 s of speech"}
+    assert {short.missing[name] for name in COORDINATION} == {"needs 5 s of speech"}
 
 
 def test_telephone_audio_at_a_high_rate_has_only_the_narrow_cpps():

@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 
@@ -20,3 +21,12 @@ def test_jobs_are_drawn_only_a_few_ahead():
     next(answers)
     answers.close()
     assert next(jobs) == (4, 4)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs signal masks")
+def test_workers_are_deaf_to_ctrl_c_from_their_start():
+    def blocked(_):
+        return signal.pthread_sigmask(signal.SIG_BLOCK, [])
+
+    [(_, inherited)] = in_workers(blocked, [(0, 0)], 1)
+    assert signal.SIGINT in inherited - blocked(None)

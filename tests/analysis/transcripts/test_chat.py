@@ -24,6 +24,7 @@ def chat(*turns, people="PAR Participant, INV Investigator"):
         ("&-uh <the boy> [//] the girl (.) is [/] is here .", "uh the boy the girl is is here."),
         ("&um &fa &+fa <&+f> [/] falling &=laughs &*INV:mhm +... [+ exc]", "um falling."),
         ("0the xxx cookie_jar , no: dog@n [* s] +/?", "cookie jar, no dog?"),
+        ("(be)cause (1.5) he (i)s (..) stealin(g) .", "because he is stealing."),
         ("www .", ""),
     ],
 )

@@ -1,12 +1,14 @@
 import math
 import shutil
 
+import pandas as pd
 import pytest
 from click.testing import CliRunner
 
 from speechnorms.analysis.cli.transcribe import command
 from speechnorms.analysis.errors import SpeechnormsError, TableError
 from speechnorms.analysis.features import measure_corpus
+from speechnorms.analysis.jobs.installation import TRANSCRIBING
 from speechnorms.analysis.language import syntax
 from speechnorms.analysis.language.options import LanguageOptions
 from speechnorms.analysis.norms import build_norms
@@ -16,6 +18,7 @@ from speechnorms.analysis.norms.scoring.score import score
 from speechnorms.analysis.tables import read_table, write_table
 from speechnorms.analysis.transcribe import whole
 from speechnorms.analysis.transcripts import transcribe_corpus
+from speechnorms.analysis.transcripts.transcript import CLAC
 from tests.analysis.checks.spoken import said
 from tests.analysis.corpora import upload
 from tests.signals import write_audio
@@ -28,6 +31,10 @@ def lexical(corpus, out=None, **options):
     return measure_corpus(
         corpus, out, **{"groups": ["lexical"], "jobs": 1, "model": TINY} | options
     )
+
+
+def absent(_):
+    raise SpeechnormsError("install it")
 
 
 @pytest.fixture
@@ -74,19 +81,83 @@ def test_a_correction_says_so_and_outlasts_other_runs(home, text):
 
 
 def test_other_settings_do_not_transcribe_again_and_a_supplied_text_wins(home):
-    shutil.copy(home / "t.saved.sqlite", home / "f.saved.sqlite")
     other = {"segmenter": "clac", "language_options": LanguageOptions(keep_fillers=True)}
     assert lexical(home / "corpus", home / "f.csv", **other)["transcript_source"][0] == TINY
-    assert (home / "f.words.csv").exists()
+    assert (home / "f.words.csv").read_text().count("garden") == 1
     (home / "corpus/a.txt").write_text("one two two two two")
     for corpus in ("corpus", "t.csv"):
         row = lexical(home / corpus, home / "f.csv", **other).iloc[0]
         assert (row["transcript_source"], row["type_token_ratio"]) == ("text file", 2 / 5)
 
 
-def test_a_withdrawn_speakers_words_leave_every_file(home):
+def test_transcripts_are_found_in_the_current_folder_and_then_kept(home, monkeypatch):
+    monkeypatch.chdir(home)
+    (home / "broken.saved.sqlite").write_text("not a database")
+    for _ in range(2):
+        assert "garden" in transcribe_corpus("corpus", "new/u.csv", model=TINY)["transcript"][0]
+        (home / "t.saved.sqlite").unlink(missing_ok=True)
+
+
+@pytest.mark.parametrize("changed", ["audio", "language", "model", "code"])
+def test_a_transcript_is_made_again_if_what_decides_it_changes(home, monkeypatch, changed):
+    if changed == "audio":
+        shutil.copy(home / "corpus/b.wav", home / "corpus/a.wav")
+    if changed == "language":
+        (home / "corpus/manifest.csv").write_text("path,speaker,task,language\na.wav,1,picnic,de\n")
+    if changed == "code":
+        monkeypatch.setitem(vars(TRANSCRIBING), "identity", "mended")
+    with pytest.raises(pytest.fail.Exception, match="transcribed again"):
+        transcribe_corpus(
+            home / "corpus", home / "t.csv", model="x" if changed == "model" else TINY
+        )
+
+
+def test_measuring_the_corpus_in_place_of_its_corrections_says_so(home, monkeypatch, caplog):
+    write_table(read_table(home / "t.csv").assign(transcript=["mine", "hello"]), home / "t.csv")
+    monkeypatch.setattr(syntax, "prepare", absent)  # so that no worker need start
+    lexical(home / "corpus", home / "f.csv", groups=["syntax"])
+    assert "t.csv has corrected transcripts (1)" in caplog.text
+
+
+def test_a_misspelt_model_stops_transcribing_and_writes_nothing(transcribed, tmp_path):
+    with pytest.raises(SpeechnormsError, match="could not be loaded"):
+        transcribe_corpus(transcribed / "corpus", tmp_path / "new/t.csv", model="not a name")
+    assert not list(tmp_path.iterdir())
+
+
+def test_an_unplugged_drive_costs_no_transcript(home):
+    (home / "corpus/a.wav").rename(home / "away.wav")
+    transcribe_corpus(home / "corpus", home / "t.csv", model=TINY)
+    (home / "away.wav").rename(home / "corpus/a.wav")
+    assert (
+        "garden" in transcribe_corpus(home / "corpus", home / "t.csv", model=TINY)["transcript"][0]
+    )
+
+
+def test_clacs_transcripts_are_a_recognisers_and_yield_to_a_named_model(home):
+    (home / "clac/picnic").mkdir(parents=True)
+    pd.DataFrame({"speakerID": ["spk1"]}).to_excel(home / "clac/metadata.xlsx")
+    shutil.copy(home / "corpus/a.wav", home / "clac/picnic/spk1.wav")
+    (home / "clac/picnic/spk1_transcript.txt").write_text("the children play")
+    for model, source in ((None, CLAC), (CLAC, CLAC), (TINY, TINY)):
+        first = transcribe_corpus(home / "clac", home / "c.csv", model=model)
+        for table in (first, transcribe_corpus(home / "c.csv")):
+            assert table["transcript_source"][0] == source
+
+
+def test_line_breaks_reach_the_measures(tmp_path):
+    (tmp_path / "a.txt").write_bytes(b"the dog  ran\r\n\r\nit fell\r\n")
+    (tmp_path / "manifest.csv").write_text(f'{HEADER}a.txt,1,picnic,\n,2,picnic,"a\nb"\n')
+    transcribe_corpus(tmp_path, tmp_path / "t.csv")
+    again = transcribe_corpus(tmp_path, tmp_path / "t.csv")
+    assert again["transcript"].tolist() == ["the dog ran\nit fell", "a\nb"]
+    assert again["transcript_source"].tolist() == ["text file", "manifest"]
+
+
+@pytest.mark.parametrize("other_rows", ["", "gone.wav,3,picnic,\n"])
+def test_a_withdrawn_speakers_words_leave_every_file(home, other_rows):
     assert b"garden" in (home / "t.saved.sqlite").read_bytes()
-    (home / "corpus/manifest.csv").write_text(f"{HEADER}b.wav,2,picnic,hello\n")
+    (home / "corpus/manifest.csv").write_text(f"{HEADER}b.wav,2,picnic,hello\n{other_rows}")
     transcribe_corpus(home / "corpus", home / "t.csv", model=TINY)
     assert not any(b"garden" in file.read_bytes() for file in home.glob("t.*"))
 
@@ -114,9 +185,6 @@ def test_transcripts_need_no_audio(tmp_path, no_recogniser):
 
 
 def test_what_is_not_to_be_had_is_said_once_and_not_saved(tmp_path, monkeypatch, caplog):
-    def absent(_):
-        raise SpeechnormsError("install it")
-
     monkeypatch.setattr(syntax, "prepare", absent)
     monkeypatch.setattr(whole, "prepare", absent)
     write_audio(tmp_path / "a.wav", said("Good morning to you."))
@@ -149,3 +217,12 @@ def test_scores_are_made_as_the_norms_were_or_say_otherwise(home):
         score(lexical(home / "new.csv"), home / "norms")
     with pytest.raises(WrongNorms, match="--model"):
         score(table.assign(transcript_source="openai/whisper-small"), home / "norms")
+
+    # CLAC's recogniser cannot be had, so any other words are scored, but not their fillers.
+    from_clac = table.assign(transcript_source=CLAC)
+    write_norms(
+        build_norms(from_clac, features=["type_token_ratio", "filler_count"]), home / "clac"
+    )
+    for source in ("manifest", TINY):
+        scores = score(table[:1].assign(transcript_source=source), home / "clac")
+        assert scores.features["value"].isna().tolist() == [False, True]

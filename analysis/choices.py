@@ -1,0 +1,15 @@
+"""Settings that have a few possible values. Light to import."""
+
+from collections.abc import Collection
+from typing import Literal, get_args
+
+from speechnorms.analysis.errors import SpeechnormsError
+
+Preset = Literal["adaptive", "clac"]  # how `segments` tells speech from pauses
+PRESETS: tuple[Preset, ...] = get_args(Preset)
+
+
+def check_choice(name: str, value: str, choices: Collection[str]) -> None:
+    """For a caller in Python, whose misspelt setting would otherwise pass for another."""
+    if value not in choices:
+        raise SpeechnormsError(f"There is no {name} {value!r}. Choose from {', '.join(choices)}.")
