@@ -1,5 +1,6 @@
 """Copying a study's rows from one database to another, of either kind."""
 
+from contextlib import closing
 from pathlib import Path
 
 from sqlalchemy import (
@@ -18,13 +19,14 @@ from sqlalchemy import (
 )
 
 from speechnorms.analysis.progress import working
-from speechnorms.collector.models import Base, Consent, Deployment, Stimulus
+from speechnorms.collector.models import Base, Consent, Deployment, Mark, Stimulus
 
 _TABLES = [table for table in Base.metadata.sorted_tables if table is not Deployment.__table__]
 # Opening a study fills these from its folder, so even a new one has rows in them.
 _REGISTERED = (Consent.__table__, Stimulus.__table__)
 _VERSION = Table("alembic_version", MetaData(), Column("version_num", String, primary_key=True))
 _BATCH = 500  # rows, each of which may be a chunk of sound
+_CACHE_KIB = 128 * 1024
 
 
 def sqlite_engine(path: Path) -> Engine:
@@ -66,12 +68,28 @@ def load(reading: Connection, writing: Connection) -> None:
 
 
 def _copy(reading: Connection, writing: Connection, tables: list[Table]) -> None:
+    if writing.dialect.name == "sqlite":  # or an index is written out again and again
+        writing.exec_driver_sql(f"PRAGMA cache_size = -{_CACHE_KIB}")
     with working("Copying the database", unit="row") as add:
         for table in tables:
             rows = select(table).execution_options(yield_per=_BATCH)
             if table in _REGISTERED:
                 known = writing.scalars(select(table.c.digest)).all()
                 rows = rows.where(table.c.digest.not_in(known))
-            for batch in reading.execute(rows).mappings().partitions():
-                writing.execute(insert(table), [dict(row) for row in batch])
+            for batch in reading.execute(rows).partitions():
+                if table is Mark.__table__:
+                    _insert_integers(writing, table, list(map(tuple, batch)))
+                else:
+                    writing.execute(insert(table), [row._asdict() for row in batch])
                 add(len(batch))
+
+
+def _insert_integers(writing: Connection, table: Table, rows: list[tuple[int, ...]]) -> None:
+    """Straight to the driver: a large study has millions of marks, and they need no converting."""
+    if writing.dialect.name == "sqlite":
+        writing.exec_driver_sql(str(insert(table).compile(writing)), rows)
+        return
+    statement = f"COPY {table.name} ({', '.join(table.c.keys())}) FROM STDIN"
+    with closing(writing.connection.cursor()) as cursor, cursor.copy(statement) as copy:
+        for row in rows:
+            copy.write_row(row)

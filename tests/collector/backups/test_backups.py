@@ -19,6 +19,8 @@ from speechnorms.collector.models import (
     Base,
     Chunk,
     ExportRecord,
+    Fingerprint,
+    Mark,
     Speaker,
     Take,
     Visit,
@@ -145,7 +147,9 @@ def test_a_study_moves_to_postgresql_and_s3_and_back(folder, place, tmp_path):
     speak(folder, "ann")
     speak(folder, "bob", filed=False)
     with opened(folder) as (session, site):
-        session.add(ExportRecord(place="first"))
+        session.add_all([ExportRecord(place="first"), entry := Fingerprint(take_id="ann")])
+        session.flush()
+        session.add(Mark(key=2**31 - 1, fingerprint_id=entry.id, step=7))
         session.commit()
         secret = site.secret
     settings = {k: v for k, v in contents(folder).items() if not k.startswith("data/")}
