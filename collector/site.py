@@ -13,6 +13,7 @@ from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
 from speechnorms.analysis.errors import SpeechnormsError
+from speechnorms.collector.erasure import finish_erasures
 from speechnorms.collector.models import Deployment
 from speechnorms.collector.store import database
 from speechnorms.collector.store.environment import (
@@ -26,7 +27,6 @@ from speechnorms.collector.store.secret import derived_key
 from speechnorms.collector.store.storage import DiskStorage, Storage
 from speechnorms.collector.study import Study, load_study
 from speechnorms.collector.visiting import visits
-from speechnorms.collector.withdrawal import finish_erasures
 
 if TYPE_CHECKING:
     from speechnorms.analysis.transcribe import Recogniser

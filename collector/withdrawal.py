@@ -1,19 +1,15 @@
-"""Erasing a speaker. One commit removes their rows; what remains to do can then be done by anyone.
-
-The speaker and their visits stay, with the platform's IDs, because the work is still paid for.
-"""
+"""Who is withdrawing, by their name or their link's key, and what the study held of them."""
 
 import hmac
-import logging
-from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from pathlib import Path
 
-from sqlalchemy import ColumnElement, delete, func, or_, select, update
-from sqlalchemy.exc import OperationalError
+from sqlalchemy import ColumnElement, func, or_, select
 from sqlalchemy.orm import Session
 
 from speechnorms.analysis.errors import SpeechnormsError
+from speechnorms.collector.erasure import erase
 from speechnorms.collector.models import (
     ExportedVisit,
     ExportRecord,
@@ -22,23 +18,10 @@ from speechnorms.collector.models import (
     Take,
     Visit,
     Withdrawal,
-    now,
 )
-from speechnorms.collector.oversight.standing import standing_of
 from speechnorms.collector.recruiters import PLATFORMS
-from speechnorms.collector.store import database
+from speechnorms.collector.site import opened
 from speechnorms.collector.store.secret import derived_key
-from speechnorms.collector.store.storage import Storage
-
-log = logging.getLogger(__name__)
-
-
-class ErasureUnfinished(SpeechnormsError):
-    def __init__(self, cause: Exception) -> None:
-        super().__init__(
-            f"The withdrawal is recorded, but the erasure is not finished ({cause}). "
-            "Mend that, and run `withdraw` again with --yes."
-        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,22 +37,37 @@ class Holdings:
     is_erased: bool
 
 
-def withdraw(session: Session, storage: Storage, who: str, *, yes: bool = False) -> list[Holdings]:
-    """What the study held of the person named. With `yes`, it is erased. Safe to repeat.
+def withdraw(folder: Path | str, who: str, *, yes: bool = False) -> list[Holdings]:
+    """Show what a study holds of a person and, with `yes`, erase it. Safe to repeat.
 
-    `who` is a pseudonym, a participant or submission ID, an invitation's label or a completion
-    code. One participant can be several speakers, if their platform could not vouch for them.
+    Parameters
+    ----------
+    folder
+        The study. It may be running.
+    who
+        A pseudonym, a participant or submission ID, an invitation's label or a completion code.
+    yes
+        Erase their audio, transcripts and answers, for good.
+
+    Returns
+    -------
+    list of Holdings
+        As they were before. One participant is several speakers if their platform could not
+        vouch for them.
     """
-    found = [_holdings(session, pseudonym) for pseudonym in _speakers_named(session, who.strip())]
-    if yes:
-        erase(session, storage, [each.speaker for each in found], by="researcher")
-    return found
+    with opened(folder) as (session, site):
+        pseudonyms = _speakers_named(session, str(who).strip())
+        found = [_holdings(session, pseudonym) for pseudonym in pseudonyms]
+        if yes:
+            erase(session, site.storage, pseudonyms, by="researcher")
+        return found
 
 
-def withdrawals(session: Session) -> list[Holdings]:
-    """Everyone who has withdrawn, earliest first."""
+def withdrawals(folder: Path | str) -> list[Holdings]:
+    """Everyone who has withdrawn from the study in `folder`, earliest first, with their exports."""
     gone = select(Speaker.pseudonym).join(Withdrawal).order_by(Speaker.withdrawn_at)
-    return [_holdings(session, pseudonym) for pseudonym in session.scalars(gone).all()]
+    with opened(folder) as (session, _):
+        return [_holdings(session, pseudonym) for pseudonym in session.scalars(gone).all()]
 
 
 def link_key(secret: str, visit_id: str) -> str:
@@ -82,55 +80,6 @@ def speaker_of_key(session: Session, secret: str, key: str) -> Speaker | None:
     if not key.isascii() or not hmac.compare_digest(key, link_key(secret, visit_id)):
         return None
     return session.scalar(select(Speaker).join(Visit).where(Visit.id == visit_id))
-
-
-def erase(session: Session, storage: Storage, pseudonyms: Sequence[str], *, by: str) -> None:
-    """Raises ErasureUnfinished if the rows are gone but their bytes may not be."""
-    database.take_turn(session, "withdrawal")  # two at once could each wait for the other's rows
-    for pseudonym in pseudonyms:
-        unmarked = update(Speaker).filter_by(pseudonym=pseudonym, withdrawn_at=None)
-        if session.scalar(unmarked.values(withdrawn_at=now()).returning(Speaker.pseudonym)):
-            session.add(Withdrawal(speaker_pseudonym=pseudonym, by=by))
-    theirs = Visit.speaker_pseudonym.in_(pseudonyms)
-    for visit in session.scalars(select(Visit).where(theirs, Visit.erased_work.is_(None))).all():
-        if work := standing_of(session, visit.id):
-            visit.erased_work = {"tasks": work.tasks_tried, "repeats_audio": work.repeats_audio}
-    session.execute(delete(Take).where(Take.visit_id.in_(select(Visit.id).where(theirs))))
-    filled = Visit.answers.is_not(None) | (Visit.browser != "")
-    blank = update(Visit).where(theirs, filled).values(answers=None, browser="")
-    changed = session.scalars(blank.returning(Visit.speaker_pseudonym)).all()
-    session.execute(
-        update(Withdrawal).where(Withdrawal.speaker_pseudonym.in_(changed)).values(erased_at=None)
-    )
-    session.commit()
-    _erase_bytes(session, storage)
-
-
-def finish_erasures(session: Session, storage: Storage) -> None:
-    """Do what a crash or an outage left undone. Storage is listed once, however many withdrew."""
-    try:
-        _erase_bytes(session, storage)
-    except ErasureUnfinished as error:
-        log.error("Withdrawn speakers' data could not be swept, for now: %s", error.__cause__)
-
-
-def _erase_bytes(session: Session, storage: Storage) -> None:
-    owed = session.scalars(select(Withdrawal.speaker_pseudonym).filter_by(erased_at=None)).all()
-    # Not only those owed: a process may have filed a take just after its erasure, and then died.
-    gone = select(Visit.id).join(Speaker).where(Speaker.withdrawn_at.is_not(None))
-    try:
-        if visit_ids := set(session.scalars(gone)):
-            session.commit()  # storage may be slow to answer
-            for visit_id in visit_ids & storage.visit_ids():
-                storage.erase(visit_id)
-        if owed:
-            database.scrub()
-            done = update(Withdrawal).where(Withdrawal.speaker_pseudonym.in_(owed))
-            session.execute(done.values(erased_at=now()))
-            session.commit()
-    except (OSError, OperationalError) as error:
-        session.rollback()
-        raise ErasureUnfinished(error) from error
 
 
 def _speakers_named(session: Session, who: str) -> list[str]:

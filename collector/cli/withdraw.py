@@ -24,13 +24,11 @@ def command(folder: Path, who: str | None, listing: bool, yes: bool) -> None:
     WHO is a pseudonym, a participant or submission ID, an invitation's label or a completion code.
     The study may be running.
     """
-    from speechnorms.collector.site import opened
     from speechnorms.collector.withdrawal import withdraw, withdrawals
 
     if listing == bool(who):
         raise click.UsageError("Give either WHO or --list.")
-    with opened(folder) as (session, site):
-        found = withdraw(session, site.storage, who, yes=yes) if who else withdrawals(session)
+    found = withdraw(folder, who, yes=yes) if who else withdrawals(folder)
     for each in found:
         if each.withdrawn_at:
             route = "by their link" if each.by == "link" else "through `withdraw`"

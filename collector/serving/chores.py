@@ -14,10 +14,10 @@ from flask import Flask
 from speechnorms.analysis import checks
 from speechnorms.analysis.audio import RATE_HZ
 from speechnorms.analysis.transcribe import RecogniserError, WhisperRecogniser
+from speechnorms.collector.erasure import finish_erasures
 from speechnorms.collector.site import Site
 from speechnorms.collector.store.database import db, disconnect
 from speechnorms.collector.verdicts import catch_up, duplicates
-from speechnorms.collector.withdrawal import finish_erasures
 
 log = logging.getLogger(__name__)
 

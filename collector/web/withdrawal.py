@@ -4,7 +4,7 @@ from http import HTTPStatus
 
 from flask import Blueprint, render_template, request
 
-from speechnorms.collector import withdrawal
+from speechnorms.collector import erasure, withdrawal
 from speechnorms.collector.site import current_site
 from speechnorms.collector.store.database import db
 
@@ -25,5 +25,5 @@ def withdraw() -> tuple[dict[str, bool | str], int]:
     if speaker is None:
         return {"code": "bad_link", "message": "No speaker has this key."}, HTTPStatus.FORBIDDEN
     if request.method == "PUT" or speaker.withdrawn_at:  # never say "erased" of half an erasure
-        withdrawal.erase(db.session(), site.storage, [speaker.pseudonym], by="link")
+        erasure.erase(db.session(), site.storage, [speaker.pseudonym], by="link")
     return {"withdrawn": speaker.withdrawn_at is not None}, HTTPStatus.OK

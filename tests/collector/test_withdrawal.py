@@ -18,7 +18,7 @@ from speechnorms.analysis.files.whole import sha256_of
 from speechnorms.analysis.tables import read_table
 from speechnorms.collector.cli import main
 from speechnorms.collector.export import export_corpus
-from speechnorms.collector.models import Duplicate, Take, Visit, now
+from speechnorms.collector.models import Duplicate, Take, Visit, Withdrawal, now
 from speechnorms.collector.site import opened
 from speechnorms.collector.store import archive
 from speechnorms.collector.store.s3 import S3Storage
@@ -28,7 +28,7 @@ from speechnorms.collector.verdicts.catch_up import file_takes
 from speechnorms.collector.visiting import chunks, takes, visits
 from speechnorms.collector.visiting.invitations import invite
 from speechnorms.collector.web import create_app
-from speechnorms.collector.withdrawal import withdraw, withdrawals
+from speechnorms.collector.withdrawal import withdraw
 from tests.collector.helpers import ANSWERS, edit, exported, performance
 from tests.collector.stored import all_stored, everything, meanwhile, stored_files
 
@@ -153,9 +153,9 @@ def test_an_erasure_cut_short_is_finished_when_the_study_is_next_opened(study, m
     with monkeypatch.context() as patch, opened(study.folder) as (session, site):
         patch.setattr(type(site.storage), "erase", die)
         with pytest.raises(KeyboardInterrupt):
-            withdraw(session, site.storage, "ann", yes=True)
+            withdraw(study.folder, "ann", yes=True)
         assert stored_files(study)
-        assert not withdrawals(session)[0].is_erased
+        assert session.scalars(select(Withdrawal.erased_at)).all() == [None]
     assert "Erased." in run(study, "--list")
     assert not stored_files(study)
     assert b"quinsy" not in all_stored(study)
@@ -166,13 +166,9 @@ def withdraw_before(study, owner, name):
     """Ann withdraws, from another connection, just as `owner.name` is about to run."""
     original, started = getattr(owner, name), []
 
-    def withdraw_ann():
-        with opened(study.folder) as (session, site):
-            withdraw(session, site.storage, "ann", yes=True)
-
     def late(*arguments):
         patch.undo()
-        started.append(meanwhile(withdraw_ann))
+        started.append(meanwhile(lambda: withdraw(study.folder, "ann", yes=True)))
         return original(*arguments)
 
     with pytest.MonkeyPatch.context() as patch:

@@ -83,14 +83,15 @@ def correct(take_id: str) -> ResponseReturnValue:
 
 @blueprint.get("/takes/<take_id>/audio.flac")
 def audio(take_id: str) -> Response:
-    response = send_file(io.BytesIO(_flac(take_id)), "audio/flac")  # answers range requests
+    flac = archive.read_flac(db.session(), current_site().storage, _take(take_id))
+    response = send_file(io.BytesIO(flac), "audio/flac")  # answers range requests
     response.headers["Cache-Control"] = "no-store"
     return response
 
 
 @blueprint.get("/takes/<take_id>/waveform.svg")
 def waveform(take_id: str) -> Response:
-    samples = archive.samples_of(archive.decode(_flac(take_id)))
+    samples = archive.read_samples(db.session(), current_site().storage, _take(take_id))
     return Response(waveform_svg(samples), mimetype="image/svg+xml")
 
 
@@ -105,10 +106,6 @@ def _take(take_id: str) -> Take:
     if take is None or take.finished_at is None:
         raise NotFound("This study has no such take. Its speaker may have withdrawn.")
     return take
-
-
-def _flac(take_id: str) -> bytes:
-    return archive.read_flac(db.session(), current_site().storage, _take(take_id))
 
 
 def _yes(field: str) -> bool:

@@ -107,8 +107,7 @@ def speak(folder, name, *, filed=True):
 
 
 def leave(folder, name):
-    with opened(folder) as (session, site):
-        withdraw(session, site.storage, f"s{name}", yes=True)
+    withdraw(folder, f"s{name}", yes=True)
 
 
 def spoil(folder, key, content=None):

@@ -10,7 +10,7 @@ from sqlalchemy import insert, select, update
 from sqlalchemy.exc import IntegrityError
 
 from speechnorms.analysis.errors import SpeechnormsError
-from speechnorms.collector import withdrawal
+from speechnorms.collector import erasure
 from speechnorms.collector.export import export_corpus, records
 from speechnorms.collector.models import Consent, Deployment, Speaker, Take, TaskVersion, Visit
 from speechnorms.collector.paying.money import spending
@@ -98,7 +98,7 @@ def test_speakers_go_on_and_erasure_waits_while_s3_is_down(study, monkeypatch):
 def test_opening_a_study_erases_only_what_is_left(study, monkeypatch):
     callers = [Caller(study, name) for name in ("ann", "bob")]
     with opened(study.folder) as (session, site):
-        withdrawal.erase(session, site.storage, [c.speaker for c in callers], by="link")
+        erasure.erase(session, site.storage, [c.speaker for c in callers], by="link")
         site.storage.put(f"{callers[0].visit}/late.flac", b"filed by a node that then died")
     erased = []
     monkeypatch.setattr(S3Storage, "erase", lambda _, visit_id: erased.append(visit_id))
@@ -137,7 +137,7 @@ def test_a_call_that_meets_a_withdrawal_not_yet_committed_leaves_nothing(study, 
     calls["visit"] = lambda: ann.put("visit", "t" * 40, json=start)
     with opened(study.folder) as (session, site):
         replies = commit_late(session, calls[call])
-        withdrawal.erase(session, site.storage, [ann.speaker], by="researcher")
+        erasure.erase(session, site.storage, [ann.speaker], by="researcher")
         assert replies[0].json["code"] == "withdrawn"
         assert session.scalars(select(Take)).all() == []
         assert session.scalars(select(Visit.browser)).all() == [""]
