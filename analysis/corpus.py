@@ -69,11 +69,6 @@ def read_corpus(path: Location | str) -> Corpus:
     The rows, indexed by their number in the file (for CLAC, by their path), and an entry for
     each. A fault in the manifest is a TableError that names its row.
     """
-    if isinstance(path, pd.DataFrame):
-        raise TableError(
-            "A manifest must be a file, as its paths start from its folder. Save the DataFrame "
-            "with `tables.write_table`, and give that file's name."
-        )
     manifest = _manifest_at(locate(path))
     is_clac = manifest == clac.find_metadata(manifest)
     rows = clac.manifest_of(manifest) if is_clac else tables.read_table(manifest)

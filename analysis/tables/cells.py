@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Hashable, Iterable
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -47,9 +48,13 @@ def _is_missing(cell: str) -> bool:
 
 
 def texts(table: pd.DataFrame, column: str) -> pd.Series:
-    """A column as trimmed text, also where the table was made in memory and holds NaN."""
+    """A column as trimmed text, also where the table was made in memory and holds NaN.
+
+    macOS stores an accent apart from its letter, which would make two of one José; here it is not.
+    """
     cells = table[column].to_numpy(dtype=object, na_value="").tolist()
-    return pd.Series([str(cell).strip() for cell in cells], table.index, dtype=str, name=column)
+    trimmed = [normalize("NFC", str(cell).strip()) for cell in cells]
+    return pd.Series(trimmed, table.index, dtype=str, name=column)
 
 
 def categories(table: pd.DataFrame, column: str) -> pd.Series:

@@ -37,7 +37,8 @@ def as_table(frame: pd.DataFrame) -> pd.DataFrame:
     """A copy of a DataFrame, spelt as `read_table` would. A named index becomes a column."""
     if all(name and name not in frame for name in frame.index.names):
         frame = frame.reset_index()
-    if not (frame.index.is_unique and frame.index.is_monotonic_increasing):
+    index = frame.index
+    if not (index.dtype.kind == "i" and index.is_unique and index.is_monotonic_increasing):
         frame = frame.reset_index(drop=True)
         frame.attrs.pop("source", None)  # the rows no longer have that file's numbers
     return _with_our_spelling(frame)
@@ -89,7 +90,7 @@ def _with_our_spelling(table: pd.DataFrame) -> pd.DataFrame:
             )
     table = table.set_axis(names, axis="columns")
     for column in {"sex", "gender"}.intersection(names):
-        table[column] = labels(table, column).str.rstrip(".").replace(_SEXES)
+        table[column] = labels(table, column).str.normalize("NFKC").str.rstrip(".").replace(_SEXES)
     return table
 
 

@@ -48,6 +48,7 @@ VARIANTS = {
     "fenced": f"```csv\n{CLEAN}```\n",
     "abbreviated": CLEAN.replace("female", "F.").replace("male", "m."),
     "accent apart": CLEAN.replace("é", "e\u0301"),
+    "full width": CLEAN.replace("female", "Ｆ"),
     "pasted": CLEAN.replace("José", "speaker,sex,age,F0\nJosé"),
 }
 
@@ -205,3 +206,8 @@ def test_every_type_of_column_is_written_as_it_reads():
     assert tables.csv_bytes(frame[:0]) == b"narrow,count,truth,mixed,label\r\n"
     long = pd.DataFrame({"n": range(20_001)})  # more than is written at once
     assert tables.csv_bytes(long).split() == [b"n", *(b"%d" % n for n in range(20_001))]
+
+
+def test_either_form_of_an_accent_is_one_category(tmp_path):
+    table = read(tmp_path, "speaker,site\na,Orle\u0301ans\nb,orléans\n")
+    assert list(tables.categories(table, "site")) == ["Orléans"] * 2
