@@ -26,9 +26,12 @@ def command(
 
     This is CLSI EP28's verification. Each partition needs its own 20.
     """
-    from speechnorms.analysis.norms import check_adoption
+    from speechnorms.analysis.progress import working
 
-    table = check_adoption(takes, norms, out, task=task, row_per_speaker=row_per_speaker)
+    with working("Checking the norms"):  # the imports and several quick steps add up
+        from speechnorms.analysis.norms import check_adoption
+
+        table = check_adoption(takes, norms, out, task=task, row_per_speaker=row_per_speaker)
     counts = ", ".join(
         f"{decision} {n}" for decision, n in table["decision"].value_counts().items()
     )

@@ -91,23 +91,26 @@ def command(
 
     TABLE is the output of `measure`, or any CSV or workbook with a speaker column.
     """
-    from speechnorms.analysis.norms import build_norms, write_norms
-    from speechnorms.analysis.norms.folder import REPORT, TABLE, check_folder
-    from speechnorms.analysis.norms.limits import MIN_SPEAKERS
+    from speechnorms.analysis.progress import working
 
-    check_folder(folder, table)
-    for listed in ("age_bands", "upper_only", "lower_only"):
-        choices[listed] = tuple(choices[listed] or ())
-    norms = build_norms(
-        table,
-        by=by,
-        features=features,
-        options=Options(**choices),
-        row_per_speaker=row_per_speaker,
-        all_takes=all_takes,
-        controls=controls,
-    )
-    write_norms(norms, folder)
+    with working("Making norms"):  # the imports and several quick steps add up
+        from speechnorms.analysis.norms import build_norms, write_norms
+        from speechnorms.analysis.norms.folder import REPORT, TABLE, check_folder
+        from speechnorms.analysis.norms.limits import MIN_SPEAKERS
+
+        check_folder(folder, table)
+        for listed in ("age_bands", "upper_only", "lower_only"):
+            choices[listed] = tuple(choices[listed] or ())
+        norms = build_norms(
+            table,
+            by=by,
+            features=features,
+            options=Options(**choices),
+            row_per_speaker=row_per_speaker,
+            all_takes=all_takes,
+            controls=controls,
+        )
+        write_norms(norms, folder)
     if norms.provenance.simulated:
         click.echo("Simulated data: these norms describe no real population.")
     cells = norms.cells

@@ -44,13 +44,16 @@ def command(takes: Path | str, norms: Path, out: Path, **options: Any) -> None:
 
     TABLE_OR_AUDIO is a feature table, a corpus or one recording.
     """
-    from speechnorms.analysis.files.locations import locate
-    from speechnorms.analysis.norms import score, write_scores
-    from speechnorms.analysis.norms.scoring.folder import checked_paths
+    from speechnorms.analysis.progress import working
 
-    checked_paths(out, locate(takes))
-    scores = score(takes, norms, **options)
-    paths = write_scores(scores, out)
+    with working("Comparing with the norms"):  # the imports and several quick steps add up
+        from speechnorms.analysis.files.locations import locate
+        from speechnorms.analysis.norms import score, write_scores
+        from speechnorms.analysis.norms.scoring.folder import checked_paths
+
+        checked_paths(out, locate(takes))
+        scores = score(takes, norms, **options)
+        paths = write_scores(scores, out)
     if scores.provenance.simulated:
         click.echo("Simulated data is among the norms or the takes.")
     totals = scores.takes[["n_scored", "n_outside", "expected_outside"]].sum()

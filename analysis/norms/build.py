@@ -22,7 +22,7 @@ from speechnorms.analysis.norms.recommendation import recommend
 from speechnorms.analysis.norms.results import Cell, FeatureNorms, Norms, TaskNorms
 from speechnorms.analysis.norms.sample import Sample
 from speechnorms.analysis.norms.source import read_source, transcribers
-from speechnorms.analysis.norms.variables import feature_unit, feature_values
+from speechnorms.analysis.norms.variables import feature_unit, feature_values, first_few
 from speechnorms.analysis.progress import counted, working
 from speechnorms.analysis.prompts import BUILT_IN
 
@@ -116,7 +116,7 @@ def _feature_notes(
     rows: pd.DataFrame, values: pd.DataFrame, passed_over: list[str]
 ) -> Iterator[str]:
     if (empty := values.isna().all()).any():
-        yield f"Features with no value in any take: {', '.join(values.columns[empty])}."
+        yield f"Features with no value in any take: {first_few(list(values.columns[empty]))}."
     if len(mixed := transcribers(rows.filter([*values, "transcript_source"]))) > 1:
         yield (
             f"Transcripts come from {' and '.join(mixed)}, which differ in fillers, repeated words "

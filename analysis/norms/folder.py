@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from threadpoolctl import threadpool_limits
+
 from speechnorms.analysis.files.locations import Location
 from speechnorms.analysis.files.outputs import Content, check_files, write_together
 from speechnorms.analysis.norms import reference
@@ -36,7 +38,8 @@ def write_norms(norms: Norms, folder: Path | str) -> None:
     features = [feature for task in norms.tasks for feature in task.features]
     for feature in counted(features, "Outliers and centiles", unit="feature"):
         _ = feature.centiles, [cell.without_outliers for cell in feature.cells]
-    with working("Writing the tables and the report"):
+    # On matrices this small, threads only wait for each other.
+    with working("Writing the tables and the report"), threadpool_limits(1):
         tables = sheets(norms)
         files: dict[str, Content] = {
             **{f"{name}.csv": tables.get(name) for name in ("norms", *OPTIONAL_SHEETS)},

@@ -38,8 +38,10 @@ class Options:
             f"resamples must be from {RESAMPLES[0]} to {RESAMPLES[1]}": (
                 not RESAMPLES[0] <= self.resamples <= RESAMPLES[1]
             ),
-            "age bands must be rising ages, such as 40,60": (
-                not self.age_bands or list(self.age_bands) != sorted(set(self.age_bands))
+            "age bands must be a list of rising ages, such as 40,60": (
+                not isinstance(self.age_bands, Sequence)
+                or not self.age_bands
+                or list(self.age_bands) != sorted(set(self.age_bands))
             ),
             "the cluster threshold must be from 0 to 1": not 0 <= self.cluster_threshold <= 1,
             "a feature cannot be both upper-only and lower-only": (

@@ -33,9 +33,10 @@ def partition_columns(table: pd.DataFrame, by: Sequence[str] | None) -> list[str
     filled = [name for name in SEX_COLUMNS if name in table and any(tables.labels(table, name))]
     if by is None:
         return filled[:1] + (["age"] if "age" in table and any(tables.labels(table, "age")) else [])
+    sexes = filled or [name for name in SEX_COLUMNS if name in table]
     columns = [
-        filled[0]
-        if name.lower() in SEX_COLUMNS and len(filled) == 1
+        sexes[0]
+        if name.lower() in SEX_COLUMNS and len(sexes) == 1
         else tables.require_column(table, name)
         for name in by
     ]

@@ -106,6 +106,8 @@ def _later_takes(table: pd.DataFrame, kept: pd.Series) -> pd.Series:
 
 def _controls(table: pd.DataFrame, named: tuple[str, str] | None) -> pd.Series | None:
     """Which rows are of controls, or None if the table does not say."""
+    if isinstance(named, str):
+        raise TableError('controls is a column and its value, as in ("status", "0").')
     if named:
         column = tables.require_column(table, named[0])
         value = tables.labels(tables.as_table(pd.DataFrame({column: [named[1]]})), column).item()

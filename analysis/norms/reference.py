@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
+import pandas as pd
 from pydantic import BaseModel, ValidationError
 
 from speechnorms.analysis import tables
@@ -16,8 +17,6 @@ from speechnorms.analysis.norms.partitions import Partition
 from speechnorms.analysis.norms.source import transcribers
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from speechnorms.analysis.norms.results import Cell, FeatureNorms, Norms, TaskNorms
 
 FILE = "reference.json"
@@ -96,6 +95,10 @@ class Reference(BaseModel):
     @classmethod
     def read(cls, norms: "Path | str | Norms") -> Self:
         """From a folder of norms or any file in it, or from norms as they would be written."""
+        if isinstance(norms, pd.DataFrame):
+            raise SpeechnormsError(
+                "A table of limits is not enough. Give the norms or their folder."
+            )
         if not isinstance(norms, Path | str):
             return cls._parse(cls.of(norms).model_dump_json().encode())
         folder = Path(norms)
@@ -140,7 +143,7 @@ def _task(task: "TaskNorms") -> ReferenceTask:
     )
 
 
-def _content_units(takes: "pd.DataFrame") -> str:
+def _content_units(takes: pd.DataFrame) -> str:
     listed = tables.texts(takes, "content_units") if "content_units" in takes else ()
     return next(filter(None, listed), "")
 

@@ -79,6 +79,11 @@ def feature_unit(table: pd.DataFrame, column: str) -> str:
     return CATALOGUE[column].unit if column in CATALOGUE else tables.unit_of(table, column)
 
 
+def first_few(names: Sequence[str]) -> str:
+    """For a message: `a, b and 3 more`."""
+    return ", ".join(names[:8]) + (f" and {len(names) - 8} more" if names[8:] else "")
+
+
 def _numbers(table: pd.DataFrame, column: str) -> pd.Series:
     return tables.numbers(table, column, unit=CATALOGUE[column].unit if column in CATALOGUE else "")
 

@@ -25,17 +25,18 @@ def workbook(norms: Norms, tables: Mapping[str, pd.DataFrame]) -> bytes:
     content = io.BytesIO()
     limits = tables["norms"]
     recommended = limits[limits["recommended"]].drop(columns="recommended")
-    with xlsxwriter.Workbook(content, _PLAIN) as book:
-        styles = {name: book.add_format(style) for name, style in _STYLES.items()}
-        for name, table in {"recommended": recommended, **tables}.items():
-            _write_table(book.add_worksheet(name.capitalize()), table[:_MAX_ROWS], styles)
-        about = book.add_worksheet("About")
-        about.set_column(0, 0, 24, styles["label"])
-        about.set_column(1, 1, 120, styles["prose"])
-        facts = [("Methods", methods_paragraph(norms)), *(("Note", note) for note in norms.notes)]
-        facts += [(f"SHA-256 of {name}", each) for name, each in norms.provenance.inputs.items()]
-        for row, fact in enumerate(facts):
-            about.write_row(row, 0, fact)
+    book = xlsxwriter.Workbook(content, _PLAIN)  # `with` would finish the file even after Ctrl-C
+    styles = {name: book.add_format(style) for name, style in _STYLES.items()}
+    for name, table in {"recommended": recommended, **tables}.items():
+        _write_table(book.add_worksheet(name.capitalize()), table[:_MAX_ROWS], styles)
+    about = book.add_worksheet("About")
+    about.set_column(0, 0, 24, styles["label"])
+    about.set_column(1, 1, 120, styles["prose"])
+    facts = [("Methods", methods_paragraph(norms)), *(("Note", note) for note in norms.notes)]
+    facts += [(f"SHA-256 of {name}", each) for name, each in norms.provenance.inputs.items()]
+    for row, fact in enumerate(facts):
+        about.write_row(row, 0, fact)
+    book.close()
     return content.getvalue()
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from speechnorms.analysis import tables
 from speechnorms.analysis.errors import SpeechnormsError
@@ -20,6 +21,7 @@ from speechnorms.analysis.norms.scoring.judging import judge
 from speechnorms.analysis.norms.scoring.local import Controls
 from speechnorms.analysis.norms.scoring.takes import read_takes
 from speechnorms.analysis.norms.source import Source
+from speechnorms.analysis.norms.variables import first_few
 from speechnorms.analysis.progress import working
 
 if TYPE_CHECKING:
@@ -126,9 +128,10 @@ def score_source(
     matched = [(task, matching.comparable(task, rows)) for task, rows in matched]
     notes += _unscored(table, [task for task, _ in matched], unmatched)
     judged = []
-    for task, rows in matched:
-        labels = matching.labels_of(reference, task, rows)
-        judged.append(judge(task, rows, labels, by, _controls_of(controls, reference, task)))
+    with threadpool_limits(1):  # on matrices this small, threads only wait for each other
+        for task, rows in matched:
+            labels = matching.labels_of(reference, task, rows)
+            judged.append(judge(task, rows, labels, by, _controls_of(controls, reference, task)))
 
     simulated = reference.simulated or tables.is_simulated(table)
     who = table.filter(_CARRIED).assign(**({"simulated": True} if simulated else {}))
@@ -160,8 +163,7 @@ def _unscored(
         yield f"Tasks that have no norms, and were not scored: {', '.join(unmatched)}."
     names = dict.fromkeys(feature.name for task in tasks for feature in task.features)
     if absent := [name for name in names if not tables.find_column(table, name)]:
-        more = f" and {len(absent) - 8} more" if absent[8:] else ""
-        yield f"Features of the norms that the table lacks: {', '.join(absent[:8])}{more}."
+        yield f"Features of the norms that the table lacks: {first_few(absent)}."
 
 
 def _partition_column(reference: Reference, name: str) -> str:

@@ -16,6 +16,7 @@ from speechnorms.analysis.norms.ages import possible_ages
 from speechnorms.analysis.norms.reference import Reference, ReferenceTask
 from speechnorms.analysis.norms.scoring import matching
 from speechnorms.analysis.norms.source import BY_HAND, LANGUAGE_SETTINGS, Source, read_source
+from speechnorms.analysis.norms.variables import first_few
 from speechnorms.analysis.prompts import BUILT_IN, KINDS, Prompt
 
 _TABLES = {".csv", ".tsv", ".txt", ".data", ".xlsx", ".xlsm", ".xls", ".ods"}
@@ -70,9 +71,10 @@ def _rows_of(speaker: str | None, rows: pd.DataFrame) -> pd.DataFrame:
         return rows
     names = list(rows["speaker"].unique())
     if speaker not in names:
-        listed = ", ".join(names[:10]) + (", ..." if names[10:] else "")
-        hint = f"Its speakers are: {listed}."
-        if speaker.lstrip("0") in names:
+        hint = f"Its speakers are: {first_few(names)}."
+        if alike := [name for name in names if name.casefold() == speaker.casefold()]:
+            hint = f"Did you mean {alike[0]!r}?"
+        elif speaker.lstrip("0") in names:
             hint = f"It has {speaker.lstrip('0')!r}: a spreadsheet keeps no zeros before a number."
         raise SpeechnormsError(f"{tables.source_of(rows)} has no speaker {speaker!r}. {hint}")
     return rows[rows["speaker"] == speaker]
