@@ -29,6 +29,10 @@ def run(table, target="group", **options):
     return classify(table, target, **{"folds": 3} | options)
 
 
+def features(table, **options):
+    return list(read_cohort(table, "group", Options(**options), None).values)
+
+
 @pytest.mark.parametrize("model", CLASSIFIERS)
 def test_random_labels_on_many_similar_takes_give_chance(model):
     if model == "additive":
@@ -129,8 +133,8 @@ def test_a_clinical_scale_is_no_feature_whatever_its_name():
     found = run(table).metrics
     assert found["features"] == ["m0", "m1", "m2", "m3", "n_words"]
     assert "like a clinical scale" in found["left_out"]["zq"]
-    assert run(table, features="zq").metrics["features"] == ["zq"]
-    assert run(table[["speaker", "group", "zq"]]).metrics["features"] == ["zq"]
+    assert features(table, features="zq") == ["zq"]
+    assert features(table[["speaker", "group", "zq"]]) == ["zq"]
 
 
 def test_only_measures_of_speech_are_features():
@@ -139,7 +143,7 @@ def test_only_measures_of_speech_are_features():
     facts = ["vhi", "total_UPDRS", "test_time", "duration_s", "sample_rate", "snr_db", "AgeYears"]
     table = table.assign(**dict.fromkeys(facts, noise), code7=ill * 7, blurred=ill + noise / 10)
     table = table.assign(shoe=table["age"] / 2, n=table.index, gap=np.where(ill, noise, np.nan))
-    assert run(table).metrics["features"] == ["m0", "m1", "m2", "m3"]
+    assert features(table) == ["m0", "m1", "m2", "m3"]
     with pytest.raises(SpeechnormsError, match="code7 gives the target away"):
         run(table, features=["m0", "code7"])
 
@@ -163,7 +167,7 @@ def test_identical_numbered_takes_keep_their_features():
 def test_a_feature_of_one_task_is_no_fact_of_the_speaker():
     table = cohort(takes=2).assign(task=["read", "vowel"] * 40)
     table["m0"] = table["m0"].where(table["task"] == "vowel")
-    assert "vowel: m0" in run(table).metrics["features"]
+    assert "vowel: m0" in features(table)
 
 
 def test_an_unlucky_age_model_does_not_flatter_speech():
@@ -228,7 +232,8 @@ def test_a_score_is_predicted_down_to_its_noise(tmp_path):
 def test_norms_must_be_of_other_speakers(tmp_path):
     table = cohort(130, shift=3)
     write_norms(build_norms(cohort(130, seed=1, patients=0), by=[]), tmp_path / "others")
-    found = run(table, norms=tmp_path / "others")
+    found = run(pd.concat([table, table[:1].assign(speaker="twin")]), norms=tmp_path / "others")
+    assert found.metrics["n_speakers"] == 130
     assert found.metrics["auc"] > 0.9
     write_detection(found, tmp_path / "run")
     assert len(predict(table, tmp_path / "run", norms=tmp_path / "others").predictions) == 130
@@ -283,6 +288,12 @@ def test_the_commands_show_age_and_apply_the_model(tmp_path):
     (out / "model.safetensors").write_bytes(b"not a model")
     with pytest.raises(SpeechnormsError, match="no model"):
         predict(new, out)
+
+
+def test_a_users_file_is_refused_before_the_table_is_read(tmp_path):
+    (mine := tmp_path / "report.html").write_text("mine")
+    said = CliRunner().invoke(command, [str(mine), "--target", "group", "-o", tmp_path])
+    assert "report.html is not from an earlier run" in str(said.exception)
 
 
 def test_mcnemar_counts_the_speakers_on_whom_runs_disagree(tmp_path):
