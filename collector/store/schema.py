@@ -11,7 +11,7 @@ from speechnorms.collector.study import StudyError
 from speechnorms.migrations import HEAD
 
 if TYPE_CHECKING:
-    from alembic.config import Config
+    from flask_migrate import Migrate
 
 _VERSION = table("alembic_version", column("version_num"))
 
@@ -28,17 +28,17 @@ def upgrade(app: Flask, db: SQLAlchemy, where: str) -> None:
     from alembic.util import CommandError
 
     try:
-        command.upgrade(register_migrations(app, db), "head")
+        command.upgrade(register_migrations(app, db).get_config(), "head")
     except CommandError as error:
         raise StudyError(
             f"{where} was written by a later version of speechnorms ({error}). Upgrade it."
         ) from None
 
 
-def register_migrations(app: Flask, db: SQLAlchemy) -> "Config":
+def register_migrations(app: Flask, db: SQLAlchemy) -> "Migrate":
     """This also gives the app the `flask db` commands."""
     from flask_migrate import Migrate
 
     # Alembic's settings go through configparser, where a bare % is an error.
     scripts = str(resources.files("speechnorms.migrations")).replace("%", "%%")
-    return Migrate(app, db, directory=scripts).get_config()
+    return Migrate(app, db, directory=scripts)

@@ -14,12 +14,13 @@ from speechnorms.collector import erasure
 from speechnorms.collector.export import export_corpus, records
 from speechnorms.collector.models import Consent, Deployment, Speaker, Take, TaskVersion, Visit
 from speechnorms.collector.paying.money import spending
+from speechnorms.collector.serving.server import Server
 from speechnorms.collector.site import opened
 from speechnorms.collector.store.s3 import S3Storage
 from speechnorms.collector.visiting import visits
 from speechnorms.collector.visiting.invitations import invite
 from speechnorms.collector.web import create_app
-from tests.collector.helpers import ANSWERS, exported
+from tests.collector.helpers import ANSWERS, eventually, exported
 from tests.collector.stored import all_stored, everything, meanwhile, stored_files
 from tests.collector.test_withdrawal import Caller, file_all, run
 from tests.collector.web.test_dashboard import Researcher
@@ -95,15 +96,18 @@ def test_speakers_go_on_and_erasure_waits_while_s3_is_down(study, monkeypatch):
     assert [row["samples"].tobytes() for row in exported(study)] == [bob.pcm]
 
 
-def test_opening_a_study_erases_only_what_is_left(study, monkeypatch):
+def test_opening_a_study_erases_only_what_is_left(study, monkeypatch, whisper):
     callers = [Caller(study, name) for name in ("ann", "bob")]
     with opened(study.folder) as (session, site):
         erasure.erase(session, site.storage, [c.speaker for c in callers], by="link")
         site.storage.put(f"{callers[0].visit}/late.flac", b"filed by a node that then died")
     erased = []
     monkeypatch.setattr(S3Storage, "erase", lambda _, visit_id: erased.append(visit_id))
-    create_app(study.folder)
-    assert erased == [callers[0].visit]
+    with opened(study.folder):
+        assert erased == [callers[0].visit]
+    with Server(study.folder, port=0, recogniser=whisper):
+        eventually(lambda: len(erased) > 1)
+    assert erased == [callers[0].visit] * 2  # once by the command, and once by the server
 
 
 def test_a_restart_of_the_database_costs_no_later_call(study, postgres_server):

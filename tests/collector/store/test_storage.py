@@ -90,6 +90,7 @@ def test_a_lost_bucket_is_not_a_lost_take(storage, s3_server):
 
 
 @on_s3
+@pytest.mark.usefixtures("storage")  # only a study's first opening needs the bucket
 def test_an_outage_is_an_os_error(study, monkeypatch):
     monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{free_port()}")
     with opened(study.folder) as (_, site), pytest.raises(OSError, match="Could not connect"):

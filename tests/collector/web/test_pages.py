@@ -24,6 +24,12 @@ def test_the_migrations_build_the_models_schema(study, mode):
             assert connection.exec_driver_sql("PRAGMA foreign_keys").scalar() == 1
 
 
+def test_the_flask_command_finds_the_migrations_of_a_study_that_needs_none(study, monkeypatch):
+    create_app(study.folder)
+    monkeypatch.setenv("FLASK_RUN_FROM_CLI", "true")
+    assert "migrate" in create_app(study.folder).extensions
+
+
 @pytest.mark.parametrize(
     ("agent", "keys"),
     [
