@@ -72,8 +72,12 @@ class Client:
             raise Unreachable("The rehearsal was stopped.")
 
     def put(self, path: str, content: Reply | bytes | None = None) -> Reply:
-        body = {"body": content} if isinstance(content, bytes) else {"json": content or {}}
-        response = self.fetch("PUT", f"api/{path}", **body)
+        if isinstance(content, bytes):
+            return self.call("PUT", path, body=content)
+        return self.call("PUT", path, json=content or {})
+
+    def call(self, method: str, path: str, **options: Any) -> Reply:
+        response = self.fetch(method, f"api/{path}", **options)
         if response.headers.get("Content-Type") != "application/json":
             raise Unreachable(f"{self._url} is not a speechnorms study. Check the address.")
         if response.status >= 400:

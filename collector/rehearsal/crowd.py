@@ -63,7 +63,7 @@ def rehearse(
     Counts and waiting times. A visit that fails is counted in `errors`, and the rest go on.
     """
     study = load_study(folder)
-    _check_served(url)
+    _check_served(study, url)
     logs = [VisitLog() for _ in range(speakers)]
     clients = [Client(url) for _ in range(speakers)]
     pool = ThreadPoolExecutor(at_once)
@@ -80,13 +80,18 @@ def rehearse(
             client.close()  # after Ctrl-C, this ends each visit at its next call
 
 
-def _check_served(url: str) -> None:
+def _check_served(study: Study, url: str) -> None:
     if not re.match(r"https?://", url):
         raise SpeechnormsError(
             f"{url} is not a link. Give one that starts with http:// or https://."
         )
     with closing(Client(url)) as client, working("Waiting for the server"):
-        client.fetch("GET", "", patience_s=5)
+        served = client.call("GET", "study", patience_s=5)
+    if served.get("version") != study.version:
+        raise SpeechnormsError(
+            f"{url} serves another study than {study.folder}, or that one as it was before an "
+            "edit. Name the folder that is served, or restart `serve`."
+        )
 
 
 def _visit(client: Client, study: Study, seed: int, log: VisitLog, fast: bool) -> str | None:

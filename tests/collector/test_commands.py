@@ -8,9 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import urllib3
 
+from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.analysis.tables import read_table
 from speechnorms.collector.rehearsal.crowd import rehearse
-from tests.collector.helpers import COMMAND, eventually, exported, running
+from tests.collector.helpers import COMMAND, edit, eventually, exported, running
 from tests.collector.stored import stored_files
 
 
@@ -38,6 +39,17 @@ def test_rehearse_prints_its_figures_as_json(server, study):
     figures = json.loads(done.stdout)
     assert (figures["completed"], figures["takes_acknowledged"]) == (2, 8)
     assert 0 < figures["verdict_p50_ms"] <= figures["verdict_p95_ms"]
+
+
+def test_a_rehearsal_names_a_wrong_link_or_an_edit_that_is_not_yet_served(server, study):
+    edit(study.folder / "consent.md", "We are", "Today we are")
+    for url, message in [
+        (server.url.removeprefix("http://"), "is not a link"),
+        (f"{server.url}/health", "is not a speechnorms study"),
+        (server.url, "restart `serve`"),
+    ]:
+        with pytest.raises(SpeechnormsError, match=message):
+            rehearse(study.folder, url, speakers=1)
 
 
 @pytest.mark.both_modes
