@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 
 import numpy as np
 from soundfile import LibsndfileError
-from sqlalchemy import exists, insert, select, update
+from sqlalchemy import insert, select, update
 from sqlalchemy.exc import IntegrityError, InvalidRequestError
 from sqlalchemy.orm import Session
 
@@ -38,12 +38,14 @@ def check_pending(session: Session, storage: Storage) -> int:
 
 def pending(session: Session) -> list[str]:
     """The IDs of real speakers' acknowledged takes that are still to compare, oldest first."""
+    # EXCEPT reads two indexes, where NOT EXISTS would read every take's row.
+    compared = select(Fingerprint.take_id).where(Fingerprint.compared)
     waiting = (
         select(Take.id)
         .join(Visit)
         .join(Speaker)
         .where(Take.finished_at.is_not(None), ~Speaker.simulated, Speaker.withdrawn_at.is_(None))
-        .where(~exists().where(Fingerprint.take_id == Take.id, Fingerprint.compared))
+        .where(Take.id.in_(select(Take.id).except_(compared)))
     )
     return list(session.scalars(waiting.order_by(Take.finished_at)))
 
