@@ -29,3 +29,4 @@ def command(corpus: Path | str, out: Path, model: str | None, jobs: int | None) 
     click.echo(f"Accepted {table['accepted'].sum()} of {len(table)} recordings. Wrote {out}.")
     for reason, count in table["reason"][table["reason"] != "ok"].value_counts().items():
         click.echo(f"  {reason}: {count}")
+    _options.echo_failures(table.query("reason == 'unreadable' and path != ''"), "advice")

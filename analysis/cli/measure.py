@@ -94,15 +94,23 @@ def command(
 def _summarise(table: "pd.DataFrame", out: Path) -> None:
     from speechnorms.analysis.features.running.rows import reasons_in
 
-    is_empty = table.filter(items=list(CATALOGUE)).isna().all(axis=1)
+    gaps = table.filter(items=list(CATALOGUE)).isna()
+    is_empty = gaps.all(axis=1)
     click.echo(f"Measured {(~is_empty).sum()} of {len(table)} recordings into {out}.")
     if n_reused := table.attrs["n_reused"]:
-        click.echo(f"{n_reused} of them were saved from an earlier run.")
+        click.echo(f"{n_reused} of them were measured before, and reused.")
     reasons = table["missing"].map(cache(reasons_in))
     _options.echo_failures(table[is_empty & reasons.map(bool)], "missing")
-    if gaps := Counter(reason for row in reasons[~is_empty] for reason in row).most_common(3):
-        click.echo("The commonest gaps (the column named missing has all):")
-    for (names, why), count in gaps:
-        first, *others = names
-        what = f"{first} and {len(others)} more" if others else first
-        click.echo(f"  {what}, in {count} of them: {why}")
+
+    counts = Counter(reason for row in reasons[~is_empty] for reason in row)
+    unexplained = gaps.columns[gaps.all()].tolist()
+    lines = []
+    for (names, why), _ in counts.most_common():
+        if columns := [c for c in unexplained if c in names or CATALOGUE[c].group in names]:
+            more = f" and {len(columns) - 1} more" if columns[1:] else ""
+            lines.append(f"  {columns[0]}{more}: {why}")
+            unexplained = [name for name in unexplained if name not in columns]
+    if lines:
+        click.echo(
+            "\n".join(["Columns that are empty throughout, with the commonest reason:", *lines])
+        )

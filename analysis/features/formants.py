@@ -32,7 +32,7 @@ def formant_features(
 ) -> Measured:
     """The formants of mono audio: a vowel on its stable stretch, other kinds over all the speech.
 
-    They are sought below 5,000 Hz if `sex` is "male", and below 5,500 Hz otherwise.
+    They are sought below 5,000 Hz if `sex` is "male" or "M", and below 5,500 Hz otherwise.
     """
     return measure(Take.of(samples, rate_hz, kind, sex=sex))
 

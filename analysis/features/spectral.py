@@ -60,7 +60,7 @@ def measure(take: Take) -> Measured:
 
     def beyond(needed_hz: int) -> str:
         lacks = take.once(bandwidth_hz) < needed_hz
-        return f"needs sound up to {needed_hz} Hz, which the recording lacks" if lacks else ""
+        return f"needs sound up to {needed_hz} Hz, beyond the file's bandwidth" if lacks else ""
 
     samples = take.samples
     telephone = beyond(_TELEPHONE_BAND_HZ) or cpps_db(samples, times_s, _TELEPHONE_BAND_HZ)

@@ -35,6 +35,7 @@ def test_every_row_gets_its_verdict(corpus):
     out = corpus / "verdicts.csv"
     result = CliRunner().invoke(command, [str(corpus), "-o", str(out), "--jobs", "2"])
     assert "Accepted 3 of 7" in result.output
+    assert "gone.wav: This recording cannot be used" in result.output
     table = pd.read_csv(out)
     assert list(table["path"]) == list(pd.read_csv(corpus / "manifest.csv")["path"])
     reasons = ["ok", "ok", "wrong_word", "ok", "too_few_repeats", "unreadable", "unreadable"]

@@ -39,7 +39,7 @@ def test_the_command_writes_a_row_for_each_recording_and_says_what_made_it(corpu
     )
     assert "Measured 3 of 5" in result.output
     assert "gone.wav: the file does not exist" in result.output
-    assert "The commonest gaps" in result.output
+    assert "max_phonation_time_s: the vowel is still sounding" in result.output
     assert "not measured on" not in result.output
 
     table = pd.read_csv(out, dtype={"speaker": str})

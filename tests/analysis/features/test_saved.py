@@ -49,7 +49,7 @@ def test_other_settings_reuse_nothing(tmp_path):
 
 
 def test_a_killed_run_resumes(tmp_path):
-    f0s_hz = list(range(100, 250, 3))
+    f0s_hz = list(range(100, 250, 2))
     write_corpus(tmp_path, f0s_hz)
     command = [COMMAND, "measure", tmp_path, "-o", tmp_path / "f.csv", "--groups", "voice"]
     with subprocess.Popen([*command, "--jobs", "1"]) as process:

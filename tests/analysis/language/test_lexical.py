@@ -131,3 +131,9 @@ def test_any_text_gives_every_feature_a_number_or_a_reason(text, language):
 def test_saying_it_all_twice_halves_the_ratio_and_leaves_no_word_single(words):
     assert lexical.type_token_ratio(words * 2) == lexical.type_token_ratio(words) / 2
     assert lexical.honore_statistic(words * 2) == pytest.approx(100 * math.log(2 * len(words)))
+
+
+@pytest.mark.parametrize("language", ["pt", "pt_BR", "por", "Portuguese"])
+def test_a_language_is_known_by_its_tag_or_its_name(language):
+    text = Text(text="hum, um cão", prompt=Prompt(kind="spontaneous", language=language))
+    assert lexical.measure(text).values["filler_count"] == 1  # um is a word here
