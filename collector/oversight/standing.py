@@ -12,6 +12,9 @@ from speechnorms.collector.models import Duplicate, Speaker, Stimulus, Take, Vis
 from speechnorms.collector.study import Study
 from speechnorms.collector.study.settings import Quota
 
+# As a corpus is read. Or a quota would never fill, and `recruit fill` would keep buying places.
+_SEXES = {"f": "female", "woman": "female", "m": "male", "man": "male"}
+
 
 @dataclass(kw_only=True, slots=True)
 class Standing:
@@ -95,6 +98,7 @@ def _visits(session: Session, which: ColumnElement[bool]) -> dict[str, Standing]
     ) in rows:  # fmt: skip
         answers = given or {}
         age = answers.get("age", "")
+        sex = (answers.get("sex") or answers.get("gender", "")).strip().lower()
         found[visit_id] = Standing(
             visit_id=visit_id,
             speaker=speaker,
@@ -110,7 +114,7 @@ def _visits(session: Session, which: ColumnElement[bool]) -> dict[str, Standing]
             withdrawn=withdrawn_at is not None,
             answered=given is not None,
             microphone_tested=microphone_tested_at is not None,
-            sex=answers.get("sex") or answers.get("gender", ""),
+            sex=_SEXES.get(sex, sex),
             age=float(age) if age.isdecimal() else None,
             has_symptoms=answers.get("symptoms") == "yes",
         )

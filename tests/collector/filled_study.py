@@ -50,7 +50,7 @@ def fill(session, study, n_speakers):
                 "consent_digest": study.consent_digest,
                 "consented_at": start,
                 "answers": {
-                    "gender": "male" if n % 2 else "female",
+                    "gender": "M" if n % 2 else "female",
                     "age": "60" if n % 2 else "30",
                     "symptoms": "no",
                 },

@@ -1,6 +1,7 @@
 """Signing in and out, and the guard before every other page."""
 
 import hmac
+import os
 import time
 
 from flask import (
@@ -18,6 +19,8 @@ from flask_wtf.csrf import validate_csrf
 from itsdangerous import BadSignature, URLSafeTimedSerializer
 from werkzeug.exceptions import BadRequest
 from wtforms import ValidationError
+
+from speechnorms.collector.store.environment import SECRET
 
 blueprint = Blueprint("access", __name__)
 
@@ -50,7 +53,13 @@ def sign_in() -> ResponseReturnValue:
     if _has_secret() or _has_ticket():
         session["signed_in_until_s"] = time.time() + SESSION_LIFE_S
         return redirect(url_for("dashboard.progress.home"))
-    return render_template("dashboard/sign_in.html", wrong=request.method == "POST"), 401
+    page = render_template(
+        "dashboard/sign_in.html",
+        wrong=request.method == "POST",
+        expired="ticket" in request.args,
+        in_environment=bool(os.environ.get(SECRET, "").strip()),
+    )
+    return page, 401
 
 
 @blueprint.post("/sign-out")

@@ -76,6 +76,7 @@ def test_the_dashboard_opens_only_to_the_secret_or_the_printed_link(study):
     assert status() == 401
     assert status("/dashboard/sign-in", "POST", data={"secret": "guess"}) == 401
     assert status(sign_in_path(app).replace("=", "=x")) == 401
+    assert "has expired" in app.test_client().get("/dashboard/sign-in?ticket=old").text
     assert status("/dashboard/sign-in", "POST", data={"secret": secret}) == 200
     assert status(sign_in_path(app)) == 200
 
