@@ -1,4 +1,4 @@
-"""Settings that have a few possible values. Light to import."""
+"""Settings and answers that have a few possible values. Light to import."""
 
 from collections.abc import Collection
 from typing import Literal, get_args
@@ -7,6 +7,7 @@ from speechnorms.analysis.errors import SpeechnormsError
 
 Preset = Literal["adaptive", "clac"]  # how `segments` tells speech from pauses
 PRESETS: tuple[Preset, ...] = get_args(Preset)
+SEX_SPELLINGS = {"f": "female", "woman": "female", "m": "male", "man": "male"}
 
 
 def check_choice(name: str, value: str, choices: Collection[str]) -> None:

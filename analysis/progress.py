@@ -33,7 +33,7 @@ def working(
         desc=doing,
         total=total,
         unit=unit or "",
-        bar_format=None if unit else "{desc} [{elapsed}]",
+        bar_format=_layout(total, unit, on_terminal),
         delay=QUIET_S if on_terminal else math.inf,
         leave=False,
         miniters=0,
@@ -58,6 +58,15 @@ def working(
         finally:
             ended.set()
             clock.join()
+
+
+def _layout(total: int | None, unit: str | None, on_terminal: bool) -> str:
+    if not unit:
+        return "{desc} [{elapsed}]"
+    if not total:
+        return "{desc}: {unit} {n} [{elapsed}]"
+    bar = " |{bar:30}|" if on_terminal else ""
+    return "{desc}:" + bar + " {unit} {n}/{total} [{elapsed}, {remaining} left]"
 
 
 def counted(

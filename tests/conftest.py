@@ -1,4 +1,5 @@
 import os
+import socket
 
 import pytest
 from hypothesis import settings
@@ -48,11 +49,15 @@ def whisper():
 def _no_real_deployment():
     """Whatever the shell has set, no test reaches a real study, bucket or AWS account."""
     ours = [f"SPEECHNORMS_{name}" for name in ("STUDY", "DATABASE_URL", "STORAGE_URL", "SECRET")]
-    with pytest.MonkeyPatch.context() as patch:
+    with pytest.MonkeyPatch.context() as patch, socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))  # ours, and refuses every connection
         for name in list(os.environ):
             if name in ours or name.startswith("AWS_"):
                 patch.delenv(name)
         patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
+            patch.setenv(name, "dummy")
+        patch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{closed.getsockname()[1]}")
         for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "BOTO_CONFIG"):
             patch.setenv(name, os.devnull)
         yield

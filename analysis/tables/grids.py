@@ -8,11 +8,11 @@ from collections.abc import Iterable
 from itertools import islice, pairwise
 from statistics import median_high
 
-from bs4.dammit import UnicodeDammit
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from speechnorms.analysis.errors import TableError
 from speechnorms.analysis.files.locations import Location
+from speechnorms.analysis.files.text import text_of
 from speechnorms.analysis.tables.columns import known_name
 
 Grid = dict[int, list[str]]  # the rows that hold anything, by the number a spreadsheet shows
@@ -32,10 +32,12 @@ _WORD = re.compile(r"(?!nan?$|n/a$)[^\W\d]", re.IGNORECASE)
 
 def text_grid(path: Location) -> tuple[Grid, str]:
     """The cells of a delimited text file, and its separator."""
-    data = path.read_bytes()
-    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup
-    if text is None or "\0" in text:
-        raise TableError(f"{path} is not a table. Save it as CSV (UTF-8) or as an .xlsx workbook.")
+    text = text_of(path.read_bytes())
+    if text is None:
+        raise TableError(
+            f"{path} is not a table, or is in an unknown encoding. "
+            "Save it as CSV (UTF-8) or as an .xlsx workbook."
+        )
     top = text[:100_000]  # under the csv module's limit for one cell
     separator = max(_SEPARATORS, key=lambda separator: _fit(top, separator))
     grid: Grid = {}

@@ -7,6 +7,7 @@ from unicodedata import normalize
 
 import pandas as pd
 
+from speechnorms.analysis.choices import SEX_SPELLINGS
 from speechnorms.analysis.errors import TableError
 from speechnorms.analysis.files.locations import Location, locate
 from speechnorms.analysis.progress import working
@@ -18,7 +19,6 @@ from speechnorms.analysis.tables.writing import unguarded
 MAX_FILE_MB = 1000
 _SAMPLED_CELLS = 50_000  # enough to show how a file writes its decimals
 _WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".ods"}
-_SEXES = {"f": "female", "woman": "female", "m": "male", "man": "male"}
 
 
 def read_table(path: Location | str) -> pd.DataFrame:
@@ -90,7 +90,9 @@ def _with_our_spelling(table: pd.DataFrame) -> pd.DataFrame:
             )
     table = table.set_axis(names, axis="columns")
     for column in {"sex", "gender"}.intersection(names):
-        table[column] = labels(table, column).str.normalize("NFKC").str.rstrip(".").replace(_SEXES)
+        table[column] = (
+            labels(table, column).str.normalize("NFKC").str.rstrip(".").replace(SEX_SPELLINGS)
+        )
     return table
 
 

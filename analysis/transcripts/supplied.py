@@ -9,12 +9,12 @@ from functools import cache
 from pathlib import Path
 
 import pandas as pd
-from bs4.dammit import UnicodeDammit
 
 from speechnorms.analysis import clac
 from speechnorms.analysis.corpus import Corpus, Entry, names_transcript
 from speechnorms.analysis.errors import TranscriptError
 from speechnorms.analysis.files.locations import Location
+from speechnorms.analysis.files.text import text_of
 from speechnorms.analysis.progress import counted
 from speechnorms.analysis.transcripts.chat import Chat, read_chat
 from speechnorms.analysis.transcripts.transcript import CLAC, CORRECTED, TYPED, Transcript
@@ -143,9 +143,8 @@ def _is_chat(file: Location) -> bool:
 
 def _in_file(file: Location, chat_speaker: str) -> Said:
     try:
-        data = _read(file)
-        content = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup
-        if content is None or "\0" in content:
+        content = text_of(_read(file))
+        if content is None:
             raise TranscriptError("is not text; save it as UTF-8")
         chat = read_chat(content, chat_speaker) if _is_chat(file) else None
     except TranscriptError as error:

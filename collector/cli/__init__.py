@@ -4,6 +4,7 @@ Each subcommand imports its library when it runs, so that `--help` answers at on
 commands never load Flask.
 """
 
+import errno
 import pkgutil
 from importlib import import_module
 from typing import Any
@@ -44,6 +45,10 @@ class _Commands(click.Group):
         except SpeechnormsError as error:
             raise click.ClickException(str(error)) from None
         except OSError as error:
+            if error.errno == errno.ENOSPC:  # a failed write does not say of which file
+                raise click.ClickException(
+                    "The disk is full. Make room, and run it again."
+                ) from None
             if error.filename is None:
                 raise
             raise click.ClickException(f"{error.filename}: {error.strerror}.") from None

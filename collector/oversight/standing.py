@@ -8,12 +8,12 @@ from functools import cache
 from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session
 
+from speechnorms.analysis.choices import SEX_SPELLINGS
 from speechnorms.collector.models import Duplicate, Speaker, Stimulus, Take, Visit
 from speechnorms.collector.study import Study
 from speechnorms.collector.study.settings import Quota
 
 # As a corpus is read. Or a quota would never fill, and `recruit fill` would keep buying places.
-_SEXES = {"f": "female", "woman": "female", "m": "male", "man": "male"}
 
 
 @dataclass(kw_only=True, slots=True)
@@ -114,7 +114,7 @@ def _visits(session: Session, which: ColumnElement[bool]) -> dict[str, Standing]
             withdrawn=withdrawn_at is not None,
             answered=given is not None,
             microphone_tested=microphone_tested_at is not None,
-            sex=_SEXES.get(sex, sex),
+            sex=SEX_SPELLINGS.get(sex, sex),
             age=float(age) if age.isdecimal() else None,
             has_symptoms=answers.get("symptoms") == "yes",
         )

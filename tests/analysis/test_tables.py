@@ -211,3 +211,10 @@ def test_every_type_of_column_is_written_as_it_reads():
 def test_either_form_of_an_accent_is_one_category(tmp_path):
     table = read(tmp_path, "speaker,site\na,Orle\u0301ans\nb,orléans\n")
     assert list(tables.categories(table, "site")) == ["Orléans"] * 2
+
+
+def test_bytes_of_no_known_encoding_are_refused_not_replaced(tmp_path, caplog):
+    (tmp_path / "old.csv").write_bytes("speaker\nFrançois\nFranèois\n".encode("mac-roman"))
+    with pytest.raises(TableError, match="unknown encoding"):
+        tables.read_table(tmp_path / "old.csv")
+    assert not caplog.records

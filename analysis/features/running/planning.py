@@ -79,7 +79,7 @@ class Planner:
                 self._lacking[group] = ""
             except SpeechnormsError as error:
                 self._lacking[group] = cause_of(error)
-                _log.warning("The group %s is missing: %s", group, self._lacking[group])
+                _log.warning("%s is left out. %s", group.capitalize(), self._lacking[group])
         return self._lacking[group]
 
 

@@ -26,7 +26,7 @@ def test_a_prolific_participant_rejoins_their_visit_and_is_sent_back(
     expect(person.button("Start anew for someone else")).to_be_hidden()
     expect(person.page.get_by_text("You can close this page. Open")).to_be_hidden()
     person.page.route("https://app.prolific.com/**", lambda route: route.fulfill(body="Thanks"))
-    person.press("Finish, and tell the study’s website")
+    person.press("Submit, and go back to the study’s website")
     code = prolific.studies[study_id]["completion_codes"][0]["code"]
     expect(person.page).to_have_url(f"https://app.prolific.com/submissions/complete?cc={code}")
 

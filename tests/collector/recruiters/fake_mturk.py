@@ -193,7 +193,7 @@ class FakeMTurk:
 
 @contextmanager
 def serving(monkeypatch):
-    """Points boto3 at a new fake, with dummy credentials and none of the machine's own."""
+    """Points boto3 at a new fake, with dummy credentials. S3's endpoint stays as it is."""
     fake = FakeMTurk()
 
     class Handler(BaseHTTPRequestHandler):
@@ -208,8 +208,6 @@ def serving(monkeypatch):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        for name in [name for name in os.environ if name.startswith("AWS_")]:
-            monkeypatch.delenv(name)
         for name, value in {
             "AWS_ENDPOINT_URL_MTURK": f"http://127.0.0.1:{server.server_port}",
             "AWS_ACCESS_KEY_ID": "dummy",
