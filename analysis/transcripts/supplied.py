@@ -143,7 +143,8 @@ def _is_chat(file: Location) -> bool:
 
 def _in_file(file: Location, chat_speaker: str) -> Said:
     try:
-        content = text_of(_read(file))
+        data = _read(file)
+        content = text_of(data)
         if content is None:
             raise TranscriptError("is not text; save it as UTF-8")
         chat = read_chat(content, chat_speaker) if _is_chat(file) else None
