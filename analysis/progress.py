@@ -3,6 +3,7 @@
 import math
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import contextmanager
 from typing import TypeVar
@@ -10,10 +11,35 @@ from typing import TypeVar
 from tqdm import tqdm
 
 QUIET_S = 1.0  # quick work shows nothing
-REDRAW_S = 0.5
-LOG_LINE_S = 30.0
+REDRAW_S = 0.25
+LOG_LINE_S = 15.0
+BREAK_S = 2.0  # steps closer together than this are one wait to whoever watches
 
 Item = TypeVar("Item")
+
+
+class _Wait:
+    """What the steps of one wait share, so that short ones do not add up to a long silence."""
+
+    busy_at = -math.inf
+    shown_from = next_line_at = 0.0
+
+    def begin(self) -> float:
+        """Returns the seconds of quiet that are left."""
+        now = time.monotonic()
+        if now - self.busy_at > BREAK_S:
+            self.shown_from = self.next_line_at = now + QUIET_S
+        self.busy_at = now
+        return max(0.0, self.shown_from - now)
+
+
+_wait = _Wait()
+_steps: list[object] = []  # those under way. A log is told only of the innermost
+
+
+def start_waiting() -> None:
+    """Count the quiet from now, as a command's user waits through its imports too."""
+    _wait.begin()
 
 
 @contextmanager
@@ -28,13 +54,13 @@ def working(
     if threading.current_thread() is not threading.main_thread():
         yield lambda _n: None
         return
-    on_terminal = sys.stderr.isatty()
+    on_terminal, quiet_s = sys.stderr.isatty(), _wait.begin()
     bar = tqdm(
         desc=doing,
         total=total,
         unit=unit or "",
         bar_format=_layout(total, unit, on_terminal),
-        delay=QUIET_S if on_terminal else math.inf,
+        delay=quiet_s if on_terminal else math.inf,
         leave=False,
         miniters=0,
         smoothing=0,
@@ -42,20 +68,22 @@ def working(
     ended = threading.Event()
 
     def tick() -> None:  # tqdm draws only when told of progress, and one step may take minutes
-        wait_s = QUIET_S
-        while not bar.disable and not ended.wait(wait_s):
+        while not bar.disable and not ended.wait(REDRAW_S):
+            _wait.busy_at = now = time.monotonic()
             if on_terminal:
                 bar.update(0)
-            else:
+            elif now >= _wait.next_line_at and _steps[-1:] == [ended]:
+                _wait.next_line_at = now + LOG_LINE_S
                 print(bar, file=sys.stderr, flush=True)
-            wait_s = REDRAW_S if on_terminal else LOG_LINE_S
 
     clock = threading.Thread(target=tick, daemon=True)
     with bar:
         clock.start()
+        _steps.append(ended)
         try:
             yield bar.update
         finally:
+            _steps.remove(ended)
             ended.set()
             clock.join()
 

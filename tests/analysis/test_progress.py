@@ -41,3 +41,15 @@ def test_a_terminal_is_redrawn_during_a_slow_step():
 def test_quick_work_and_work_turned_off_show_nothing():
     assert run(STALLS.replace("0.05", "60")).stderr == ""
     assert run(STALLS, SHOWN | {"TQDM_DISABLE": "1"}).stderr == ""
+
+
+def test_many_short_steps_are_one_wait():
+    steps = """
+import time
+from speechnorms.analysis import progress
+progress.QUIET_S, progress.REDRAW_S = 0.5, 0.02
+for _ in range(8):
+    with progress.working("Short"):
+        time.sleep(0.1)
+"""
+    assert run(steps).stderr.startswith("Short")
