@@ -1,0 +1,108 @@
+"""Every command and its function, timed at three sizes; or every command under Ctrl-C.
+
+python -m tests.benchmarks.interfaces DATA [--sizes small usual large] [--ways command function]
+python -m tests.benchmarks.interfaces DATA --sizes usual --ways ctrl-c
+"""
+
+import argparse
+import os
+import re
+import shlex
+import sys
+import tempfile
+from contextlib import ExitStack
+from itertools import count, product
+from pathlib import Path
+
+from tests.benchmarks.interfaces import inputs
+from tests.benchmarks.interfaces.steps import STEPS
+from tests.benchmarks.interfaces.terminal import watch
+from tests.collector.helpers import COMMAND, running
+from tests.collector.prolific_double import ProlificDouble
+from tests.docs.pages import PAGES
+
+SIZES = {"small": (50, 20), "usual": (500, 200), "large": (5000, 2000)}  # speakers, recordings
+SCRATCH = re.compile(r"\.[0-9a-f]{8}\.")
+IMPORTS = {
+    name: f"from {module} import {name}"
+    for module, names in re.findall(r"\| `(speechnorms\.\S+)` \|(.*)\|", PAGES["docs/python.md"])
+    for name in re.findall(r"\w+", names)
+}
+
+
+def command(step, folder, environment):
+    run = watch([COMMAND, *shlex.split(step.command)], folder, environment, until="Ctrl-C")
+    assert run.status == 0, run.output
+    return f"{run.wall_s:6.1f} s {run.peak_mb:6.0f} MB, silent for at most {run.silence_s:.1f} s"
+
+
+def function(step, folder, environment):
+    """The first call in a new process, once its module is imported."""
+    used = [IMPORTS[name] for name in re.findall(r"(\w+)\(", step.function) if name in IMPORTS]
+    code = ["import os, time, pandas as pd", *used, "start = time.monotonic()", step.function]
+    code += ["print(f'took {time.monotonic() - start:.2f}', flush=True)"]
+    run = watch([sys.executable, "-c", "\n".join(code)], folder, environment)
+    assert run.status == 0, run.output
+    took_s = float(re.findall(r"took (\S+)", run.output)[-1])
+    return f"{took_s:6.2f} s, silent for at most {run.silence_s:.1f} s with its imports"
+
+
+def ctrl_c(step, folder, environment):
+    """Later and later, until the command gets through. Names what the stopped runs left."""
+    arguments, before = [COMMAND, *shlex.split(step.command)], set(folder.iterdir())
+    stops_s, faults, left = [], set(), set()
+    for attempt in count():
+        run = watch(arguments, folder, environment, interrupt_s=0.3 * 1.35**attempt)
+        if run.stop_s is not None:
+            stops_s.append(run.stop_s)
+        found = {
+            "a traceback": "Traceback" in run.output,
+            "a stray process": run.outlived,
+            "a scratch file": any(SCRATCH.match(path.name) for path in folder.rglob(".*")),
+        }
+        for fault in filter(found.get, found):
+            faults.add(f"{fault} at {run.wall_s:.1f} s")
+            print(run.output[-1500:], file=sys.stderr)
+        if run.status == 0 or run.stop_s is None:
+            break
+        left |= {path.name for path in set(folder.iterdir()) - before}
+    return (
+        f"{len(stops_s)} stops in at most {max(stops_s, default=0):.1f} s, then exit {run.status}; "
+        f"left {sorted(left) or 'nothing'}; faults: {sorted(faults) or 'none'}"
+    )
+
+
+WAYS = {"command": command, "function": function, "ctrl-c": ctrl_c}
+
+
+def main():
+    parser = argparse.ArgumentParser()
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--sizes", nargs="+", choices=SIZES, default=list(SIZES))
+    parser.add_argument("--ways", nargs="+", choices=WAYS, default=["command", "function"])
+    asked = parser.parse_args()
+    os.environ["TQDM_DISABLE"] = "1"  # for the servers; `watch` turns it on again
+    print(f"--help: {min(watch([COMMAND, '--help'], '.', {}).wall_s for _ in range(3)):.2f} s")
+    for size, way in product(asked.sizes, asked.ways):
+        print(f"\n{size}, {way}: {SIZES[size][0]} speakers, {SIZES[size][1]} recordings")
+        with tempfile.TemporaryDirectory() as scratch, ProlificDouble() as double:
+            folder = Path(scratch)
+            inputs.write_inputs(folder, asked.data, *SIZES[size])
+            inputs.fill_double(double, SIZES[size][0])
+            for step in STEPS:
+                with ExitStack() as stack:
+                    if step.serves:
+                        _, url, _ = stack.enter_context(
+                            running("serve", folder / step.serves, "--port", 0)
+                        )
+                        step = step._replace(
+                            command=step.command.format(url=url),
+                            function=step.function.format(url=url),
+                        )
+                    print(
+                        f"{step.name:22}{WAYS[way](step, folder, double.environment)}", flush=True
+                    )
+
+
+if __name__ == "__main__":
+    main()
