@@ -36,10 +36,10 @@ def write_norms(norms: Norms, folder: Path | str) -> None:
     """
     check_folder(folder, norms.source)
     features = [feature for task in norms.tasks for feature in task.features]
-    for feature in counted(features, "Outliers and centiles", unit="feature"):
-        _ = feature.centiles, [cell.without_outliers for cell in feature.cells]
     # On matrices this small, threads only wait for each other.
-    with working("Writing the tables and the report"), threadpool_limits(1):
+    with threadpool_limits(1), working("Writing the tables and the report"):
+        for feature in counted(features, "Outliers and centiles", unit="feature"):
+            _ = feature.centiles, [cell.without_outliers for cell in feature.cells]
         tables = sheets(norms)
         files: dict[str, Content] = {
             **{f"{name}.csv": tables.get(name) for name in ("norms", *OPTIONAL_SHEETS)},

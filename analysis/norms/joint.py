@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
+from speechnorms.analysis.norms.clusters import clusters
 from speechnorms.analysis.norms.comparisons import MIN_COMPARED
 from speechnorms.analysis.norms.outliers import unskewed
 from speechnorms.analysis.norms.sample import Sample
@@ -47,21 +48,7 @@ class Joint:
 
     def clusters(self, threshold: float) -> list[list[int]]:
         """Features that all correlate at `threshold` or more, the most central one first."""
-        from scipy.cluster import hierarchy  # slow to import, and only reports need it
-
-        likeness = np.abs(self.pearson)
-        if len(likeness) == 1:
-            return [[0]]
-        tree = hierarchy.linkage(1 - likeness[np.triu_indices(len(likeness), 1)], "complete")
-        labels = hierarchy.fcluster(tree, 1 - threshold, "distance")
-        order = dict.fromkeys(labels[hierarchy.leaves_list(tree)])
-        members = [np.flatnonzero(labels == label) for label in order]
-        return [
-            each[
-                np.argsort(-likeness[np.ix_(each, each)].sum(axis=0).round(9), stable=True)
-            ].tolist()
-            for each in members
-        ]
+        return clusters(np.abs(self.pearson), threshold)
 
     def _scores(self, standardised: Callable[[Sample], np.ndarray]) -> np.ndarray:
         scores = np.full((len(self.speakers), len(self.samples)), np.nan)

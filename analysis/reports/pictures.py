@@ -29,8 +29,9 @@ def centile_chart(centiles: Centiles, values: Axis) -> CentileChart:
     ages = Axis(low=float(centiles.ages[0]), high=float(centiles.ages[-1]), bins=1)
 
     def points(years: np.ndarray, heights: np.ndarray) -> list[str]:
-        pairs = zip(years.tolist(), heights.tolist(), strict=True)
-        return [f"{ages.percent(x):.1f} {100 - values.percent(y):.1f}" for x, y in pairs]
+        across = np.interp(years, [ages.low, ages.high], [0, 100])
+        down = np.interp(heights, [values.low, values.high], [100, 0])
+        return list(map("{:.1f} {:.1f}".format, across.tolist(), down.tolist()))
 
     years, sample = centiles.sample_ages, centiles.sample
     inside = np.flatnonzero((years >= ages.low) & (years <= ages.high))

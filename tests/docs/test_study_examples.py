@@ -31,9 +31,8 @@ def keep_the_vowel():
 
 def take_part(url, arrival=None):
     study = load_study(STUDY)
-    answers = ANSWERS | {
-        "dialect": "american" for each in study.settings.questions if each.name == "dialect"
-    }
+    known = ANSWERS | {"dialect": "american"}
+    answers = {question.name: known[question.name] for question in study.settings.questions}
     client = begin_visit(url, study, answers=answers, arrival=arrival)
     assert say(client, study.tasks[0])
     client.put("visit/completion")

@@ -3,6 +3,7 @@
 import numpy as np
 
 from speechnorms.analysis.detection.options import Options
+from speechnorms.analysis.norms.clusters import clusters
 
 Arrays = dict[str, np.ndarray]
 _REACH_SDS = 5  # further out, one failed measurement would outweigh all the other features
@@ -65,10 +66,4 @@ def _medians(values: np.ndarray) -> np.ndarray:
 
 def _prototypes(likeness: np.ndarray) -> np.ndarray:
     """The most central feature of each cluster."""
-    from scipy.cluster import hierarchy  # slow to import, and seldom needed
-
-    distances = np.maximum(1 - likeness[np.triu_indices(len(likeness), 1)], 0)
-    tree = hierarchy.linkage(distances, "complete")
-    labels = hierarchy.fcluster(tree, 1 - _CLUSTER_CORRELATION, "distance")
-    clusters = (np.flatnonzero(labels == label) for label in np.unique(labels))
-    return np.sort([each[likeness[np.ix_(each, each)].sum(axis=0).argmax()] for each in clusters])
+    return np.sort([each[0] for each in clusters(likeness, _CLUSTER_CORRELATION)])

@@ -126,8 +126,10 @@ def test_an_unknown_language_is_refused_even_for_silence():
 
 
 def test_a_model_that_cannot_load_is_named(tmp_path):
-    with pytest.raises(RecogniserError, match="could not be loaded"):
+    with pytest.raises(RecogniserError, match=r"holds no model\.bin"):
         whole.prepare(str(tmp_path))
+    for name in ("model.bin", "tokenizer.json"):
+        (tmp_path / name).write_text("not a model")
     with pytest.raises(RecogniserError, match="could not be loaded"):
         whole.transcribe_whole(said(GARDEN), "en", str(tmp_path))
 
