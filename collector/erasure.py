@@ -6,13 +6,15 @@ The speaker and their visits stay, with the platform's IDs, because the work is 
 import logging
 from collections.abc import Sequence
 
-from sqlalchemy import delete, select, update
+from sqlalchemy import Select, delete, insert, select, update
 from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
 from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.analysis.progress import working
 from speechnorms.collector.models import (
+    Duplicate,
+    LoneDuplicate,
     Speaker,
     Take,
     Visit,
@@ -45,7 +47,9 @@ def erase(session: Session, storage: Storage, pseudonyms: Sequence[str], *, by: 
     for visit in session.scalars(select(Visit).where(theirs, Visit.erased_work.is_(None))).all():
         if work := standing_of(session, visit.id):
             visit.erased_work = {"tasks": work.tasks_tried, "repeats_audio": work.repeats_audio}
-    session.execute(delete(Take).where(Take.visit_id.in_(select(Visit.id).where(theirs))))
+    their_takes = Take.visit_id.in_(select(Visit.id).where(theirs))
+    _keep_flags(session, select(Take.id).where(their_takes))
+    session.execute(delete(Take).where(their_takes))
     filled = Visit.answers.is_not(None) | (Visit.browser != "")
     blank = update(Visit).where(theirs, filled).values(answers=None, browser="")
     changed = session.scalars(blank.returning(Visit.speaker_pseudonym)).all()
@@ -62,6 +66,14 @@ def finish_erasures(session: Session, storage: Storage) -> None:
         _erase_bytes(session, storage)
     except ErasureUnfinished as error:
         log.error("Withdrawn speakers' data could not be swept, for now: %s", error.__cause__)
+
+
+def _keep_flags(session: Session, going: Select[str]) -> None:
+    """Or a copy of a withdrawn speaker's take would pass for its copier's own, and be exported."""
+    sides = (Duplicate.take_id, Duplicate.earlier_take_id)
+    for ours, other in (sides, sides[::-1]):
+        twins = select(other).where(ours.in_(going), other.not_in(select(LoneDuplicate.take_id)))
+        session.execute(insert(LoneDuplicate).from_select(["take_id"], twins.distinct()))
 
 
 def _erase_bytes(session: Session, storage: Storage) -> None:

@@ -18,7 +18,7 @@ from speechnorms.collector.export import bids, folder, records
 from speechnorms.collector.export.datasheet import datasheet
 from speechnorms.collector.export.dictionary import dictionary
 from speechnorms.collector.export.manifest import Row, choose, manifest_rows
-from speechnorms.collector.models import Duplicate, ExportedVisit, Speaker, Take, Visit
+from speechnorms.collector.models import REPEATED_TAKE_IDS, ExportedVisit, Speaker, Take, Visit
 from speechnorms.collector.site import Site, opened
 from speechnorms.collector.store import archive
 from speechnorms.collector.store.in_threads import in_threads
@@ -81,8 +81,7 @@ def export_corpus(
         _finish_checks(session, site, include_rehearsal)
         with working("Choosing takes"):
             takes = _acknowledged(session, include_rehearsal)
-            pairs = session.execute(select(Duplicate.take_id, Duplicate.earlier_take_id))
-            duplicates = {take_id for pair in pairs for take_id in pair}
+            duplicates = set(session.scalars(REPEATED_TAKE_IDS))
             chosen, n_without = (takes, 0) if all_takes else choose(takes, duplicates)
             export_id, names = records.record(session, place, chosen)
             rows = manifest_rows(site.study, chosen, takes, names, duplicates)

@@ -2,10 +2,12 @@
 
 from speechnorms.collector.models.base import Base, now
 from speechnorms.collector.models.collecting import (
+    REPEATED_TAKE_IDS,
     Chunk,
     Consent,
     Duplicate,
     Invitation,
+    LoneDuplicate,
     Speaker,
     Stimulus,
     Take,
@@ -23,6 +25,7 @@ from speechnorms.collector.models.fingerprints import Fingerprint, Mark
 from speechnorms.collector.models.paying import Payment, Posting, Restore, Submission
 
 __all__ = [
+    "REPEATED_TAKE_IDS",
     "Base",
     "Chunk",
     "Consent",
@@ -32,6 +35,7 @@ __all__ = [
     "ExportedVisit",
     "Fingerprint",
     "Invitation",
+    "LoneDuplicate",
     "Mark",
     "Payment",
     "Posting",

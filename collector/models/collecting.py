@@ -4,7 +4,17 @@ import secrets
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import JSON, ColumnElement, ForeignKey, Index, String, UniqueConstraint, cast
+from sqlalchemy import (
+    JSON,
+    ColumnElement,
+    ForeignKey,
+    Index,
+    String,
+    UniqueConstraint,
+    cast,
+    select,
+    union,
+)
 from sqlalchemy.ext.hybrid import hybrid_property
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
@@ -160,6 +170,21 @@ class Duplicate(Base):
         ForeignKey("takes.id", ondelete="CASCADE"), primary_key=True, index=True
     )
     likeness: Mapped[float]  # from 0 to 1
+
+
+class LoneDuplicate(Base):
+    """A take whose duplicate was erased. It stays flagged, as it may hold the withdrawn voice."""
+
+    __tablename__ = "lone_duplicates"
+
+    take_id: Mapped[str] = mapped_column(
+        ForeignKey("takes.id", ondelete="CASCADE"), primary_key=True
+    )
+
+
+REPEATED_TAKE_IDS = union(
+    select(Duplicate.take_id), select(Duplicate.earlier_take_id), select(LoneDuplicate.take_id)
+)
 
 
 class Chunk(Base):

@@ -7,7 +7,7 @@ from sqlalchemy import select, update
 from sqlalchemy.orm import Session, aliased
 
 from speechnorms.analysis.errors import SpeechnormsError
-from speechnorms.collector.models import Duplicate, Take, Visit, now
+from speechnorms.collector.models import Duplicate, LoneDuplicate, Take, Visit, now
 from speechnorms.collector.oversight.standing import Standing, standings
 
 MAX_TRANSCRIPT_CHARACTERS = 10_000
@@ -48,7 +48,7 @@ def takes_of(session: Session, visit_id: str) -> list[Take]:
 
 
 def twins_of(session: Session, visit_id: str) -> dict[str, list[Twin]]:
-    """By the ID of this visit's take, whether it came first or second."""
+    """By the ID of this visit's take, whether it came first or second. None is left if erased."""
     own, found = aliased(Take), defaultdict(list)
     sides = (Duplicate.take_id, Duplicate.earlier_take_id)
     for ours, theirs in (sides, sides[::-1]):
@@ -62,7 +62,8 @@ def twins_of(session: Session, visit_id: str) -> dict[str, list[Twin]]:
         )
         for take_id, take, speaker, likeness in session.execute(query):
             found[take_id].append(Twin(take=take, speaker=speaker, likeness=likeness))
-    return dict(found)
+    lone = select(Take.id).join(LoneDuplicate).where(Take.visit_id == visit_id)
+    return {take_id: [] for take_id in session.scalars(lone)} | found
 
 
 def overrule(session: Session, take_id: str, *, accepted: bool) -> None:

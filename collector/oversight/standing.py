@@ -9,11 +9,9 @@ from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session
 
 from speechnorms.analysis.choices import SEX_SPELLINGS
-from speechnorms.collector.models import Duplicate, Speaker, Stimulus, Take, Visit
+from speechnorms.collector.models import REPEATED_TAKE_IDS, Speaker, Stimulus, Take, Visit
 from speechnorms.collector.study import Study
 from speechnorms.collector.study.settings import Quota
-
-# As a corpus is read. Or a quota would never fill, and `recruit fill` would keep buying places.
 
 
 @dataclass(kw_only=True, slots=True)
@@ -114,7 +112,7 @@ def _visits(session: Session, which: ColumnElement[bool]) -> dict[str, Standing]
             withdrawn=withdrawn_at is not None,
             answered=given is not None,
             microphone_tested=microphone_tested_at is not None,
-            sex=SEX_SPELLINGS.get(sex, sex),
+            sex=SEX_SPELLINGS.get(sex, sex),  # or answers such as F would never fill a quota
             age=float(age) if age.isdecimal() else None,
             has_symptoms=answers.get("symptoms") == "yes",
         )
@@ -141,10 +139,9 @@ def _add_takes(session: Session, found: dict[str, Standing], *which: ColumnEleme
     for (visit_id, task), n in sorted(n_unfit.items()):
         if visit_id in found and n >= n_takes(taken.get(visit_id, ""))[task]:
             found[visit_id].poor_tasks.append(task)
-    for side in (Duplicate.take_id, Duplicate.earlier_take_id):
-        for visit_id in session.scalars(select(Take.visit_id).where(Take.id.in_(select(side)))):
-            if visit_id in found:
-                found[visit_id].repeats_audio = True
+    for visit_id in session.scalars(select(Take.visit_id).where(Take.id.in_(REPEATED_TAKE_IDS))):
+        if visit_id in found:
+            found[visit_id].repeats_audio = True
     for visit_id in (visit_id for visit_id, visit in found.items() if visit.withdrawn):
         if work := session.scalar(select(Visit.erased_work).filter_by(id=visit_id)):
             found[visit_id].tasks_tried = tuple(work["tasks"])

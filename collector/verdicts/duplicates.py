@@ -10,7 +10,6 @@ from sqlalchemy.exc import IntegrityError, InvalidRequestError
 from sqlalchemy.orm import Session
 
 from speechnorms.analysis.progress import counted
-from speechnorms.analysis.sound import fingerprint
 from speechnorms.collector.models import Duplicate, Fingerprint, Mark, Speaker, Take, Visit
 from speechnorms.collector.store import archive
 from speechnorms.collector.store.storage import Storage
@@ -64,6 +63,8 @@ def check(session: Session, storage: Storage, take_id: str) -> bool:
 
 
 def _check(session: Session, storage: Storage, take: Take) -> bool:
+    from speechnorms.analysis.sound import fingerprint  # slow, and often nothing is pending
+
     voiceless = not take.accepted and take.reason in _ONLY_BACKGROUND
     samples = np.zeros(0, "f4") if voiceless else archive.read_samples(session, storage, take)
     marks = fingerprint.marks_of(samples, take.rate_hz)
@@ -103,6 +104,8 @@ def _index(session: Session, take: Take, marks: dict[int, int]) -> None:
 
 def _candidates(session: Session, take: Take, marks: dict[int, int]) -> list[tuple[Take, float]]:
     """Other speakers' takes that share the most marks at one lag, each with that lag."""
+    from speechnorms.analysis.sound import fingerprint
+
     lags = defaultdict(list)
     shared = select(Mark.fingerprint_id, Mark.key, Mark.step).where(Mark.key.in_(marks))
     for fingerprint_id, key, step in session.execute(shared):

@@ -277,6 +277,14 @@ def upgrade() -> None:
         sa.UniqueConstraint("take_id", name=op.f("uq_fingerprints_take_id")),
     )
     op.create_table(
+        "lone_duplicates",
+        sa.Column("take_id", sa.String(length=36), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["take_id"], ["takes.id"], name=op.f("fk_lone_duplicates_take_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("take_id", name=op.f("pk_lone_duplicates")),
+    )
+    op.create_table(
         "marks",
         sa.Column("key", sa.Integer(), nullable=False),
         sa.Column("fingerprint_id", sa.Integer(), nullable=False),

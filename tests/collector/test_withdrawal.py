@@ -19,6 +19,8 @@ from speechnorms.analysis.tables import read_table
 from speechnorms.collector.cli import main
 from speechnorms.collector.export import export_corpus
 from speechnorms.collector.models import Duplicate, Take, Visit, Withdrawal, now
+from speechnorms.collector.oversight.reviewing import twins_of
+from speechnorms.collector.oversight.standing import standing_of
 from speechnorms.collector.site import opened
 from speechnorms.collector.store import archive
 from speechnorms.collector.store.s3 import S3Storage
@@ -318,3 +320,19 @@ def test_the_researcher_s_review_shows_in_the_manifest(study):
     assert [row["flags"] for row in exported(study, all_takes=True)] == ["duplicate"] * 2
     change(study, update(Visit).filter_by(id=ann.visit).values(approved_at=now()))
     assert [(r["speaker"], r["flags"]) for r in exported(study)] == [(ann.speaker, "duplicate")]
+
+
+@pytest.mark.both_modes
+@pytest.mark.parametrize("leaving", [0, 1])
+def test_a_copy_of_a_withdrawn_voice_stays_flagged(study, leaving):
+    people = [Caller(study, name).say() for name in ("ann", "bob")]  # the same sound
+    assert exported(study) == []
+    withdraw(study.folder, people.pop(leaving).speaker, yes=True)
+    assert exported(study) == []
+    [left] = exported(study, all_takes=True)
+    assert (left["speaker"], left["flags"]) == (people[0].speaker, "duplicate")
+    with opened(study.folder) as (session, _):
+        assert standing_of(session, people[0].visit).repeats_audio
+        assert twins_of(session, people[0].visit) == {people[0].take: []}
+    withdraw(study.folder, people[0].speaker, yes=True)
+    assert exported(study, all_takes=True) == []

@@ -3,6 +3,7 @@ from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
 from speechnorms.analysis.prompts import Prompt
+from speechnorms.analysis.sound import fingerprint
 from speechnorms.collector.models import Fingerprint, Mark, Take
 from speechnorms.collector.serving import server
 from speechnorms.collector.site import opened
@@ -59,7 +60,7 @@ def test_every_account_of_a_large_ring_is_flagged(place):
 
 def test_a_crash_after_indexing_loses_nothing(place, monkeypatch):
     original, copy = add_take(*place, vowel()), add_take(*place, vowel())
-    monkeypatch.setattr(duplicates.fingerprint, "likeness", lambda *_: 1 / 0)
+    monkeypatch.setattr(fingerprint, "likeness", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         duplicates.check_pending(*place)
     monkeypatch.undo()
@@ -73,14 +74,14 @@ def test_a_take_erased_meanwhile_leaves_nothing(place, monkeypatch, moment, eras
     session, _ = place
     ids = [add_take(*place, vowel()).id for _ in range(2)]
     duplicates.check(*place, ids[0])
-    step = getattr(duplicates.fingerprint, moment)
+    step = getattr(fingerprint, moment)
 
     def erase_first(*arguments):
         with Session(session.get_bind()) as other, other.begin():
             other.execute(delete(Take).where(Take.id == ids[erased]))
         return step(*arguments)
 
-    monkeypatch.setattr(duplicates.fingerprint, moment, erase_first)
+    monkeypatch.setattr(fingerprint, moment, erase_first)
     duplicates.check_pending(*place)
     assert not duplicates.pending(session)
     assert not flags(session)
