@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.analysis.progress import working
 from speechnorms.collector import recruiters
-from speechnorms.collector.models import Payment, Speaker, Submission, Visit
+from speechnorms.collector.models import Payment, Posting, Speaker, Submission, Visit
 from speechnorms.collector.oversight.standing import Standing, standings
 from speechnorms.collector.paying.postings import Platforms, launched
 from speechnorms.collector.store import database
@@ -65,7 +65,28 @@ def refresh(session: Session, platforms: Platforms) -> None:
                 for name in ("participant_id", "status", "seconds_taken", "return_requested"):
                     setattr(known[remote.id], name, getattr(remote, name))
             session.commit()
+        _follow_assignments(session)
         _confirm_visits(session)
+
+
+def _follow_assignments(session: Session) -> None:
+    """Give an MTurk submission without a visit the one that its worker finished for that HIT.
+
+    A tab of a lapsed assignment, loaded again, takes the visit back there, where nobody pays it.
+    """
+    visited = set(map(tuple, session.execute(select(Visit.submission_id, Visit.participant_id))))
+    theirs = (
+        select(Visit, Submission.id)
+        .join(Submission, Submission.participant_id == Visit.participant_id)
+        .join(Submission.posting)
+        .where(Posting.remote_id == Visit.remote_study_id)
+        .where(Visit.recruiter == "mturk", ~Visit.verified, Visit.completed_at.is_not(None))
+    )
+    for visit, submission_id in session.execute(theirs.order_by(Visit.completed_at)).all():
+        if (claim := (submission_id, visit.participant_id)) not in visited:
+            visit.submission_id = submission_id
+            visited.add(claim)
+    session.commit()
 
 
 def _confirm_visits(session: Session) -> None:

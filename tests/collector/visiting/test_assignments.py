@@ -54,6 +54,19 @@ def test_finished_work_follows_its_worker_to_a_new_assignment(site, fake):
     assert [case.finding for case in review(study.folder).cases] == ["ready"]
 
 
+@pytest.mark.both_modes
+def test_work_is_paid_though_an_old_tab_took_it_back_to_the_lapsed_assignment(site, fake):
+    _, study, browser = site
+    assert submits_to(browser, SECOND) == "3WORK2"
+    assert submits_to(browser, FIRST) == "3WORK1"  # while the other tab shows its last button
+    fake.submit("3HIT0", "3WORK2", "AWORKER")
+    fake.submit("3HIT0", "3WORK3", "ANOTHER")
+    found = {case.submission and case.submission.id: case for case in review(study.folder).cases}
+    assert found.keys() == {"3WORK2", "3WORK3"}
+    assert found["3WORK2"].finding == "ready"
+    assert found["3WORK3"].visit is None
+
+
 def test_only_work_that_the_platform_confirms_keeps_a_worker_out(site, fake):
     url, study, browser = site
     begin_visit(url, study, arrival=SECOND)
