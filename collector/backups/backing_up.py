@@ -167,7 +167,7 @@ def _copy_settings(study: Study, backup: Backup) -> dict[str, Path]:
     for name, media in (pictures | examples).items():
         path = Path(name.replace("\\", "/"))
         if path.anchor or ".." in path.parts:
-            outside[name] = backup.folder / "outside" / media.digest / path.name
+            outside[name] = backup.outside / media.digest / path.name
         write_privately(outside.get(name, backup.study / path), media.content)
     for name in ("consent.md", "wording.toml", "study.toml"):
         if (study.folder / name).exists():

@@ -26,6 +26,7 @@ class Backup:
         self.folder = Path(folder).absolute()
         self.database = self.folder / "database.sqlite"
         self.study = self.folder / "study"
+        self.outside = self.folder / "outside"
         self.secret = self.folder / "secret"
         self.recordings = Recordings(
             sqlite_engine(self.database), DiskStorage(self.folder / "audio")

@@ -24,11 +24,15 @@ from speechnorms.collector.site import opened
 from speechnorms.collector.store import database
 from speechnorms.collector.store.environment import SECRET, read_environment
 from speechnorms.collector.store.secret import make_data_folder
-from speechnorms.collector.study import Study, load_study
+from speechnorms.collector.study import Study, StudyError, load_study
 
 
 class _HasData(SpeechnormsError):
     pass
+
+
+class _NeedsMending(SpeechnormsError):
+    """The settings do not load here, so `study.toml` must stay for the user to edit."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,7 +65,7 @@ def restore(backup_folder: Path | str, folder: Path | str) -> Restored:
         raise SpeechnormsError(f"{folder} lies in the backup. Name a folder outside it.")
     with _migrated(backup) as engine, _no_study_unless_whole(folder):
         kept = _restore_settings(backup, folder)
-        _restore_secret(backup, load_study(folder))
+        _restore_secret(backup, _loaded(backup, folder))
         with opened(folder) as (_, site):
             with database.db.engine.connect() as connection:
                 _refuse_data(connection, folder)
@@ -84,7 +88,7 @@ def _no_study_unless_whole(folder: Path) -> Iterator[None]:
     try:
         yield
     except BaseException as error:
-        if is_new and not isinstance(error, _HasData):
+        if is_new and not isinstance(error, _HasData | _NeedsMending):
             settings.unlink(missing_ok=True)
         raise
 
@@ -115,6 +119,16 @@ def _restore_settings(backup: Backup, folder: Path) -> list[str]:
         elif not is_study:
             write_privately(folder / name, path.read_bytes())
     return kept
+
+
+def _loaded(backup: Backup, folder: Path) -> Study:
+    try:
+        return load_study(folder)
+    except StudyError as error:
+        copies = f"Copies of outside files are in {backup.outside}. " * backup.outside.is_dir()
+        raise _NeedsMending(
+            f"{error}\n{copies}No data is restored yet: mend this, and run `restore` again."
+        ) from None
 
 
 def _restore_secret(backup: Backup, study: Study) -> None:

@@ -268,6 +268,11 @@ def test_every_file_that_the_study_reads_is_backed_up(folder, backup, tmp_path):
     (tmp_path / "far.mp3").write_bytes(b"far away")
     edit(folder / "study.toml", "examples/\N{LATIN SMALL LETTER E WITH ACUTE}", "../far")
     assert back_up(folder, backup).outside["../far.mp3"].read_bytes() == b"far away"
+    elsewhere = tmp_path / "another machine/study"
+    with pytest.raises(SpeechnormsError, match=r"(?s)far\.mp3.*outside.*`restore` again"):
+        restore(backup, elsewhere)
+    edit(elsewhere / "study.toml", "../far", "examples/\N{LATIN SMALL LETTER E WITH ACUTE}")
+    assert restore(backup, elsewhere).kept == ["study.toml"]
 
 
 def test_an_unreadable_file_costs_only_itself_but_an_outage_stops_the_run(
