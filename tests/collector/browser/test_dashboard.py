@@ -4,6 +4,7 @@ from sqlalchemy import select
 
 from speechnorms.collector.models import Take, Visit
 from speechnorms.collector.store.database import db
+from tests.collector.browser.person import PHONE
 from tests.collector.helpers import begin_visit, say, silence
 
 
@@ -74,4 +75,8 @@ def test_a_visit_is_reviewed_from_the_keyboard_on_pages_that_axe_passes(new_pers
         with page.expect_navigation():
             page.get_by_role("link", name=name, exact=True).press("Enter")
         passes_axe(page)
+    page.set_viewport_size(PHONE)
+    page.goto(f"{server.url}/dashboard/refusals")
+    table = page.locator(".scrolls").first
+    assert table.evaluate("table => table.scrollWidth - table.clientWidth") == 0
     assert not complaints
