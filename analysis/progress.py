@@ -51,10 +51,11 @@ def working(
     A terminal gets a bar that goes when the work ends; a log or a notebook gets a line now and
     then. Other threads than the main one show nothing, as a server's work is done in those.
     """
-    if threading.current_thread() is not threading.main_thread():
+    on_terminal = _on_terminal()
+    if on_terminal is None or threading.current_thread() is not threading.main_thread():
         yield lambda _n: None
         return
-    on_terminal, quiet_s = sys.stderr.isatty(), _wait.begin()
+    quiet_s = _wait.begin()
     bar = tqdm(
         desc=doing,
         total=total,
@@ -86,6 +87,14 @@ def working(
             _steps.remove(ended)
             ended.set()
             clock.join()
+
+
+def _on_terminal() -> bool | None:
+    """None if there is no standard error to write to, as under `pythonw` or `2>&-`."""
+    try:
+        return sys.stderr.isatty()
+    except (AttributeError, ValueError):
+        return None
 
 
 def _layout(total: int | None, unit: str | None, on_terminal: bool) -> str:

@@ -43,6 +43,11 @@ def test_quick_work_and_work_turned_off_show_nothing():
     assert run(STALLS, SHOWN | {"TQDM_DISABLE": "1"}).stderr == ""
 
 
+@pytest.mark.parametrize("loss", ["sys.stderr = None", "sys.stderr.close()"])
+def test_work_goes_on_without_a_standard_error(loss):
+    assert run(f"import sys; {loss}" + STALLS.replace("0.6", "0.15")).stdout == "abc"
+
+
 def test_many_short_steps_are_one_wait():
     steps = """
 import time
