@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -29,11 +30,15 @@ _CIRCUMSTANCE = re.compile(
 _FILE_FACT = re.compile(
     r"test_time|time|noise_floor.*|bandwidth.*|(file|audio|recording)_.*|duration(_m?s(ec)?)?"
 )
+# Words of a name, which may be run together as in `nsyll`, `wordcount` and `minf0`.
 _COUNTED_IN_SPEECH = re.compile(
-    r"""(word|token|type|syllable|phone|phoneme|utterance|sentence|clause|segment|unit|pause|silence
-    | filler|repetition|repair|(dis|dys)fluenc(y|ie)|(pro)?noun|(ad)?verb|adjective|pulse|period
-    | break|frame|formant)s? | pitch | jitter | shimmer | hnr | mfcc | mpt
-    | f | k?hz | db | ms | wpm""",
+    r"""(n|nr|num|total)?
+    (word|token|type|lemma|syll|syllable|phone|phoneme|vowel|consonant|utterance|sentence|clause
+    | phrase|turn|segment|unit|pause|silence|breath|filler|um|uh|hesitation|repetition|repair
+    | revision|stutter|(dis|dys)fluenc(y|ie)|(pro)?noun|(ad)?verb|adjective|preposition|conjunction
+    | determiner|pulse|period|break|frame|formant|(un)?voiced) s? (count|rate)?
+    | (mean|median|min|max)? (pitch|jitter|shimmer|hnr|cpps?|spl|mfcc|mpt|vot|f)
+    | (speech|speaking|articulation|reading|ddk)rate | wc | k?hz | db | ms | wpm""",
     re.VERBOSE,
 )
 _NO_MEASURE = "identifier, covariate, recording fact or text"
@@ -177,8 +182,14 @@ def _ratings(values: pd.DataFrame) -> list[str]:
         for column in points
         if 0 <= values[column].min() < values[column].max() <= _MAX_RATING
         and not group_of(column)
-        and not any(map(_COUNTED_IN_SPEECH.fullmatch, _words(column)))
+        and not _is_of_speech(_words(column))
     ]
+
+
+def _is_of_speech(words: list[str]) -> bool:
+    """Pairs too, since `speech` alone is an item of several scales and `speech_rate` is not."""
+    pairs = (first + second for first, second in pairwise(words) if second == "rate")
+    return any(map(_COUNTED_IN_SPEECH.fullmatch, [*words, *pairs]))
 
 
 def _words(name: str) -> list[str]:

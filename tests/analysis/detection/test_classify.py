@@ -137,6 +137,25 @@ def test_a_clinical_scale_is_no_feature_whatever_its_name():
     assert features(table[["speaker", "group", "zq"]]) == ["zq"]
 
 
+def test_whole_numbers_under_the_usual_names_for_speech_are_features():
+    ours = [
+        "nsyll",
+        "npause",
+        "nWords",
+        "wordcount",
+        "WC",
+        "n_hesitations",
+        "um_count",
+        "VOT",
+        "minf0",
+        "speech_rate",
+    ]
+    scales = ["NMS", "SARA", "ACE_III", "speech", "n_falls", "heart_rate"]
+    table, rng = cohort(), np.random.default_rng(1)
+    table = table.assign(**{name: rng.integers(1, 200, len(table)) for name in ours + scales})
+    assert features(table) == ["m0", "m1", "m2", "m3", *ours]
+
+
 def test_only_measures_of_speech_are_features():
     table = cohort(takes=2)
     ill, noise = table["group"] == "patient", np.random.default_rng(1).random(len(table))
