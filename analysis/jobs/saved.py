@@ -115,7 +115,11 @@ class Saved:
         A speaker with a file that cannot be read loses nothing: its drive may be unplugged.
         """
         hashes = list(map(self.sha256_of, range(len(self._entries))))
-        unread = [who for who, audio in zip(self._speakers, hashes, strict=True) if not audio]
+        unread = [
+            who
+            for row, who in enumerate(self._speakers)
+            if not (hashes[row] or self._version(row))  # an object may be there, and not be needed
+        ]
         with self._database:
             self._note(row for row, audio in enumerate(hashes) if audio)
             self._database.execute(

@@ -170,6 +170,13 @@ def test_a_corpus_in_s3_gives_a_manifest_that_points_back_to_it(home, bucket):
     assert row["words_per_minute"] > 0
 
 
+def test_a_take_removed_from_s3_is_erased_though_its_speakers_vowel_is_never_read(home, bucket):
+    assert b"garden" in (home / "t.saved.sqlite").read_bytes()
+    (home / "corpus/manifest.csv").write_text(f"{HEADER}b.wav,1,max_phonation,\n")
+    transcribe_corpus(upload(home / "corpus", bucket), home / "t.csv", model=TINY)
+    assert not any(b"garden" in file.read_bytes() for file in home.glob("t.*"))
+
+
 def test_transcripts_need_no_audio(tmp_path, no_recogniser):
     (tmp_path / "a.txt").write_text("café " * 5, encoding="utf-16")
     (tmp_path / "b.cha").write_text(
