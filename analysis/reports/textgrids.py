@@ -98,15 +98,23 @@ def write_textgrids(
 
 
 def _destinations(audio: list[Location], home: Location, folder: Path) -> Iterator[Path]:
-    recordings = list(map(_absolute, audio))
+    root = _absolute(home.resolve())
+    places = {parent: _place(parent, root) for parent in {path.parent for path in audio}}
+    recordings = [places[path.parent] / path.name for path in audio]
     # Audio may lie outside the manifest's folder; its TextGrid must not leave ours.
-    root, parents = _absolute(home.resolve()), {path.parent for path in recordings}
+    parents = set(places.values())
     while root != root.parent and not all(each.is_relative_to(root) for each in parents):
         root = root.parent
     namesakes = Counter(path.with_suffix("") for path in set(recordings))
     for path in recordings:
         name = path.name if namesakes[path.with_suffix("")] > 1 else path.stem
         yield folder.joinpath(*path.parent.parts[len(root.parts) :], f"{name}.TextGrid")
+
+
+def _place(folder: Location, home: PurePath) -> PurePath:
+    """A manifest's absolute paths may reach its own folder through a link, as /tmp is on macOS."""
+    written, real = _absolute(folder), _absolute(folder.resolve())
+    return real if real.is_relative_to(home) and not written.is_relative_to(home) else written
 
 
 def _absolute(path: Location) -> PurePath:

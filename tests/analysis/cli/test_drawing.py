@@ -66,3 +66,16 @@ def test_only_an_earlier_drawing_is_overwritten(tmp_path, suffix):
     assert [CliRunner().invoke(draw.command, arguments).exit_code for _ in range(2)] == [0, 0]
     out.write_text("a photograph")
     assert isinstance(CliRunner().invoke(draw.command, arguments).exception, SpeechnormsError)
+
+
+def test_a_grid_lies_beside_audio_that_is_named_through_a_link(tmp_path):
+    real, link = tmp_path / "real", tmp_path / "link"
+    real.mkdir()
+    try:
+        link.symlink_to(real, target_is_directory=True)
+    except OSError:
+        pytest.skip("needs symbolic links")
+    write_audio(real / "a.wav", phrases([0.5]))
+    (real / "manifest.csv").write_text(f"path,speaker,task\n{link / 'a.wav'},1,picnic\n")
+    CliRunner().invoke(textgrids.command, [str(link), "-o", str(link), "--jobs", "1"])
+    assert list(real.rglob("*.TextGrid")) == [real / "a.TextGrid"]
