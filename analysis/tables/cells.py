@@ -22,8 +22,8 @@ _TRUTH = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True) | dict.fromk
     ("false", "f", "no", "n", "0", "0.0"), False
 )
 _AGE = re.compile(
-    r"(?:over|above|(?:more|older) than|>=?|≥)?\s*([\d.,]+)\s*\+?\s*(?:y|yrs?|years?)?(?: old)?"
-    r"\s*(?:\+|(?:and|or) (?:over|above|older|more))?",
+    r"(?:over|above|(?:more|older) than|>=?|≥)?\s*([\d.,]+)\s*\+?\s*(?:y/?o?|yrs?|years?)?"
+    r"(?: old)?\s*(?:\+|(?:and|or) (?:over|above|older|more))?",
     re.IGNORECASE,
 )
 _GROUPED_BY_COMMAS = re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
@@ -83,11 +83,16 @@ def is_simulated(table: pd.DataFrame) -> bool:
     return "simulated" in table and bool(booleans(table, "simulated").any())
 
 
+def _bare(cell: str) -> str:
+    quantity = split_unit(cell)
+    return quantity[0] if quantity else cell
+
+
 def decimal_marks(cells: Iterable[str]) -> set[str]:
     """The marks that some cell shows to be decimal ones: `0,5` does, and `1,234` does not."""
     return {
         number[1]
-        for cell in cells
+        for cell in map(_bare, cells)
         if (number := _DECIMAL.fullmatch(cell))
         and not (_GROUPED_BY_COMMAS if number[1] == "," else _GROUPED_BY_POINTS).fullmatch(cell)
     }
@@ -125,7 +130,7 @@ def _refuse_unclear_points(table: pd.DataFrame, column: str) -> None:
     """Where other columns have decimal commas, `1.200` need not be 1.2."""
     cells = texts(table, column).tolist()
     if unit_of(table, column):
-        cells = [(split_unit(cell) or [cell])[0] for cell in cells]
+        cells = list(map(_bare, cells))
     with_point = [cell for cell in cells if "." in cell and not _is_missing(cell)]
     if with_point and all(
         "," not in cell and _GROUPED_BY_POINTS.fullmatch(cell) for cell in with_point

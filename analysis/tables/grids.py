@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable
 from itertools import islice, pairwise
 from statistics import median_high
+from zipfile import is_zipfile
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
@@ -14,6 +15,7 @@ from speechnorms.analysis.errors import TableError
 from speechnorms.analysis.files.locations import Location
 from speechnorms.analysis.files.text import text_of
 from speechnorms.analysis.tables.columns import known_name
+from speechnorms.analysis.tables.formats import shown_numbers
 
 Grid = dict[int, list[str]]  # the rows that hold anything, by the number a spreadsheet shows
 
@@ -74,7 +76,19 @@ def workbook_grid(path: Location) -> Grid:
             f"{path} has several sheets that could be the table: {', '.join(best)}. "
             "Save the one you mean as a file of its own."
         )
-    return sheets[best[0]] if best else {}
+    if not best:
+        return {}
+    grid = sheets[best[0]]
+    try:
+        with path.open("rb") as file:
+            if path.suffix.lower() in {".xlsx", ".xlsm"} and is_zipfile(file):
+                for (row, column), text in shown_numbers(file, best[0]).items():
+                    grid[row][column - 1] = text
+    except (LookupError, TypeError, ValueError):  # what openpyxl raises for faulty styles
+        raise TableError(
+            f"{path} has number formats that cannot be read. Save it again, or as CSV."
+        ) from None
+    return grid
 
 
 def header_row(grid: Grid) -> int:

@@ -192,6 +192,31 @@ def test_units_are_never_mixed(tmp_path, column, cells, cause):
         tables.numbers(table, column, unit="s")
 
 
+@pytest.mark.parametrize(
+    "cells", [["1 s/word", "200 ms/word"], ["150 wpm", "220 syllables/min"], ["3 1/s", "3 dB/s"]]
+)
+def test_rates_of_different_things_are_not_mixed(cells):
+    with pytest.raises(TableError, match="but other cells are in"):
+        tables.numbers(pd.DataFrame({"x": cells}), "x")
+
+
+def test_a_unit_does_not_hide_that_a_file_has_decimal_points(tmp_path):
+    table = read(tmp_path, "speaker;x\na;980.5 Hz\nb;1,234 Hz\n")
+    with pytest.raises(TableError, match="decimals or thousands"):
+        tables.numbers(table, "x")
+
+
+def test_a_workbook_s_percentages_and_zeros_are_read_as_shown(tmp_path):
+    book = openpyxl.Workbook()
+    cells = [(7, "000"), (0.00456, "0.0%"), (1, "0%"), (0.45, '0.00"%"'), (0.45, "0.0")]
+    for column, (value, code) in enumerate(cells, 2):
+        book.active.cell(3, column, f"c{column}")
+        book.active.cell(5, column, value).number_format = code
+    book.save(tmp_path / "a.xlsx")
+    table = tables.read_table(tmp_path / "a.xlsx")
+    assert list(table.loc[5]) == ["007", "0.456%", "100%", "0.45", "0.45"]
+
+
 def test_every_type_of_column_is_written_as_it_reads():
     frame = pd.DataFrame(
         {
