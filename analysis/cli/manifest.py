@@ -60,11 +60,12 @@ def command(folder: Path, speakers: Path, out: Path, **options: Any) -> None:
             f"  {task} ({kind}): {len(takes)}, such as "
             f"{takes['path'].iloc[0]} for {takes['speaker'].iloc[0]}"
         )
-    for name, problem in made.left_out.items():
-        click.echo(f"Left out {name}: {problem}.", err=True)
+    for problem in dict.fromkeys(made.left_out.values()):
+        names = [name for name, each in made.left_out.items() if each == problem]
+        click.echo(f"Left out {', '.join(names)}: {problem}.", err=True)
     if made.unrecorded:
         click.echo(f"Speakers without a recording: {', '.join(made.unrecorded)}.", err=True)
-    for names in (("sex", "gender"), ("age",)):
-        if not any(name in rows for name in names):
-            click.echo(f"No column is named {names[0]}, so norms will not be split by it.")
+    for columns in (("sex", "gender"), ("age",)):
+        if not any(name in rows for name in columns):
+            click.echo(f"No column is named {columns[0]}, so norms will not be split by it.")
     click.echo(f"Wrote {out}")

@@ -4,7 +4,6 @@ import hashlib
 import json
 import os
 import posixpath
-import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +17,7 @@ from speechnorms.analysis.files.provenance import Provenance, provenance_path
 from speechnorms.analysis.files.whole import sha256_of
 from speechnorms.analysis.manifest.layouts import Reading, id_key, read_paths, usual_layout
 from speechnorms.analysis.norms.ages import ages_of
+from speechnorms.analysis.norms.groups import HEALTHY, PATIENTS
 from speechnorms.analysis.progress import working
 from speechnorms.analysis.prompts import BUILT_IN, KINDS
 
@@ -26,7 +26,6 @@ _AUDIO = frozenset(
     {".wav", ".flac", ".mp3", ".ogg", ".oga", ".opus", ".aif", ".aiff", ".au", ".caf", ".sph"}
     | {".m4a", ".aac", ".mp4", ".webm", ".wma", ".amr", ".3gp", ".nsp"}
 )
-_CONTROLS = re.compile(r"healthy|hc|(healthy[ _-]?)?controls?", re.IGNORECASE)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -157,11 +156,13 @@ def _refuse_edited(out: Path) -> None:
 
 
 def _groups(folders: list[list[str]]) -> list[str]:
-    """With `Controls/` beside other folders, those in the others must stay out of the norms."""
+    """With `Controls/` or `Patients/` beside other folders, the ill must stay out of the norms."""
     for depth in range(max(map(len, folders))):
         names = [parts[depth] if depth < len(parts) else "unknown" for parts in folders]
-        if any(map(_CONTROLS.fullmatch, names)):
-            return ["control" if _CONTROLS.fullmatch(name) else name for name in names]
+        if any(map(HEALTHY.fullmatch, names)):
+            return ["control" if HEALTHY.fullmatch(name) else name for name in names]
+        if len(set(names)) > 1 and any(map(PATIENTS.fullmatch, names)):
+            return names
     return []
 
 
@@ -227,10 +228,7 @@ def _problem(readings: list[Reading], ids: Collection[str], ignore_zeros: bool) 
         return f"it could be of {' or '.join(each.speaker for each in readings)}"
     name = readings[0].speaker
     if id_key(name, ignore_zeros=ignore_zeros) not in ids:
-        return (
-            f"the sheet has {name} only with other leading zeros (a workbook stores the number 7 "
-            "even where it shows 007); --ignore-zeros matches them"
-        )
+        return "the sheet has the ID only with other leading zeros; --ignore-zeros matches them"
     return ""
 
 

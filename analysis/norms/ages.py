@@ -19,6 +19,7 @@ _UNDER = re.compile(r"(?:under|below|(?:less|younger) than|<)\s*(\d+)\D*")
 _UP_TO = re.compile(r"(?:<=|≤|up to)\s*(\d+)\D*|(\d+)\D*(?:and|or) (?:under|below|younger|less)")
 _OVER = re.compile(r"(?:over|above|(?:more|older) than|>)\s*(\d+)\D*")
 _FROM = re.compile(r"(?:>=|≥)\s*(\d+)\D*|(\d+)\D*(?:\+|(?:and|or) (?:over|above|older|more))\D*")
+_NOT_YEARS = re.compile(r"month|\d\s*(m|mos?|mths?|wks?)\b|week|day")
 _WORDS = re.compile(r"[a-z][a-z -]*")
 
 
@@ -27,6 +28,8 @@ def age_range(label: str) -> tuple[float, float]:
 
     `<30` is taken to be of adults, lest a child be judged by norms that hold none.
     """
+    if _NOT_YEARS.search(label):
+        return math.nan, math.nan
     if found := _CLOSED.fullmatch(label):
         return int(found[1]), int(found[2])
     if found := _DECADE.fullmatch(label):
@@ -67,12 +70,13 @@ def age_ranges(table: pd.DataFrame) -> np.ndarray:
     return possible_ages(table) if ages.isna().all() else np.column_stack([ages, ages])
 
 
-def banded(ages: pd.Series, starts: Sequence[int]) -> pd.Series:
-    """Each age's band, such as `0-49` or `50+`; empty if the age is unknown."""
+def banded(table: pd.DataFrame, starts: Sequence[int]) -> pd.Series:
+    """Each take's band, such as `0-49` or `50+`; empty if its age, such as `40+`, does not tell."""
     closed = [f"{start}-{stop - 1}" for start, stop in pairwise([0, *starts])]
     names = np.array([*closed, f"{starts[-1]}+"])
-    bands = pd.Series(names[np.searchsorted(starts, ages, "right")], ages.index)
-    return bands.where(ages.notna(), "")
+    ages = possible_ages(table)
+    first, last = np.searchsorted(starts, ages, "right").T
+    return pd.Series(names[first], table.index).where(~np.isnan(ages[:, 0]) & (first == last), "")
 
 
 def _cells(table: pd.DataFrame) -> pd.Series:

@@ -51,8 +51,8 @@ def partition_labels(
     """Each row's value in each column, empty where unknown. Case does not tell values apart."""
     labels = pd.DataFrame(index=table.index)
     for column in columns:
-        if column == "age" and (ages := ages_of(table)).notna().any():
-            labels[column] = banded(ages, age_bands)
+        if column == "age" and ages_of(table).notna().any():
+            labels[column] = banded(table, age_bands)
         else:
             labels[column] = tables.categories(table, column)
         if (count := labels[column].nunique()) > _MAX_VALUES:

@@ -7,13 +7,7 @@ import pandas as pd
 
 from speechnorms.analysis import tables
 from speechnorms.analysis.errors import TableError
-
-_CONTROL = (
-    r"(controls?|ctr?l|hcs?|reference|(healthy|normal|(neuro)?typical)([ _-]?controls?)?)"
-    r"([ _-]group)?"
-)
-_GROUP_COLUMNS = ("group", "diagnosis", "category", "cohort")
-_DOUBTFUL_COLUMNS = (*_GROUP_COLUMNS, "status", "class", "label")
+from speechnorms.analysis.norms import groups
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,9 +28,11 @@ def reference_rows(
     controls: tuple[str, str] | None = None,
 ) -> tuple[pd.DataFrame, list[Exclusion]]:
     """The rows to use, and a count of the others, each under the first reason that applies."""
+    if table.empty:
+        raise TableError(f"{tables.source_of(table)} has no rows below its column names.")
     kept = pd.Series(True, table.index)
     exclusions = []
-    for reason, rows in _rules(table, kept, by, all_takes, _controls(table, controls)):
+    for reason, rows in _rules(table, kept, by, all_takes, _controls(table, controls, by)):
         if (out := kept & rows).any():
             speakers = set(table["speaker"][out]) - {""}
             exclusions.append(
@@ -51,13 +47,12 @@ def reference_rows(
 
 def population_notes(rows: pd.DataFrame, labels: pd.DataFrame) -> Iterator[str]:
     """What a reader should know about the rows that were kept."""
-    for name in _DOUBTFUL_COLUMNS if _controls(rows, None) is None else ():
-        found = tables.find_column(rows, name)
-        if found and len(labelled := set(tables.labels(rows, found))) > 1:
-            groups = sorted(label or "(empty)" for label in labelled)
+    for found in groups.group_columns(rows) if groups.found_controls(rows) is None else ():
+        if len(labelled := set(tables.labels(rows, found))) > 1:
+            names = sorted(label or "(empty)" for label in labelled)
             yield (
                 f"No {found} is named control or healthy, so all were used: "
-                f"{', '.join(groups[:8])}. If some are patients, use --controls {found}=VALUE."
+                f"{', '.join(names[:8])}. If some are patients, use --controls {found}=VALUE."
             )
     for column, values in labels.items():
         if unknown := rows["speaker"][values == ""].nunique():
@@ -104,25 +99,13 @@ def _later_takes(table: pd.DataFrame, kept: pd.Series) -> pd.Series:
     return order.duplicated(["task", "speaker"]).reindex(table.index, fill_value=False)
 
 
-def _controls(table: pd.DataFrame, named: tuple[str, str] | None) -> pd.Series | None:
-    """Which rows are of controls, or None if the table does not say."""
-    if isinstance(named, str):
-        raise TableError('controls is a column and its value, as in ("status", "0").')
-    if named:
-        column = tables.require_column(table, named[0])
-        value = tables.labels(tables.as_table(pd.DataFrame({column: [named[1]]})), column).item()
-        return tables.labels(table, column) == value
-    columns = list(filter(None, (tables.find_column(table, name) for name in _GROUP_COLUMNS)))
-    for column in columns:
-        if (found := tables.labels(table, column).str.fullmatch(_CONTROL)).any():
-            return found
-    for column in columns:  # no group is called healthy, but the table may say who is not
-        cells = tables.texts(table, column).str.lower()
-        if (patients := cells.str.fullmatch("patients?")).any():
-            return ~patients & (tables.labels(table, column) != "")
-        if column.lower() == "diagnosis" and (undiagnosed := cells.isin(["none", "no"])).any():
-            return undiagnosed
-    return None
+def _controls(
+    table: pd.DataFrame, named: tuple[str, str] | None, by: Sequence[str]
+) -> pd.Series | None:
+    found = groups.named_controls(table, named) if named else groups.found_controls(table)
+    if found is None:
+        groups.refuse_diagnoses(table.drop(columns=list(by), errors="ignore"))
+    return found
 
 
 def _other_stimuli(table: pd.DataFrame, kept: pd.Series) -> pd.Series:

@@ -60,7 +60,7 @@ def feature_values(
             else:
                 passed_over.append(column)
     if embedding:
-        passed_over.append(f"{embedding[0]} to {embedding[-1]}")
+        passed_over.append(" to ".join(embedding[:1] + embedding[1:][-1:]))
     if embedding and not values:
         raise TableError(
             f"{tables.source_of(table)} has only embedding columns, which get no norms unless "

@@ -103,9 +103,17 @@ def test_the_command_says_what_it_matched_and_keeps_the_sheet(make, tmp_path, mo
     assert "is the input" in str(CliRunner().invoke(command, [*asked, "sheet.csv"]).exception)
 
 
-def test_folders_of_controls_and_patients_give_the_groups(make):
-    made = make(["Controls/s1_a.wav", "PD/s2_a.wav"], "speaker,age\ns1,30\ns2,40\n")
-    assert list(made.rows["group"]) == ["control", "PD"]
+@pytest.mark.parametrize(
+    ("well", "ill", "group"),
+    [
+        ("Controls", "PD", "control"),
+        ("Healthy adults", "PD", "control"),
+        ("Carers", "Patients", "Carers"),
+    ],
+)
+def test_folders_of_controls_and_patients_give_the_groups(make, well, ill, group):
+    made = make([f"{well}/s1_a.wav", f"{ill}/s2_a.wav"], "speaker,age\ns1,30\ns2,40\n")
+    assert list(made.rows["group"]) == [group, ill]
 
 
 def test_an_edited_manifest_is_not_replaced(make, tmp_path):
@@ -120,7 +128,7 @@ def test_an_edited_manifest_is_not_replaced(make, tmp_path):
     assert out.read_bytes() == edited
 
 
-def test_a_workbook_s_number_that_is_shown_with_zeros_is_named_as_the_cause(tmp_path):
+def test_a_workbook_s_number_that_is_shown_with_zeros_matches_its_recording(tmp_path):
     book = openpyxl.Workbook()
     book.active.append(["speaker"])
     book.active.append([7])
@@ -129,9 +137,7 @@ def test_a_workbook_s_number_that_is_shown_with_zeros_is_named_as_the_cause(tmp_
     for name in ("0 test.wav", "007_smr.wav"):
         (tmp_path / name).touch()
     given = tmp_path, tmp_path / "sheet.xlsx", tmp_path / "manifest.csv"
-    with pytest.raises(SpeechnormsError, match=r"007_smr.*a workbook stores.*--ignore-zeros"):
-        make_manifest(*given)
-    assert list(make_manifest(*given, ignore_zeros=True).rows["path"]) == ["007_smr.wav"]
+    assert list(make_manifest(*given).rows["speaker"]) == ["007"]
 
 
 def test_the_sheet_may_be_a_dataframe_and_have_age_bands(tmp_path):

@@ -1,7 +1,8 @@
 import pandas as pd
 import pytest
 
-from speechnorms.analysis.norms.ages import age_range, ages_of
+from speechnorms.analysis.errors import TableError
+from speechnorms.analysis.norms.ages import age_range, ages_of, possible_ages
 from speechnorms.analysis.norms.partitions import partition_labels
 
 
@@ -30,3 +31,14 @@ def test_an_open_age_without_bands_is_years(cells, years):
 )
 def test_a_band_however_it_is_written(labels, years):
     assert {age_range(label) for label in labels} == {years}
+
+
+def test_an_open_age_among_years_joins_only_a_band_that_holds_all_of_it():
+    table = pd.DataFrame({"age": ["49 y/o", "50", "Over 49", "18+", "Over 90", ""]})
+    bands = partition_labels(table, ["age"], [50])["age"]
+    assert list(bands) == ["0-49", "50+", "50+", "", "50+", ""]
+
+
+def test_a_band_of_months_is_not_one_of_years():
+    with pytest.raises(TableError, match="age is '18-24 months'"):
+        possible_ages(pd.DataFrame({"age": ["18-24 months"]}))

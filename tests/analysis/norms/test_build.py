@@ -189,3 +189,8 @@ def test_a_table_that_was_read_keeps_its_row_numbers(tmp_path):
     (tmp_path / "f.csv").write_text("speaker,f\na,1\nb,3\nc,4.o\n")
     with pytest.raises(TableError, match=r"f\.csv, row 4"):
         build_norms(tables.read_table(tmp_path / "f.csv"))
+
+
+def test_one_embedding_column_is_named_once(table):
+    notes = build_norms(table.assign(embedding_001=0.5)).notes
+    assert notes == ["Not taken for features, unless named: embedding_001."]
