@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from speechnorms.analysis.files.s3 import S3Path
-from speechnorms.analysis.files.whole import replacing
 
 _Table = TypeVar("_Table", Path, S3Path)
 
@@ -25,10 +24,6 @@ class Provenance:
 
     def as_json(self) -> str:
         return json.dumps(asdict(self), indent=2) + "\n"
-
-    def write_beside(self, table: Path) -> None:
-        with replacing(provenance_path(table)) as scratch:
-            scratch.write_text(self.as_json(), encoding="utf-8")
 
 
 def provenance_path(table: _Table) -> _Table:

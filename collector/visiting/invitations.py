@@ -58,6 +58,8 @@ def invite(
 def _distinct(labels: Iterable[str] | pd.DataFrame) -> list[str]:
     if isinstance(labels, pd.DataFrame):
         labels = labels[tables.require_column(labels, "label")]
+    if isinstance(labels, pd.Series):
+        labels = labels.convert_dtypes()  # or one blank among numbers would make 101 into 101.0
     given = [labels] if isinstance(labels, str) else labels
     stripped = (str(label).strip() for label in given if not pd.isna(label))
     distinct = list(dict.fromkeys(filter(None, stripped)))

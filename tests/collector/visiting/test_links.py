@@ -61,7 +61,8 @@ def test_people_may_be_named_in_any_usual_way(study):
     url = "https://speech.example.org"
     [(label, pseudonym, link)] = invite(study.folder, url, "17").to_numpy()
     assert label == "17"
-    for labels in ([17], [" 17 ", "", None, "17"], pd.DataFrame({"Label": ["17"]}), [pseudonym]):
+    sheet = pd.DataFrame({"Label": [17, None]})
+    for labels in ([17], [" 17 ", "", None, "17"], sheet, [pseudonym]):
         assert list(invite(study.folder, f"{url}/", labels, again=True)["link"]) == [link]
     with pytest.raises(SpeechnormsError, match="not a study's address"):
         invite(study.folder, "speech.example.org", ["17"])
