@@ -157,6 +157,7 @@ def test_two_gunicorn_nodes_serve_a_study_and_stop_cleanly(
             assert (
                 proxy.http.request("GET", f"{proxy.url}/?id=private", headers=token).status == 200
             )
+        nodes[0].wait(60)  # a second signal, just as Python exits, would kill it
     assert [node.returncode for node in nodes] == [0, 0]
     logs = "".join((tmp_path / f"{port}.log").read_text(encoding="utf-8") for port in ports)
     assert "Invalid request" in logs

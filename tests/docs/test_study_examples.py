@@ -32,7 +32,9 @@ def keep_the_vowel():
 def take_part(url, arrival=None):
     study = load_study(STUDY)
     known = ANSWERS | {"dialect": "american"}
-    answers = {question.name: known[question.name] for question in study.settings.questions}
+    answers = {
+        each.name: known[each.name] for each in study.settings.questions if not each.optional
+    }
     client = begin_visit(url, study, answers=answers, arrival=arrival)
     assert say(client, study.tasks[0])
     client.put("visit/completion")
