@@ -32,17 +32,21 @@ def check_files(paths: list[Path], command: str, source: Location | None = None)
 
 
 def check_table_destination(out: Path, *, what: str, columns: Collection[str]) -> None:
-    """For a table that has no provenance. An earlier one is known by having `columns`."""
+    """For a table that has no provenance. An earlier one is known by having just `columns`."""
     _check_csv(out, example=what)
     check_writable(out)
+    if not out.exists() or not out.stat().st_size:
+        return
     try:
-        ours = not out.exists() or not out.stat().st_size or {*columns} <= {*tables.read_table(out)}
+        found = list(tables.read_table(out))
     except TableError:
-        ours = False
-    if not ours:
+        found = []
+    if not {*columns} <= {*found}:
         raise SpeechnormsError(
             f"{out} exists and is not a table of {what}. Choose another output, or remove it."
         )
+    if len(found) > len(columns):
+        raise SpeechnormsError(f"{out} has columns that you added. Choose another output.")
 
 
 def _check_csv(out: Path, example: str) -> None:

@@ -44,7 +44,8 @@ def command(
 
     with working("Making links"):
         from speechnorms.analysis import tables
-        from speechnorms.collector.visiting.invitations import invite
+        from speechnorms.analysis.files.outputs import check_table_destination
+        from speechnorms.collector.visiting.invitations import COLUMNS, invite
 
         wanted = list(labels)
         if table:
@@ -53,7 +54,7 @@ def command(
         if not any(map(str.strip, wanted)):
             raise click.UsageError("Name at least one person, or give --from TABLE.")
         if out:
-            _check_destination(out)
+            check_table_destination(out, what="links", columns=COLUMNS)
         links = invite(folder, url, wanted, again=again)
     if out:
         tables.write_table(links, out)
@@ -61,13 +62,3 @@ def command(
     else:
         for row in links.itertuples(index=False):
             click.echo("  ".join(row))
-
-
-def _check_destination(out: Path) -> None:
-    from speechnorms.analysis import tables
-    from speechnorms.analysis.files.outputs import check_table_destination
-    from speechnorms.collector.visiting.invitations import COLUMNS
-
-    check_table_destination(out, what="links", columns=COLUMNS)
-    if out.exists() and out.stat().st_size and len(tables.read_table(out).columns) > len(COLUMNS):
-        raise click.ClickException(f"{out} has columns that you added. Choose another output.")
