@@ -9,6 +9,13 @@ PAGES = {
     for page in [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 }
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+# Each row of the Python page's table: a command, its module and the names there.
+FUNCTIONS = [
+    (command.strip(" `"), module, re.findall(r"\w+", names))
+    for command, module, names in re.findall(
+        r"^\|(.*)\| `(speechnorms\.\S+)` \|(.*)\|", PAGES["docs/python.md"], re.MULTILINE
+    )
+]
 
 
 def examples(page, language):

@@ -7,7 +7,7 @@ import click
 import pytest
 
 from speechnorms.collector.cli import main
-from tests.docs.pages import FENCED, PAGES, ROOT
+from tests.docs.pages import FENCED, FUNCTIONS, PAGES, ROOT
 
 OPTION = re.compile(r"(?<![\w-])--?[a-z][a-z0-9-]*")
 
@@ -68,10 +68,9 @@ def test_every_relative_link_and_anchor_resolves():
 
 
 def test_the_python_page_gives_every_command_a_function_that_exists():
-    rows = re.findall(r"^\|(.*)\| `(speechnorms\.\S+)` \|(.*)\|", PAGES["docs/python.md"], re.M)
-    assert {command.strip(" `") for command, _, _ in rows} - {""} == set(main.commands)
-    for _, module, names in rows:
-        for name in re.findall(r"\w+", names):
+    assert {command for command, _, _ in FUNCTIONS} - {""} == set(main.commands)
+    for _, module, names in FUNCTIONS:
+        for name in names:
             assert callable(getattr(import_module(module), name))
 
 

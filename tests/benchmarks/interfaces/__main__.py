@@ -19,15 +19,11 @@ from tests.benchmarks.interfaces.steps import STEPS
 from tests.benchmarks.interfaces.terminal import watch
 from tests.collector.helpers import COMMAND, running
 from tests.collector.prolific_double import ProlificDouble
-from tests.docs.pages import PAGES
+from tests.docs.pages import FUNCTIONS
 
 SIZES = {"small": (50, 20), "usual": (500, 200), "large": (5000, 2000)}  # speakers, recordings
 SCRATCH = re.compile(r"\.[0-9a-f]{8}\.")
-IMPORTS = {
-    name: f"from {module} import {name}"
-    for module, names in re.findall(r"\| `(speechnorms\.\S+)` \|(.*)\|", PAGES["docs/python.md"])
-    for name in re.findall(r"\w+", names)
-}
+IMPORTS = {name: f"from {module} import {name}" for _, module, names in FUNCTIONS for name in names}
 
 
 def command(step, folder, environment):
