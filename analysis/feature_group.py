@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
+from fnmatch import fnmatchcase
 from typing import Any, Literal
 
 from speechnorms.analysis.choices import check_choice
@@ -13,6 +14,41 @@ IF_NAMED: tuple[str, ...] = ()  # As `Feature.kinds`, this leaves a feature to k
 
 Concern = Literal["high", "low", "both"]
 Results = dict[str, float | str]  # Each feature has a number, or the reason why it has none.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tolerance:
+    """The poorest recording conditions in which a feature keeps its value.
+
+    The defaults tolerate anything. The first four are named as the quality features they limit.
+
+    Parameters
+    ----------
+    snr_db, bandwidth_hz
+        The least that it needs.
+    decay_time_s, clipped_pct
+        The most that it bears.
+    any_microphone
+        False if it follows the microphone's frequency response, which a recording does not show.
+
+    Examples
+    --------
+    >>> sn.Feature("tilt_db", "dB", "Spectral tilt.", tolerance=sn.Tolerance(snr_db=25)).name
+    'tilt_db'
+    """
+
+    snr_db: float = -math.inf
+    decay_time_s: float = math.inf
+    bandwidth_hz: float = 0
+    clipped_pct: float = math.inf
+    any_microphone: bool = True
+
+
+# Several groups share these. tests/benchmarks/conditions.py shows what moves each feature.
+STURDY = Tolerance(snr_db=10)
+SYLLABLES = Tolerance(snr_db=10, decay_time_s=0.3)
+PAUSES = Tolerance(snr_db=24, decay_time_s=0.14, bandwidth_hz=5000)
+VOICE_QUALITY = Tolerance(snr_db=25, decay_time_s=0.12, clipped_pct=3)
 
 
 @dataclass(frozen=True)
@@ -29,6 +65,8 @@ class Feature:
         Which values outside the limits count: only "high" ones, only "low" ones, or "both".
     negligible
         The largest difference that means nothing, where nearly all healthy speakers have one value.
+    tolerance
+        The recording conditions that it needs; by default, from the group's `tolerances`.
     source
         Where the method comes from; by default, the group's source.
     kinds
@@ -50,6 +88,7 @@ class Feature:
     label: str = ""
     concern: Concern = "both"
     negligible: float | None = None
+    tolerance: Tolerance | None = None
     source: str = ""
     kinds: Sequence[str] | None = None
     revision: int = 1
@@ -107,6 +146,9 @@ class FeatureGroup:
         "recording" is one with them, and "transcript" is a `Text`.
     source
         Where the methods come from.
+    tolerances
+        The `Tolerance` of the features whose names fit a pattern, such as `"jitter_*"`. The first
+        pattern that fits counts.
     prepare
         A function of the `LanguageOptions`, called once before the group is first measured. It
         fetches what the group needs, or raises an error that says how to get it.
@@ -127,14 +169,25 @@ class FeatureGroup:
     measure: Callable[[Any], Measured | Mapping[str, float | str | None]]
     reads: Literal["speech", "recording", "transcript"] = "speech"
     source: str = ""
+    tolerances: Mapping[str, Tolerance] = field(default_factory=dict)
     prepare: Callable[[Any], object] | None = None
 
     def __post_init__(self) -> None:
         check_choice("`reads`", self.reads, ("speech", "recording", "transcript"))
         members = (
-            replace(f, group=self.name, source=f.source or self.source) for f in self.features
+            replace(
+                feature,
+                group=self.name,
+                source=feature.source or self.source,
+                tolerance=feature.tolerance or self._tolerance_of(feature.name),
+            )
+            for feature in self.features
         )
         object.__setattr__(self, "features", tuple(members))
+
+    def _tolerance_of(self, name: str) -> Tolerance | None:
+        fitting = (each for pattern, each in self.tolerances.items() if fnmatchcase(name, pattern))
+        return next(fitting, None)
 
     def run(self, take: object) -> Measured:
         """Call `measure`, and sort what it returns."""

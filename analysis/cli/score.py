@@ -47,6 +47,11 @@ from speechnorms.analysis.cli._options import (
     type=PathOrS3(),
     help="Other healthy speakers of the same site, to normalise by within each partition.",
 )
+@click.option(
+    "--same-microphone",
+    is_flag=True,
+    help="The takes used the reference's microphone, so judge the features that follow it too.",
+)
 @channel
 @stretch
 @declarations

@@ -62,3 +62,9 @@ def _visit_ranks(rows: pd.DataFrame) -> pd.Series:
     # `v1` and `v2` tell their order, but the random names that `export` gives do not.
     parts = tables.labels(rows, name).str.extract(r"^(\D*)(\d{1,3})(?:\.0)?$")
     return parts[1].astype(float).where(parts[0] == parts[0].iloc[0])
+
+
+def visits_of(table: pd.DataFrame) -> pd.Series:
+    """Number the visits. Without a `visit` or `visit_number`, a speaker's takes are one visit."""
+    names = [name for name in ("speaker", "visit", "visit_number") if name in table]
+    return table.groupby([tables.labels(table, name) for name in names], sort=False).ngroup()

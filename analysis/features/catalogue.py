@@ -10,7 +10,7 @@ from importlib.metadata import entry_points
 
 from speechnorms.analysis.choices import check_choice
 from speechnorms.analysis.errors import SpeechnormsError
-from speechnorms.analysis.feature_group import Concern, Feature, FeatureGroup
+from speechnorms.analysis.feature_group import Concern, Feature, FeatureGroup, Tolerance
 from speechnorms.analysis.features import (
     ddk,
     formants,
@@ -55,6 +55,10 @@ def label_of(name: str) -> str:
 
 def concern_of(name: str) -> Concern:
     return CATALOGUE[name].concern if name in CATALOGUE else "both"
+
+
+def tolerance_of(name: str) -> Tolerance:
+    return (name in CATALOGUE and CATALOGUE[name].tolerance) or Tolerance()
 
 
 def register(group: FeatureGroup) -> None:

@@ -5,7 +5,7 @@ import numpy as np
 from speechnorms.analysis.acoustics.segments import MIN_PAUSE_S
 from speechnorms.analysis.acoustics.take import NO_SPEECH, AnalysedTake
 from speechnorms.analysis.audio import RATE_HZ
-from speechnorms.analysis.feature_group import Feature, FeatureGroup, Measured
+from speechnorms.analysis.feature_group import SYLLABLES, Feature, FeatureGroup, Measured, Tolerance
 from speechnorms.analysis.features.takes import measure_group, take_of
 
 _MIN_SYLLABLES = 4
@@ -79,4 +79,5 @@ GROUP = FeatureGroup(
     features=FEATURES,
     measure=measure,
     source="speechnorms; task from Haulcy, thesis, chapter 3",
+    tolerances={"ddk_interval_*": Tolerance(snr_db=20, decay_time_s=0.14), "*": SYLLABLES},
 )

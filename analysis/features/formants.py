@@ -11,7 +11,7 @@ from speechnorms.analysis.acoustics.phonation import UNVOICED
 from speechnorms.analysis.acoustics.take import NO_SPEECH, AnalysedTake
 from speechnorms.analysis.acoustics.tracks import voiced_frames
 from speechnorms.analysis.audio import RATE_HZ
-from speechnorms.analysis.feature_group import Feature, FeatureGroup, Measured, Results
+from speechnorms.analysis.feature_group import Feature, FeatureGroup, Measured, Results, Tolerance
 from speechnorms.analysis.features.takes import measure_group, take_of
 
 _POLES = 10  # two for each of the five formants under the ceiling
@@ -140,5 +140,13 @@ def _resonances_hz(polynomials: np.ndarray, top_hz: float) -> np.ndarray:
 
 
 GROUP = FeatureGroup(
-    name="formants", features=FEATURES, measure=measure, source="Botelho et al., table I; Praat"
+    name="formants",
+    features=FEATURES,
+    measure=measure,
+    source="Botelho et al., table I; Praat",
+    tolerances={
+        "f1_*": Tolerance(snr_db=24, decay_time_s=0.14, bandwidth_hz=5000),
+        "f2_*": Tolerance(snr_db=24),
+        "*": Tolerance(snr_db=18, clipped_pct=3),
+    },
 )

@@ -6,6 +6,7 @@ import numpy as np
 import scipy
 
 from speechnorms.analysis.acoustics.phonation import UNVOICED
+from speechnorms.analysis.acoustics.reverberation import decay_time_s
 from speechnorms.analysis.acoustics.segments import runs
 from speechnorms.analysis.acoustics.take import NO_SPEECH, AnalysedTake
 from speechnorms.analysis.audio import RATE_HZ, Native, in_frames
@@ -15,6 +16,7 @@ from speechnorms.analysis.features.takes import measure_group, take_of
 _MARGIN_STEPS = 8  # around the speech, where its onsets and its echo lie
 _MIN_BACKGROUND_STEPS = 15
 _VOWEL_BREAK_STEPS = 100
+_BREATH_DB = 30  # A voice that fails may go on as breath this far under it.
 _DIGITAL_SILENCE_DB = 90  # under the speech
 _FADE_SEARCH_S = 60
 
@@ -25,7 +27,15 @@ _LEAST_EDGE = 16 / 2**15  # sound this faint rounds to zero by itself in a 16-bi
 
 FEATURES = (
     Feature(
-        "snr_db", "dB", "Mean power of the speech, less the background's, over the background's."
+        "snr_db",
+        "dB",
+        "Mean power of the speech, less the background's, over the background's.",
+        revision=2,
+    ),
+    Feature(
+        "decay_time_s",
+        "s",
+        "Reverberation: time to fall by 60 dB, at the pace of the fastest falls in the speech.",
     ),
     Feature("clipped_pct", "%", "Samples on a flat top, among those of the loud stretches."),
     Feature(
@@ -69,6 +79,7 @@ def measure(take: AnalysedTake) -> Measured:
     clipped_pct, dropouts_s = _clipping_and_dropouts(recording.native)
     results = {
         "snr_db": _snr_db(take),
+        "decay_time_s": _decay_time_s(take),
         "clipped_pct": clipped_pct,
         "bandwidth_hz": take.once(bandwidth_hz),
         "dropout_count": len(dropouts_s),
@@ -88,16 +99,28 @@ def _snr_db(take: AnalysedTake) -> float | str:
     if take.material == "sustained":  # A vowel's faded end is no segment, but is not noise.
         for start, stop in runs(take.phonation.f0_hz > 0, min_gap=_VOWEL_BREAK_STEPS):
             taken[start:stop] = True
-    background = power[~scipy.ndimage.maximum_filter1d(taken, 2 * _MARGIN_STEPS + 1)]
-    if len(background) < _MIN_BACKGROUND_STEPS:
+    quiet = ~scipy.ndimage.maximum_filter1d(taken, 2 * _MARGIN_STEPS + 1)
+    if quiet.sum() < _MIN_BACKGROUND_STEPS:
         return "too little quiet around the speech to measure the noise in"
-    background = background[background > speech_power * 10 ** (-_DIGITAL_SILENCE_DB / 10)]
-    if len(background) < _MIN_BACKGROUND_STEPS:
+    quiet &= power > speech_power * 10 ** (-_DIGITAL_SILENCE_DB / 10)
+    if quiet.sum() < _MIN_BACKGROUND_STEPS:
         return "the background is digital silence, as after noise suppression or editing"
-    noise_power = np.median(background)  # a breath or a click is not the room
+    noise_power = np.median(power[quiet])  # a breath or a click is not the room
+    if take.material == "sustained" and noise_power > speech_power * 10 ** (-_BREATH_DB / 10):
+        lead_in = np.flatnonzero(quiet[: taken.argmax()])
+        if len(lead_in) < _MIN_BACKGROUND_STEPS:
+            return "too little quiet before the vowel to tell noise from a voice that fails"
+        noise_power = min(noise_power, np.median(power[lead_in]))
     if speech_power <= noise_power:
         return NO_SPEECH
     return float(10 * np.log10(speech_power / noise_power - 1))
+
+
+def _decay_time_s(take: AnalysedTake) -> float | str:
+    if take.material == "sustained":
+        return "a held vowel has no sudden stops, after which the room could be heard"
+    time_s = decay_time_s(take.samples)
+    return "too little speech stands out from the background" if np.isnan(time_s) else time_s
 
 
 def _clipping_and_dropouts(native: Native) -> tuple[float, np.ndarray]:

@@ -1,8 +1,8 @@
 """Adding a group of features of one's own."""
 
-from speechnorms.analysis.feature_group import Feature, FeatureGroup
+from speechnorms.analysis.feature_group import Feature, FeatureGroup, Tolerance
 
-__all__ = ["Feature", "FeatureGroup", "register_feature_group"]
+__all__ = ["Feature", "FeatureGroup", "Tolerance", "register_feature_group"]
 
 
 def register_feature_group(group: FeatureGroup) -> None:

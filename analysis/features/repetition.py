@@ -8,7 +8,15 @@ import numpy as np
 
 from speechnorms.analysis.acoustics.take import NO_SPEECH, AnalysedTake
 from speechnorms.analysis.audio import RATE_HZ
-from speechnorms.analysis.feature_group import Feature, FeatureGroup, Measured, Results
+from speechnorms.analysis.feature_group import (
+    PAUSES,
+    SYLLABLES,
+    VOICE_QUALITY,
+    Feature,
+    FeatureGroup,
+    Measured,
+    Results,
+)
 from speechnorms.analysis.features.takes import measure_group, take_of
 
 if TYPE_CHECKING:
@@ -123,4 +131,13 @@ GROUP = FeatureGroup(
     features=FEATURES,
     measure=measure,
     source="After Haulcy, thesis, section 6.2.3",
+    tolerances={
+        "*_count": SYLLABLES,
+        "*_interval_cv": SYLLABLES,
+        "*_time_s": SYLLABLES,
+        "*_frequency_hz": SYLLABLES,
+        "*_word_*": PAUSES,
+        "*_pause_*": PAUSES,
+        "*": VOICE_QUALITY,
+    },
 )

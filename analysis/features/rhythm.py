@@ -5,7 +5,14 @@ import numpy as np
 from speechnorms.analysis.acoustics.take import NO_SPEECH, AnalysedTake
 from speechnorms.analysis.audio import RATE_HZ
 from speechnorms.analysis.choices import DEFAULT_SEGMENTER, Preset
-from speechnorms.analysis.feature_group import Feature, FeatureGroup, Measured, Results
+from speechnorms.analysis.feature_group import (
+    PAUSES,
+    SYLLABLES,
+    Feature,
+    FeatureGroup,
+    Measured,
+    Results,
+)
 from speechnorms.analysis.features.takes import measure_group, take_of
 
 FEATURES = (
@@ -59,5 +66,9 @@ def measure(take: AnalysedTake) -> Measured:
 
 
 GROUP = FeatureGroup(
-    name="rhythm", features=FEATURES, measure=measure, source="Botelho et al., table I"
+    name="rhythm",
+    features=FEATURES,
+    measure=measure,
+    source="Botelho et al., table I",
+    tolerances={"*segment*": PAUSES, "*": SYLLABLES},
 )

@@ -1,5 +1,7 @@
 """The spectral group: the colour of the voice, its cepstral peak and how its spectrum moves."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from speechnorms.analysis.acoustics.excerpts import middle_of
@@ -9,7 +11,14 @@ from speechnorms.analysis.acoustics.statistics import COORDINATION_STEPS, log_ei
 from speechnorms.analysis.acoustics.take import NO_SPEECH, AnalysedTake
 from speechnorms.analysis.acoustics.tracks import vowel_level_db
 from speechnorms.analysis.audio import RATE_HZ
-from speechnorms.analysis.feature_group import IF_NAMED, Feature, FeatureGroup, Measured, Results
+from speechnorms.analysis.feature_group import (
+    IF_NAMED,
+    VOICE_QUALITY,
+    Feature,
+    FeatureGroup,
+    Measured,
+    Results,
+)
 from speechnorms.analysis.features.takes import measure_group, take_of
 
 _FULL_BAND_HZ = 7000
@@ -162,5 +171,14 @@ def _mfcc_measures(samples: np.ndarray, steps: np.ndarray) -> Results:
 
 
 GROUP = FeatureGroup(
-    name="spectral", features=FEATURES, measure=measure, source="Berardi et al., Methods"
+    name="spectral",
+    features=FEATURES,
+    measure=measure,
+    source="Berardi et al., Methods",
+    tolerances={
+        "cpps_*": VOICE_QUALITY,
+        "*_eigenvalues_*": VOICE_QUALITY,
+        "low_high_ratio_sd_db": VOICE_QUALITY,
+        "*": replace(VOICE_QUALITY, any_microphone=False),
+    },
 )

@@ -8,7 +8,7 @@ import numpy as np
 from speechnorms.analysis.acoustics.take import NO_SPEECH, AnalysedTake
 from speechnorms.analysis.audio import RATE_HZ
 from speechnorms.analysis.choices import DEFAULT_SEGMENTER, Preset
-from speechnorms.analysis.feature_group import Feature, FeatureGroup, Measured
+from speechnorms.analysis.feature_group import PAUSES, STURDY, Feature, FeatureGroup, Measured
 from speechnorms.analysis.features.takes import measure_group, take_of
 
 _BERARDI = "Berardi et al., Methods"
@@ -68,5 +68,9 @@ def measure(take: AnalysedTake) -> Measured:
 
 
 GROUP = FeatureGroup(
-    name="timing", features=FEATURES, measure=measure, source="Haulcy, thesis, section 3.3"
+    name="timing",
+    features=FEATURES,
+    measure=measure,
+    source="Haulcy, thesis, section 3.3",
+    tolerances={"speech_duration_s": STURDY, "*": PAUSES},
 )

@@ -15,7 +15,16 @@ from speechnorms.analysis.acoustics.segments import STEP_S
 from speechnorms.analysis.acoustics.take import NO_SPEECH, AnalysedTake
 from speechnorms.analysis.acoustics.tracks import voiced_frames
 from speechnorms.analysis.audio import RATE_HZ
-from speechnorms.analysis.feature_group import IF_NAMED, Feature, FeatureGroup, Measured, Results
+from speechnorms.analysis.feature_group import (
+    IF_NAMED,
+    STURDY,
+    VOICE_QUALITY,
+    Feature,
+    FeatureGroup,
+    Measured,
+    Results,
+    Tolerance,
+)
 from speechnorms.analysis.features.takes import measure_group, take_of
 
 if TYPE_CHECKING:
@@ -251,5 +260,17 @@ def _shimmers(
 
 
 GROUP = FeatureGroup(
-    name="voice", features=FEATURES, measure=measure, source="Botelho et al., table I; Praat"
+    name="voice",
+    features=FEATURES,
+    measure=measure,
+    source="Botelho et al., table I; Praat",
+    tolerances={
+        "f0_*": STURDY,
+        "max_phonation_time_s": STURDY,
+        "jitter_*": Tolerance(snr_db=20, decay_time_s=0.12),
+        "amplitude_tremor_*": Tolerance(snr_db=10, decay_time_s=0.12),
+        "hnr_db": VOICE_QUALITY,
+        "shimmer_*": VOICE_QUALITY,
+        "*": Tolerance(snr_db=25),
+    },
 )

@@ -6,7 +6,14 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 
-from speechnorms.analysis.feature_group import IF_NAMED, Feature, FeatureGroup, Measured, Results
+from speechnorms.analysis.feature_group import (
+    IF_NAMED,
+    Feature,
+    FeatureGroup,
+    Measured,
+    Results,
+    Tolerance,
+)
 from speechnorms.analysis.language.mentions import mentioned
 from speechnorms.analysis.language.text import Text
 from speechnorms.analysis.language.words import FILLERS, MIN_WORDS, Speech, plain_words
@@ -264,4 +271,5 @@ GROUP = FeatureGroup(
     measure=measure,
     reads="transcript",
     source="Botelho et al., table I",
+    tolerances={"word_error_rate": Tolerance(snr_db=20, decay_time_s=0.18)},
 )

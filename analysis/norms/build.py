@@ -18,6 +18,7 @@ from speechnorms.analysis.errors import TableError, first_few
 from speechnorms.analysis.files.provenance import Provenance
 from speechnorms.analysis.norms import partitions
 from speechnorms.analysis.norms.comparisons import recommend
+from speechnorms.analysis.norms.conditions import conditions_of, usual_conditions, without_spoilt
 from speechnorms.analysis.norms.feature_table import (
     clinical_order,
     feature_values,
@@ -99,7 +100,9 @@ def build_norms(
     with working("Comparing groups"):
         by = partitions.partition_columns(dataset, None if by is None else listed(by))
         population = reference_population(dataset, by, all_takes=all_takes)
-        sample = _ReferenceSample.of(population.dataset, named, by, options or Options())
+        sample = _ReferenceSample.of(
+            population.dataset, named, by, options or Options(), conditions_of(dataset.table)
+        )
         tasks = [_task_norms(takes, keep_order=bool(named)) for takes in sample.by_task()]
     norms = Norms(
         tasks=tasks,
@@ -124,19 +127,32 @@ class _ReferenceSample:
     values: pd.DataFrame
     labels: pd.DataFrame  # Each partition column has a column here.
     ages: pd.Series
+    conditions: pd.DataFrame
+    spoilt_notes: list[str]  # These count the values that their conditions cost.
     options: Options
     simulated: bool
 
     @classmethod
-    def of(cls, dataset: Dataset, named: list[str], by: list[str], options: Options) -> Self:
+    def of(
+        cls,
+        dataset: Dataset,
+        named: list[str],
+        by: list[str],
+        options: Options,
+        conditions: pd.DataFrame,
+    ) -> Self:
         if dataset.sex_column in by:
             dataset.check_sexes(codes=True)
         values = feature_values(dataset, named, but=by)
         if values.isna().all(axis=None):
             raise TableError(f"{dataset.name} has no value for any feature in its rows.")
+        conditions = conditions.loc[values.index]
+        values, spoilt_notes = without_spoilt(values, conditions, dataset.table["task"])
         return cls(
             dataset=dataset,
             values=values,
+            conditions=conditions,
+            spoilt_notes=spoilt_notes,
             labels=partitions.partition_labels(dataset.table, by, options.age_bands),
             ages=ages_of(dataset.table),
             options=_with_table_names(options, values),
@@ -156,6 +172,7 @@ class _ReferenceSample:
                 values=self.values[at],
                 labels=self.labels[at],
                 ages=self.ages[at],
+                conditions=self.conditions[at],
             )
 
 
@@ -175,6 +192,7 @@ def _task_norms(takes: _ReferenceSample, *, keep_order: bool) -> TaskNorms:
         features=features,
         joint=joint,
         cluster_threshold=takes.options.cluster_threshold,
+        conditions=usual_conditions(takes.conditions),
     )
 
 
@@ -267,6 +285,7 @@ def _population_notes(sample: _ReferenceSample) -> Iterator[str]:
 
 def _feature_notes(sample: _ReferenceSample, *, were_named: bool) -> Iterator[str]:
     values = sample.values
+    yield from sample.spoilt_notes
     if (empty := values.isna().all()).any():
         yield f"Features with no value in any take: {first_few(list(values.columns[empty]))}."
     if len(mixed := transcribers(sample.rows.filter([*values, "transcript_source"]))) > 1:

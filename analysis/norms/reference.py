@@ -89,6 +89,7 @@ class ReferenceTask(BaseModel):
     pearson: list[list[float]]  # Both matrices are regularised.
     gaussian_rank: list[list[float]]
     outside_counts: OutsideCounts = []  # Format 1 has none.
+    conditions: dict[str, float] = {}  # the medians of some quality features; none in format 1
 
     @property
     def kind(self) -> str:
@@ -190,6 +191,7 @@ def _task(task: TaskNorms, counts: OutsideCounts) -> ReferenceTask:
         pearson=regularised(task.joint.pearson, task.n_speakers).round(5).tolist(),
         gaussian_rank=regularised(task.joint.gaussian_rank, task.n_speakers).round(5).tolist(),
         outside_counts=counts,
+        conditions=task.conditions,
     )
 
 

@@ -162,6 +162,7 @@ class TaskNorms:
     features: list[FeatureNorms]  # those with any value in this task
     joint: Joint
     cluster_threshold: float
+    conditions: dict[str, float]  # the usual recording conditions, as far as they are known
 
     @property
     def n_speakers(self) -> int:

@@ -26,7 +26,8 @@ def deviation_scores(
     dataset: Dataset, reference: Reference, kind: str
 ) -> tuple[pd.DataFrame, list[str]]:
     """Return a column for each feature that has norms, indexed as the takes, and notes."""
-    scores = score_dataset(dataset, reference)
+    # Gaps that follow the room would give a model one more way to learn the room.
+    scores = score_dataset(dataset, reference, any_conditions=True)
     wide = scores.features.pivot(columns="feature", values=kind).reindex(dataset.table.index)
     return wide.rename(columns=dataset.column), scores.notes
 

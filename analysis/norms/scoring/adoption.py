@@ -77,7 +77,8 @@ def check_adoption(
     )
     selection = healthy(dataset)
     with working("Scoring"):
-        scores = score_dataset(first_takes(selection.dataset), reference)
+        # The check asks whether the limits hold at this site, with its room and its microphone.
+        scores = score_dataset(first_takes(selection.dataset), reference, any_conditions=True)
     # Pooled limits are not the ones that the site would adopt.
     pooled = scores.features["note"].str.startswith("pooled")
     # A trifle beyond limits without a width is not judged in a patient, but does test the limits.

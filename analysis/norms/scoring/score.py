@@ -32,6 +32,7 @@ from speechnorms.analysis.norms.scoring.published_table import (
     read_norms,
     unmatched_rows,
 )
+from speechnorms.analysis.norms.scoring.recording import withhold_moved
 from speechnorms.analysis.norms.scoring.summaries import summaries
 from speechnorms.analysis.norms.scoring.takes import read_takes
 from speechnorms.analysis.norms.scoring.task_scores import score_task, supported_percentiles
@@ -103,6 +104,7 @@ def score(
     age: float | str | None = None,
     by: str | Sequence[str] | None = None,
     local_controls: Corpora | None = None,
+    same_microphone: bool = False,
     controls: Controls | None = None,
     roles: Roles | None = None,
     sexes: Sexes | None = None,
@@ -129,7 +131,11 @@ def score(
         Partition by these columns, and not by those recommended for each feature. Empty for none.
     local_controls
         Other, healthy speakers recorded as `takes` were. Within each partition, values are
-        scaled so that these have the reference's mean and SD.
+        scaled so that these have the reference's mean and SD. Recording conditions are then
+        compared with theirs.
+    same_microphone
+        Says that the takes used the reference's microphone, so that features which follow the
+        microphone are judged too.
     controls
         Who of `local_controls` is healthy, as for `build_norms`.
     roles, sexes, row_per_speaker
@@ -168,7 +174,13 @@ def score(
     elif controls:
         raise SpeechnormsError("`controls` says who is healthy in `local_controls`. Give both.")
     with working("Scoring"):
-        return score_dataset(dataset, reference, by=None if by is None else listed(by), local=local)
+        return score_dataset(
+            dataset,
+            reference,
+            by=None if by is None else listed(by),
+            local=local,
+            same_microphone=same_microphone,
+        )
 
 
 def score_dataset(
@@ -177,8 +189,13 @@ def score_dataset(
     *,
     by: Sequence[str] | None = None,
     local: Dataset | None = None,
+    same_microphone: bool = False,
+    any_conditions: bool = False,
 ) -> Scores:
-    """Do the work of `score`, once the takes, the norms and any local controls are read."""
+    """Do the work of `score`, once the takes, the norms and any local controls are read.
+
+    With `any_conditions`, values are judged however they were recorded.
+    """
     by = None if by is None else [_partition_column(reference, name) for name in by]
     selection = usable(dataset)
     table = selection.dataset.table
@@ -193,6 +210,10 @@ def score_dataset(
             labels = matching.labels_of(reference, task, rows)
             controls = LocalControls.of(local, reference, task) if local else None
             judged.append(score_task(task, rows, labels, by, controls, revised))
+        if not any_conditions:
+            notes += withhold_moved(
+                judged, dataset, reference, local, same_microphone=same_microphone
+            )
         totals = summaries(reference, judged, table)
 
     simulated = reference.simulated or selection.dataset.simulated
@@ -217,7 +238,7 @@ def score_dataset(
         source=dataset.path,
         provenance=Provenance(
             command="score",
-            settings={"by": by, "local_controls": bool(local)}
+            settings={"by": by, "local_controls": bool(local), "same_microphone": same_microphone}
             | measurement_of(dataset, reference.features),
             inputs={**dataset.inputs, **local_inputs, **inputs},
             seed=SEED,

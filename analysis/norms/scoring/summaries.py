@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from speechnorms.analysis import tables
+from speechnorms.analysis.dataset.visits import visits_of
 from speechnorms.analysis.norms.feature_table import main_measures
 from speechnorms.analysis.norms.joint import mahalanobis
 from speechnorms.analysis.norms.reference import Reference, ReferenceTask
@@ -43,12 +43,6 @@ def summaries(
     of_visits = visits[["n_scored", "n_outside", "n_unmeasured"]].transform("sum")
     of_visits = of_visits.join(pd.DataFrame(list(chances.values()), list(chances)))
     return found.join(of_visits.add_prefix("visit_"))
-
-
-def visits_of(table: pd.DataFrame) -> pd.Series:
-    """Number the visits. Without a `visit` or `visit_number`, a speaker's takes are one visit."""
-    names = [name for name in ("speaker", "visit", "visit_number") if name in table]
-    return table.groupby([tables.labels(table, name) for name in names], sort=False).ngroup()
 
 
 def _of_task(scores: TaskScores, takes: dict[object, _Take]) -> pd.DataFrame:

@@ -117,7 +117,7 @@ def _measured(corpus: Corpus, reference: Reference, facts: dict[str, str]) -> Da
     options = {k: v for k, v in reference.measurement.items() if k in LANGUAGE_SETTINGS}
     table = measure_corpus(
         corpus,
-        groups=groups,
+        groups=sorted({*groups, "quality"}),
         model=next(models, None),
         language_options=LanguageOptions(**options),
         # Norms that name no segmenter are taken to have the default of release 0.1.0.

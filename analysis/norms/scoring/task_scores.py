@@ -40,6 +40,8 @@ class Unjudged(StrEnum):
     negligible = auto()  # It lies a trifle beyond limits that have no width.
     method = auto()  # The norms measured it in another way.
     age = auto()
+    conditions = auto()  # It was recorded otherwise than the reference, which could have moved it.
+    microphone = auto()  # It follows the microphone.
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
