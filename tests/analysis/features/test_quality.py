@@ -110,3 +110,39 @@ def test_the_drop_above_the_last_formant_is_no_band_limit():
     gain_db = np.interp(np.fft.rfftfreq(len(voice), 1 / RATE_HZ), [5400, 5800], [0, -28])
     shaped = np.fft.irfft(np.fft.rfft(voice) * 10 ** (gain_db / 20))
     assert measured(shaped).values["bandwidth_hz"] == 8000
+
+
+def test_a_voice_that_fails_into_breath_is_not_a_noisy_room():
+    voice, breath = vowel(2, hnr_db=10), noise(1.5, rms=0.012)
+    assert "voice that fails" in measured(np.r_[voice, breath], kind="vowel").missing["snr_db"]
+    after_quiet = measured(np.r_[noise(0.5, rms=0.001), voice, breath], kind="vowel")
+    assert after_quiet.values["snr_db"] > 35  # The breath is 19 dB down, and the room 40.
+    after_noise = measured(np.r_[breath[:8000], voice, breath], kind="vowel")
+    assert after_noise.values["snr_db"] == pytest.approx(19, abs=1.5)
+
+
+def syllables(hnr_db=30):
+    syllable = np.r_[vowel(0.15, hnr_db=hnr_db, jitter_pct=1), silence(0.2)]
+    return np.r_[silence(0.5), np.tile(syllable, 12), silence(1)]
+
+
+@pytest.mark.parametrize("hnr_db", [30, 0])
+def test_decay_time_follows_the_room_and_not_the_hoarseness(hnr_db):
+    dry = syllables(hnr_db) + noise(5.7, rms=0.0003)
+    found = [measured(dry).values["decay_time_s"]]
+    for time_s in (0.25, 1):
+        room = noise(time_s, rms=0.02) * np.logspace(0, -3, round(time_s * RATE_HZ))
+        found.append(measured(signal.fftconvolve(dry, room)).values["decay_time_s"])
+    assert found[0] < 0.06 < 0.12 < found[1] < found[2]
+
+
+@given(st.floats(0.001, 1))
+def test_decay_time_at_any_gain(gain):
+    samples = syllables() + noise(5.7, rms=0.001)
+    expected = measured(samples).values["decay_time_s"]
+    assert measured(gain * samples).values["decay_time_s"] == pytest.approx(expected, rel=0.01)
+
+
+def test_decay_time_needs_speech():
+    assert "held vowel" in measured(vowel(2), kind="vowel").missing["decay_time_s"]
+    assert "too little" in measured(noise(3)).missing["decay_time_s"]
