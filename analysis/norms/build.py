@@ -206,17 +206,12 @@ def _feature_norms(
     values = takes.values[name].to_numpy()
     samples = {part: Sample.of(values[at], speakers[at], at) for part, at in members.items()}
     comparisons, splits = recommend(samples, list(takes.labels.columns))
-    in_spread_only = [
-        column
-        for column, comparison in comparisons.items()
-        if comparison and comparison.spreads_differ and not comparison.split
-    ]
     cells = [
         Cell(
             partition=partition,
             takes=sample,
             recommended=set(partition.columns) == set(splits),
-            pools=tuple(c for c in [*splits, *in_spread_only] if c not in partition.columns),
+            pools=tuple(c for c in splits if c not in partition.columns),
             simulated=takes.simulated,
             sides=takes.options.sides_of(name),
             options=takes.options,

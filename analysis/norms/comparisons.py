@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations
 
@@ -12,10 +12,14 @@ from scipy import special
 from speechnorms.analysis.norms.limits.interval import CI_TAIL, MIN_SPEAKERS
 from speechnorms.analysis.norms.partitions import Partition
 from speechnorms.analysis.norms.sample import Sample
+from speechnorms.analysis.sexes import SEX_COLUMNS
 
 MIN_COMPARED = 10  # A smaller group's mean and SD are mostly chance.
 MAX_SD_RATIO = 1.5
 MAX_SDR = 0.3
+# At this ratio, pooled limits leave only 1% of the narrower of two Gaussian groups in each tail.
+MAX_SPREAD_RATIO = 1.3
+SIGNIFICANCE = 0.002  # Groups that are alike pass a test of spread, or one within a sex, so often.
 LAHTI_COMBINE, LAHTI_SPLIT = 0.032, 0.041
 
 
@@ -49,23 +53,80 @@ class Lahti:
         return "split" if certain else "marginal"
 
 
+@dataclass(frozen=True, kw_only=True)
+class Contrast:
+    """How far two groups differ, in level or in spread."""
+
+    larger: Partition
+    smaller: Partition
+    size: float  # a difference in SDs, or a ratio of spreads
+    p: float  # with Bonferroni's correction for the number of pairs
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Comparison:
     samples: Sequence[Sample]  # the groups that were large enough to take part
-    allowing_for: tuple[str, ...]  # columns whose effect was taken out first
     harris_boyd: HarrisBoyd  # for the two groups that differ most
     sdr: float
     log_scale: bool
+    level: Contrast
+    spread: Contrast | None  # None unless two groups are large enough for limits
+    allowing_for: tuple[str, ...] = ()  # columns whose effect was taken out first
+    within: Partition = field(default_factory=Partition)  # among whom the groups were compared
+    n_strata: int = 1  # the number of such sets of speakers that were tried
+    elsewhere: tuple["Comparison", ...] = ()  # the other sets in which the groups differ
+    hides: str = ""  # a column whose effect shows only within these groups
 
     @property
-    def split(self) -> bool:
-        return self.harris_boyd.excess > 1 and self.sdr >= MAX_SDR
+    def levels_differ(self) -> bool:
+        # Looking within each sex gives chance more tries, so that also needs a significant result.
+        is_sure = not self.within.values or self.level.p * self.n_strata < SIGNIFICANCE
+        return self.harris_boyd.excess > 1 and self.sdr >= MAX_SDR and is_sure
 
     @property
     def spreads_differ(self) -> bool:
-        """Whether the SDs differ. That alone makes no split, as Ichihara's SDR sees only means."""
-        smallest = min(sample.n_speakers for sample in self.samples)
-        return self.harris_boyd.sd_ratio > MAX_SD_RATIO and smallest >= MIN_SPEAKERS
+        return bool(
+            self.spread
+            and self.spread.size > MAX_SPREAD_RATIO
+            and self.spread.p * self.n_strata < SIGNIFICANCE
+        )
+
+    @property
+    def strength(self) -> float:
+        """The larger of the differences that call for a split, over its threshold, or else 0."""
+        ratio = self.spread.size if self.spread and self.spreads_differ else 1
+        return max(self.levels_differ * self.sdr / MAX_SDR, math.log(ratio, MAX_SPREAD_RATIO))
+
+    @property
+    def split(self) -> bool:
+        return bool(self.strength or self.hides)
+
+    @property
+    def reason(self) -> str:
+        """Why the groups are split or combined, in plain words."""
+        if self.hides:
+            return f"Values differ by {self.hides} within these groups, which pooling them hides."
+        level, spread, found = self.level, self.spread, []
+        higher = f"higher in {level.larger.in_words} than in {level.smaller.in_words}"
+        if self.levels_differ:
+            by = f", by {level.size:.1f} SD" if math.isfinite(level.size) else ""
+            found.append(f"Values are {higher}{by}.")
+        if spread and self.spreads_differ:
+            wide, narrow = spread.larger.in_words, spread.smaller.in_words
+            relative = "Relative to their level, values" if self.log_scale else "Values"
+            found.append(
+                f"{relative} spread {spread.size:.1f} times as widely in {wide} as in {narrow}."
+                if math.isfinite(spread.size)
+                else f"Values vary in {wide}, but not in {narrow}."
+            )
+        if found:
+            return " ".join([*found, *(each.reason for each in self.elsewhere)])
+        if level.size < 0.05:
+            return "The groups differ by under 0.1 SD, and not clearly in spread."
+        return (
+            f"Values are {level.size:.1f} SD {higher}, "
+            "which is too small or too uncertain a difference for separate limits."
+        )
 
     @cached_property
     def lahti(self) -> Lahti:
@@ -78,28 +139,53 @@ class Comparison:
         return min(1.0, len(pairs) * min(mann_whitney_p(*pair) for pair in pairs))
 
 
-def compare(samples: Sequence[Sample], allowing_for: tuple[str, ...] = ()) -> Comparison | None:
+def compare(groups: Mapping[Partition, Sample]) -> Comparison | None:
     """Compare groups on each speaker's mean, in logarithms where those are less skewed.
 
     Groups of under 10 speakers are left out. Return None if fewer than two groups remain.
     """
-    samples = [sample for sample in samples if sample.n_speakers >= MIN_COMPARED]
-    groups = [sample.speaker_means(sample.values) for sample in samples]
+    groups = {name: sample for name, sample in groups.items() if sample.n_speakers >= MIN_COMPARED}
     if len(groups) < 2:
         return None
+    means = [sample.speaker_means(sample.values) for sample in groups.values()]
     log_scale = False
-    if all(group.min() > 0 for group in groups):
-        logs = [np.log(group) for group in groups]
-        if log_scale := abs_skewness(logs) < abs_skewness(groups):
-            groups = logs
-    pairs = (harris_boyd(first, second) for first, second in combinations(groups, 2))
+    if all(sample.values[0] > 0 for sample in groups.values()):
+        logs = [np.log(group) for group in means]
+        if log_scale := abs_skewness(logs) < abs_skewness(means):
+            means = logs
+    pairs = (harris_boyd(first, second) for first, second in combinations(means, 2))
+    scale = np.log if log_scale else np.asarray
+    # Each take's distance counts, since the means of speakers with more takes vary less.
+    distances = {
+        name: sample.speaker_means(np.abs(scale(sample.values) - scale(sample.median)))
+        for name, sample in groups.items()
+        if sample.n_speakers >= MIN_SPEAKERS
+    }
     return Comparison(
-        samples=samples,
-        allowing_for=allowing_for,
+        samples=list(groups.values()),
         harris_boyd=max(pairs, key=lambda pair: pair.excess),
-        sdr=ichihara_sdr(groups),
+        sdr=ichihara_sdr(means),
         log_scale=log_scale,
+        level=_contrast(dict(zip(groups, _centred(means), strict=True)), as_ratio=False),
+        spread=_contrast(distances, as_ratio=True) if len(distances) > 1 else None,
     )
+
+
+def _contrast(groups: Mapping[Partition, np.ndarray], *, as_ratio: bool) -> Contrast:
+    """Find the pair whose means differ most, preferring those that pass Welch's test.
+
+    On distances from each group's median, this is Brown and Forsythe's test of spread.
+    """
+    moments = [(group.mean(), group.var(ddof=1), len(group)) for group in groups.values()]
+    ranked = sorted(zip(moments, groups, strict=True), key=lambda each: -each[0][0])
+    pairs, found = list(combinations(ranked, 2)), []
+    for ((high, high_var, m), larger), ((low, low_var, n), smaller) in pairs:
+        t = _ratio(high - low, math.sqrt(high_var / m + low_var / n))
+        sd = math.sqrt(((m - 1) * high_var + (n - 1) * low_var) / (m + n - 2))
+        size = max(1, _ratio(high, low)) if as_ratio else _ratio(high - low, sd)
+        p = 2 * len(pairs) * float(special.stdtr(min(m, n) - 1, -t))
+        found.append(Contrast(larger=larger, smaller=smaller, size=size, p=p))
+    return max(found, key=lambda each: (each.p < SIGNIFICANCE, each.size))
 
 
 def harris_boyd(first: np.ndarray, second: np.ndarray) -> HarrisBoyd:
@@ -194,24 +280,68 @@ def recommend(
     """Return each column's comparison, and the columns to split by, the strongest first.
 
     Once a column is chosen, the others are judged with its effect taken out. Otherwise, if the
-    older speakers happened to be mostly men, pitch would seem to fall with age.
+    older speakers happened to be mostly men, pitch would seem to fall with age. A column that
+    makes no split in this way is judged again within each sex and each group already chosen,
+    since opposite trends cancel.
     """
     comparisons: dict[str, Comparison | None] = dict.fromkeys(by)
     splits: tuple[str, ...] = ()
     while candidates := [column for column in by if column not in splits]:
-        adjusted = _adjusted(samples, splits) if splits else None
-        strengths = {}
-        for column in candidates:
-            groups = [s for partition, s in samples.items() if partition.columns == (column,)]
-            if adjusted is not None:
-                groups = [Sample.of(adjusted[s.rows], s.speakers, s.rows) for s in groups]
-            comparisons[column] = found = compare(groups, splits)
-            if found and found.split:
-                strengths[column] = found.sdr
-        if not strengths:
+        comparisons |= {column: _overall(samples, column, splits) for column in candidates}
+        differing = {c: found for c in candidates if (found := comparisons[c]) and found.split}
+        differing = differing or {
+            column: found for column in candidates if (found := _within(samples, column, splits))
+        }
+        if not differing:
             break
-        splits += (max(strengths, key=strengths.__getitem__),)
+        column, chosen = max(differing.items(), key=lambda each: each[1].strength)
+        for sex in [name for name in chosen.within.columns if name not in splits]:
+            if found := comparisons[sex]:
+                comparisons[sex] = replace(found, hides=column)
+            splits += (sex,)
+        comparisons[column] = chosen
+        splits += (column,)
     return comparisons, splits
+
+
+def _overall(
+    samples: Mapping[Partition, Sample], column: str, splits: tuple[str, ...]
+) -> Comparison | None:
+    groups = {name: sample for name, sample in samples.items() if name.columns == (column,)}
+    if not splits:
+        return compare(groups)
+    adjusted = _adjusted(samples, splits)
+    found = compare({n: Sample.of(adjusted[s.rows], s.speakers, s.rows) for n, s in groups.items()})
+    # The spreads of the chosen groups are still mixed in these, so only `_within` judges spread.
+    return found and replace(found, allowing_for=splits, spread=None)
+
+
+def _within(
+    samples: Mapping[Partition, Sample], column: str, splits: tuple[str, ...]
+) -> Comparison | None:
+    """Return the strongest split within a group of `splits`, or else within one sex of such."""
+    # Sex is added only if that leaves every sex that was compared with limits of its own.
+    sexes = [
+        name
+        for name in SEX_COLUMNS
+        if name not in (column, *splits)
+        and not any(
+            MIN_COMPARED <= sample.n_speakers < MIN_SPEAKERS
+            for partition, sample in samples.items()
+            if partition.columns == (name,)
+        )
+    ]
+    for outer in filter(None, [splits, *((*splits, sex) for sex in sexes)]):
+        strata: dict[Partition, dict[Partition, Sample]] = {}
+        for name, sample in samples.items():
+            if set(name.columns) == {*outer, column}:
+                strata.setdefault(name.without(column), {})[name] = sample
+        tried = {name: found for name, groups in strata.items() if (found := compare(groups))}
+        each = [replace(found, within=name, n_strata=len(tried)) for name, found in tried.items()]
+        differing = sorted((found for found in each if found.split), key=lambda c: -c.strength)
+        if differing and (outer == splits or len(tried) > 1):
+            return replace(differing[0], elsewhere=tuple(differing[1:]))
+    return None
 
 
 def _adjusted(samples: Mapping[Partition, Sample], columns: tuple[str, ...]) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The groups of speakers that get limits: everyone, each value of a column, and crossings."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
@@ -11,9 +12,10 @@ from speechnorms.analysis import tables
 from speechnorms.analysis.dataset.ages import ages_of, banded
 from speechnorms.analysis.dataset.table import Dataset
 from speechnorms.analysis.errors import TableError
-from speechnorms.analysis.sexes import SEX_COLUMNS
+from speechnorms.analysis.sexes import SEX_COLUMNS, plain_sex
 
 MAX_PARTITIONS = 500
+_PEOPLE = {"female": "women", "male": "men"}
 _MAX_VALUES = 40  # This is more than a study has sites or dialects, and fewer than it has ages.
 
 
@@ -24,6 +26,24 @@ class Partition:
     @property
     def columns(self) -> tuple[str, ...]:
         return tuple(column for column, _ in self.values)
+
+    def without(self, column: str) -> "Partition":
+        return Partition(tuple(pair for pair in self.values if pair[0] != column))
+
+    @property
+    def in_words(self) -> str:
+        """Name these speakers, as in `women aged under 50` or `speakers with site Oslo`."""
+        who, aged, others = "speakers", "", []
+        for column, value in self.values:
+            if column in SEX_COLUMNS and plain_sex(value) in _PEOPLE and who == "speakers":
+                who = _PEOPLE[plain_sex(value)]
+            elif column == "age":
+                band = re.fullmatch(r"0-(\d+)", value)
+                aged = f" aged under {int(band[1]) + 1}" if band else f" aged {value}"
+            else:
+                others.append(f"{column} {value}")
+        having = f" with {' and '.join(others)}" if others else ""
+        return f"{who}{aged}{having}" if self.values else "all speakers"
 
     def __str__(self) -> str:
         return ";".join(f"{column}={value}" for column, value in self.values) or "all"

@@ -81,10 +81,16 @@ def _partitions(norms: Norms) -> Iterator[str]:
             f"Harris and Boyd’s (z above 3√(N/240), or one SD over {comparisons.MAX_SD_RATIO} "
             f"times the other) and Ichihara’s SD ratio of {comparisons.MAX_SDR} or more. "
             "Both used each speaker’s mean, in logarithms where those were less skewed, in "
-            f"groups of {comparisons.MIN_COMPARED} speakers or more."
+            f"groups of {comparisons.MIN_COMPARED} speakers or more. "
+            "Groups were also split where one "
+            f"spread over {comparisons.MAX_SPREAD_RATIO} times as widely as another (Brown and "
+            f"Forsythe’s test, p < {comparisons.SIGNIFICANCE})."
         )
         if len(norms.by) > 1:
-            yield "Once a column was chosen, the others were judged with its effect taken out."
+            yield (
+                "Once a column was chosen, the others were judged with its effect taken out, and "
+                "then within each of its groups and each sex."
+            )
     if any(feature.centiles for feature in features):
         yield (
             "Age centiles follow Altman’s method, with the mean a polynomial in age, the spread a "
