@@ -1,6 +1,7 @@
 """Rendering a report's template, and numbers as a reader wants them."""
 
 import math
+import re
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
@@ -10,6 +11,8 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_STACKED_TABLE = re.compile(r'<table class="[^"]*\bstacked\b.*?</table>', re.DOTALL)
 
 
 def figure(value: float, scale: float, is_count: bool = False) -> str:
@@ -35,7 +38,31 @@ def counted(count: int, noun: str) -> str:
 
 def render(template: str, **context: object) -> str:
     """Fill a template. Every value is escaped, since names and labels are users' text."""
-    return _environment().get_template(template).render(context)
+    page = _environment().get_template(template).render(context)
+    return _STACKED_TABLE.sub(_with_headings_in_cells, page)
+
+
+def _with_headings_in_cells(table: re.Match[str]) -> str:
+    """Copy each column's heading into its cells, for a phone to show beside the figure.
+
+    Users' text is escaped by now, so every tag here is a template's own.
+    """
+    head, end, body = table[0].partition("</thead>")
+    headings = [
+        re.sub("<[^>]*>", "", cell).strip() for cell in re.split(r"<t[hd]\b[^>]*>", head)[1:]
+    ]
+    column = 0
+
+    def labelled(tag: re.Match[str]) -> str:
+        nonlocal column
+        name, attributes = tag.groups()
+        span = re.search(r'colspan="(\d+)"', attributes)
+        at, column = column, 0 if name == "tr" else column + int(span[1] if span else 1)
+        if name != "td" or span or not headings[at]:
+            return tag[0]
+        return f'<td data-heading="{headings[at]}"{attributes}>'
+
+    return head + end + re.sub(r"<(t[rhd])\b([^>]*)>", labelled, body)
 
 
 def summary_html(
