@@ -62,7 +62,8 @@ class Feature:
     label
         Its plain name in reports, such as "Mean pitch".
     concern
-        Which values outside the limits count: only "high" ones, only "low" ones, or "both".
+        Which values outside the limits count: only "high" ones, only "low" ones, or "both". A
+        dict gives this for some kinds of task, and leaves both directions to the others.
     negligible
         The largest difference that means nothing, where nearly all healthy speakers have one value.
     tolerance
@@ -86,7 +87,7 @@ class Feature:
     definition: str
     _: KW_ONLY
     label: str = ""
-    concern: Concern = "both"
+    concern: Concern | Mapping[str, Concern] = field(default="both", hash=False)
     negligible: float | None = None
     tolerance: Tolerance | None = None
     source: str = ""

@@ -66,6 +66,9 @@ def _years(ctx: click.Context, param: click.Parameter, text: str) -> list[int]:
     default=Options.cluster_threshold,
     help="The least correlation within a cluster of features.",
 )
+@click.option(
+    "--population", metavar="TEXT", default="", help="Who the speakers are, for patients' pages."
+)
 @click.option("--all-takes", is_flag=True, help="Use accepted retakes and later visits too.")
 @declarations
 @speaker_options

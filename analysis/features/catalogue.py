@@ -5,8 +5,10 @@ The collections here are updated in place when a group is registered.
 
 import logging
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 from importlib.metadata import entry_points
+from typing import get_args
 
 from speechnorms.analysis.choices import check_choice
 from speechnorms.analysis.errors import SpeechnormsError
@@ -53,8 +55,10 @@ def label_of(name: str) -> str:
     return (name in CATALOGUE and CATALOGUE[name].label) or name
 
 
-def concern_of(name: str) -> Concern:
-    return CATALOGUE[name].concern if name in CATALOGUE else "both"
+def concern_of(name: str, kind: str) -> Concern:
+    """Give the direction that matters in a kind of task. In a column that is not ours, both do."""
+    concern = CATALOGUE[name].concern if name in CATALOGUE else "both"
+    return concern if isinstance(concern, str) else concern.get(kind, "both")
 
 
 def tolerance_of(name: str) -> Tolerance:
@@ -76,6 +80,9 @@ def register(group: FeatureGroup) -> None:
         kinds = [feature.kinds] if isinstance(feature.kinds, str) else feature.kinds or KINDS
         for kind in kinds:
             check_choice("kind", kind, KINDS)
+        concern = feature.concern
+        for each in concern.values() if isinstance(concern, Mapping) else [concern]:
+            check_choice("`concern`", each, get_args(Concern))
         features.append(replace(feature, kinds=tuple(kinds)))
     _add(replace(group, features=features))
 
@@ -109,7 +116,7 @@ def _add(group: FeatureGroup) -> None:
 def _check_names(kind: TaskKind) -> None:
     """Fail if a kind names an unknown feature, or a main measure that it does not get."""
     where = f"kinds/{kind.name}.py names"
-    for name in kind.features:
+    for name in (*kind.features, *kind.without_norms):
         if name not in GROUPS and name not in CATALOGUE:
             raise TypeError(f"{where} the feature {name}, which no group declares.")
     own = {name for f in CATALOGUE.values() if kind.gets(f) for name in (f.name, f.group)}

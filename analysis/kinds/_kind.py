@@ -75,6 +75,9 @@ class TaskKind:
         The groups and single features that it gets. Importing the catalogue checks these names.
     main_measures
         The features and groups that reports put first. The rest follow in the order of `features`.
+    without_norms
+        The features and groups that are measured but say nothing of the speaker in this kind, such
+        as the length of a take that may have been trimmed. They get norms only if they are named.
     is_transcribed
         Whether `transcribe` writes down its words.
     tiers, shows_self_distance
@@ -92,6 +95,7 @@ class TaskKind:
     refusals: type[Refusals]
     features: tuple[str, ...]
     main_measures: tuple[str, ...]
+    without_norms: tuple[str, ...] = ()
     is_transcribed: bool
     tiers: tuple[Tier, ...]
     shows_self_distance: bool = False

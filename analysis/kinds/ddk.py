@@ -111,6 +111,10 @@ KIND = TaskKind(
     refusals=Refusal,
     features=("ddk", "timing", "quality"),
     main_measures=("ddk_rate_per_s", "ddk_interval_cv_pct", "ddk_slowing_pct"),
+    without_norms=(
+        *("ddk_syllable_count", "speech_duration_s", "speech_segment_count"),
+        *("speech_segments_per_s", "pause_count", "pause_time_s"),
+    ),
     is_transcribed=False,
     tiers=(),
     simulate=simulate,

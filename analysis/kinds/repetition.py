@@ -100,7 +100,11 @@ KIND = TaskKind(
     word_test=word_test,
     refusals=Refusal,
     features=("repetition", "rhythm", "timing", "voice", "formants", "spectral", "quality"),
-    main_measures=("repetition", *PACE),
+    main_measures=(
+        *("repetition_word_mean_s", "repetition_dtw_distance", "repetition_count"),
+        *("repetition_word_cv", "repetition_pause_mean_s", "repetition_interval_cv"),
+        *("repetition", *PACE),
+    ),
     is_transcribed=False,
     tiers=(Tier("repetitions", _spans, is_numbered=True),),
     shows_self_distance=True,

@@ -52,9 +52,10 @@ KIND = TaskKind(
         *("amplitude_tremor_rate_hz", "amplitude_tremor_depth_pct"),
     ),
     main_measures=(
-        *("max_phonation_time_s", "f0_mean_hz", "f0_sd_hz", "jitter_local_pct"),
-        *("shimmer_local_pct", "hnr_db", "cpps_mean_db"),
+        *("cpps_mean_db", "max_phonation_time_s", "f0_mean_hz", "f0_sd_hz"),
+        *("jitter_local_pct", "shimmer_local_pct", "hnr_db"),
     ),
+    without_norms=("timing", "voice_break_count"),
     is_transcribed=False,
     tiers=(Tier("stable", _stable_stretches),),
     simulate=lambda voice, prompt, rng: voice.sustain(rng.uniform(4, 8), rng),

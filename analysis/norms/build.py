@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from speechnorms.analysis.dataset.reading import Table
 from speechnorms.analysis.dataset.roles import Column, Controls, Roles, Sexes
 from speechnorms.analysis.dataset.table import Dataset
 from speechnorms.analysis.errors import TableError, first_few
+from speechnorms.analysis.features.catalogue import concern_of
 from speechnorms.analysis.files.provenance import Provenance
 from speechnorms.analysis.norms import partitions
 from speechnorms.analysis.norms.comparisons import recommend
@@ -22,9 +24,11 @@ from speechnorms.analysis.norms.conditions import conditions_of, usual_condition
 from speechnorms.analysis.norms.feature_table import (
     clinical_order,
     feature_values,
+    kind_of,
     passed_over,
     read_features,
     with_features,
+    without_norms,
 )
 from speechnorms.analysis.norms.joint import Joint
 from speechnorms.analysis.norms.limits.interval import CONFIDENCE, COVERAGE
@@ -33,7 +37,6 @@ from speechnorms.analysis.norms.options import Options, listed
 from speechnorms.analysis.norms.results import Cell, FeatureNorms, Norms, TaskNorms
 from speechnorms.analysis.norms.sample import Sample
 from speechnorms.analysis.progress import counted, working
-from speechnorms.analysis.prompts import BUILT_IN
 from speechnorms.analysis.sexes import is_understood
 
 
@@ -43,6 +46,7 @@ def build_norms(
     by: str | Sequence[str] | None = None,
     features: str | Sequence[str] | None = None,
     options: Options | None = None,
+    population: str = "",
     all_takes: bool = False,
     controls: Controls | None = None,
     roles: Roles | None = None,
@@ -66,6 +70,8 @@ def build_norms(
         speaker, with those first that matter most in each kind of task.
     options
         The method, the outlier rule, the age bands and so on.
+    population
+        Who the speakers are, for each patient's page, as in "US crowdworkers, recorded at home".
     all_takes
         Use accepted retakes and later visits too.
     controls
@@ -99,21 +105,24 @@ def build_norms(
     dataset = with_features(read_features(table, **declared), named)
     with working("Comparing groups"):
         by = partitions.partition_columns(dataset, None if by is None else listed(by))
-        population = reference_population(dataset, by, all_takes=all_takes)
+        selection = reference_population(dataset, by, all_takes=all_takes)
         sample = _ReferenceSample.of(
-            population.dataset, named, by, options or Options(), conditions_of(dataset.table)
+            selection.dataset, named, by, options or Options(), conditions_of(dataset.table)
         )
-        tasks = [_task_norms(takes, keep_order=bool(named)) for takes in sample.by_task()]
+        tasks = [_task_norms(takes, were_named=bool(named)) for takes in sample.by_task()]
     norms = Norms(
         tasks=tasks,
         by=by,
         options=sample.options,
         n_speakers=sample.rows["speaker"].nunique(),
-        exclusions=list(population.exclusions),
+        population=population.strip(),
+        exclusions=list(selection.exclusions),
         notes=[*_population_notes(sample), *_feature_notes(sample, were_named=bool(named))],
         source=dataset.path,
         measurement=measurement_of(dataset, sample.values.columns),
-        provenance=_provenance(sample, declared | {"all_takes": all_takes}),
+        provenance=_provenance(
+            sample, declared | {"all_takes": all_takes, "population": population}
+        ),
     )
     _compute_limits(norms)
     return norms
@@ -163,6 +172,16 @@ class _ReferenceSample:
     def rows(self) -> pd.DataFrame:
         return self.dataset.table
 
+    @cached_property
+    def kind(self) -> str:
+        """The kind of one task's takes, or "" if it is unknown."""
+        stated = tables.labels(self.rows, "kind") if "kind" in self.rows else ()
+        return kind_of(self.rows["task"].iloc[0], stated)
+
+    @property
+    def measured(self) -> list[str]:
+        return list(self.values.columns[self.values.notna().any()])
+
     def by_task(self) -> Iterator[Self]:
         for task in self.rows["task"].unique():
             at = self.rows["task"] == task
@@ -176,9 +195,11 @@ class _ReferenceSample:
             )
 
 
-def _task_norms(takes: _ReferenceSample, *, keep_order: bool) -> TaskNorms:
-    names = list(takes.values.columns[takes.values.notna().any()])
-    names = names if keep_order else clinical_order(names, _kind(takes.rows))
+def _task_norms(takes: _ReferenceSample, *, were_named: bool) -> TaskNorms:
+    names = takes.measured
+    if not were_named:
+        left_out = without_norms(names, takes.kind)
+        names = clinical_order([name for name in names if name not in left_out], takes.kind)
     speakers = pd.factorize(takes.rows["speaker"], sort=True)[0]
     members = partitions.partitions_of(takes.labels)
     # The cells and `joint` need each other, so `joint` gets its samples once the cells are made.
@@ -224,6 +245,7 @@ def _feature_norms(
         name=name,
         unit=column.unit or tables.unit_of(takes.rows, name),
         definition=column.definition,
+        concern=concern_of(name, takes.kind),
         cells=cells,
         comparisons=comparisons,
         splits=splits,
@@ -288,15 +310,15 @@ def _feature_notes(sample: _ReferenceSample, *, were_named: bool) -> Iterator[st
             f"Transcripts come from {' and '.join(mixed)}, which differ in fillers, repeated words "
             "and errors. That widens the limits of language features."
         )
+    of_kinds = {} if were_named else {each.kind: each.measured for each in sample.by_task()}
+    for kind, measured in of_kinds.items():
+        if names := without_norms(measured, kind):
+            yield (
+                f"Features that follow the length of a {kind} take, and get no norms unless named: "
+                f"{', '.join(names)}."
+            )
     if not were_named and (others := passed_over(sample.dataset, {*values, *sample.labels})):
         yield f"Not taken for features, unless named: {', '.join(others)}."
-
-
-def _kind(takes: pd.DataFrame) -> str:
-    """Return the kind of one task's takes, or "" if it is unknown."""
-    stated = tables.labels(takes, "kind") if "kind" in takes else ()
-    built_in = BUILT_IN.get(takes["task"].iloc[0].lower())
-    return next(filter(None, stated), built_in.kind if built_in else "")
 
 
 def _with_table_names(options: Options, values: pd.DataFrame) -> Options:

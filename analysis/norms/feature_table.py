@@ -13,6 +13,7 @@ from speechnorms.analysis.dataset.table import Dataset
 from speechnorms.analysis.errors import TableError
 from speechnorms.analysis.features.catalogue import CATALOGUE, group_of
 from speechnorms.analysis.kinds import TASK_KINDS
+from speechnorms.analysis.prompts import BUILT_IN
 from speechnorms.analysis.tables.columns import folded
 
 
@@ -77,6 +78,18 @@ def passed_over(dataset: Dataset, used: Collection[str]) -> list[str]:
         and (group_of(name) or tables.labels(dataset.table, name).str.contains(r"\d").any())
     ]
     return with_digits + ([" to ".join(embedding[:1] + embedding[1:][-1:])] if embedding else [])
+
+
+def kind_of(task: str, stated: Iterable[str]) -> str:
+    """Give a task's kind: the one that is stated, or else a built-in task's, or else ""."""
+    built_in = BUILT_IN.get(task.lower())
+    return next(filter(None, stated), built_in.kind if built_in else "")
+
+
+def without_norms(features: Iterable[str], kind: str) -> list[str]:
+    """Pick the features that say nothing of the speaker in this kind of task."""
+    names = set(TASK_KINDS[kind].without_norms if kind in TASK_KINDS else ())
+    return [name for name in features if names & {name, group_of(name)}]
 
 
 def main_measures(features: Iterable[str], kind: str) -> list[str]:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from speechnorms.analysis.features.catalogue import concern_of
+from speechnorms.analysis.feature_group import Concern
 from speechnorms.analysis.norms.limits.interval import COVERAGE
 from speechnorms.analysis.norms.options import Sides
 from speechnorms.analysis.norms.results import Cell, TaskNorms
@@ -18,9 +18,9 @@ from speechnorms.analysis.norms.results import Cell, TaskNorms
 OutsideCounts = list[tuple[int, int, float]]
 
 
-def counted_tails(feature: str, sides: Sides) -> tuple[float, float]:
+def counted_tails(concern: Concern, sides: Sides) -> tuple[float, float]:
     """Give the shares of healthy values that count as outside: those below, and those above."""
-    tail, concern = (1 - COVERAGE) / (2 if sides == "both" else 1), concern_of(feature)
+    tail = (1 - COVERAGE) / (2 if sides == "both" else 1)
     # Whoever asks for one limit has said which direction matters.
     below = sides == "lower" or (sides == "both" and concern != "high")
     above = sides == "upper" or (sides == "both" and concern != "low")
@@ -47,12 +47,12 @@ def _counts(task: TaskNorms, draws: np.ndarray) -> pd.DataFrame:
         for cell in feature.recommended:
             if cell.interval and cell.interval.lower.value != cell.interval.upper.value:
                 n_scored[cell.takes.rows] += 1
-                n_outside[cell.takes.rows] += _is_outside(feature.name, cell, draws)
+                n_outside[cell.takes.rows] += _is_outside(feature.concern, cell, draws)
     speakers = task.takes["speaker"].to_numpy()
     return pd.DataFrame({"speaker": speakers, "n_scored": n_scored, "n_outside": n_outside})
 
 
-def _is_outside(feature: str, cell: Cell, draws: np.ndarray) -> np.ndarray:
+def _is_outside(concern: Concern, cell: Cell, draws: np.ndarray) -> np.ndarray:
     """Mark the takes that count as outside, as often as a new speaker's would.
 
     Limits fit the speakers that they came from too well. So a take also counts if its rank lies in
@@ -63,7 +63,7 @@ def _is_outside(feature: str, cell: Cell, draws: np.ndarray) -> np.ndarray:
     own = draws[sample.rows] * sample.weights
     as_low = total[np.searchsorted(sample.values, sample.values, "right")] - own
     as_high = total[-1] - total[np.searchsorted(sample.values, sample.values, "left")] - own
-    below, above = np.multiply(counted_tails(feature, cell.sides), sample.n_speakers)
+    below, above = np.multiply(counted_tails(concern, cell.sides), sample.n_speakers)
     is_low = (as_low < below) | (sample.values < lower.value)
     is_high = (as_high < above) | (sample.values > upper.value)
     return (is_low & (below > 0)) | (is_high & (above > 0))

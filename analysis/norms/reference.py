@@ -14,13 +14,14 @@ from pydantic import BaseModel, ValidationError
 from speechnorms.analysis import tables
 from speechnorms.analysis.dataset.ages import possible_ages
 from speechnorms.analysis.errors import SpeechnormsError
+from speechnorms.analysis.feature_group import Concern
+from speechnorms.analysis.norms.feature_table import kind_of
 from speechnorms.analysis.norms.joint import regularised
 from speechnorms.analysis.norms.measurement import transcribers
 from speechnorms.analysis.norms.options import Sides
-from speechnorms.analysis.norms.outside_counts import OutsideCounts, outside_counts
+from speechnorms.analysis.norms.outside_counts import OutsideCounts, counted_tails, outside_counts
 from speechnorms.analysis.norms.partitions import Partition
 from speechnorms.analysis.norms.results import Cell, FeatureNorms, Norms, TaskNorms
-from speechnorms.analysis.prompts import BUILT_IN
 from speechnorms.analysis.sexes import SEX_COLUMNS, plain_sex
 from speechnorms.analysis.tables.reading import TABLE_SUFFIXES
 
@@ -58,8 +59,13 @@ class ReferenceFeature(BaseModel):
     name: str
     unit: str
     sides: Sides
+    concern: Concern = "both"  # Norms of format 1 count both directions of every feature.
     splits: list[str]  # the strongest first
     cells: list[ReferenceCell]
+
+    @property
+    def counted_tails(self) -> tuple[float, float]:
+        return counted_tails(self.concern, self.sides)
 
     def cell_of(self, speaker: Mapping[str, str], columns: Sequence[str]) -> ReferenceCell | None:
         """Return the cell that has the speaker's values in exactly these columns."""
@@ -94,13 +100,13 @@ class ReferenceTask(BaseModel):
     @property
     def kind(self) -> str:
         """The kind of task, or "" if it is unknown."""
-        built_in = BUILT_IN.get(self.name.lower())
-        return next(iter(self.asked.get("kind", [])), built_in.kind if built_in else "")
+        return kind_of(self.name, self.asked.get("kind", []))
 
 
 class Reference(BaseModel):
     format: Literal[1, 2] = 2
     simulated: bool
+    population: str = ""
     by: list[str]
     measurement: dict[str, Any]
     tasks: list[ReferenceTask]
@@ -122,6 +128,7 @@ class Reference(BaseModel):
         of_takes, of_visits = outside_counts(tasks)
         return cls(
             simulated=norms.provenance.simulated,
+            population=norms.population,
             by=norms.by,
             measurement=dict(norms.measurement),
             tasks=list(map(_task, tasks, of_takes)),
@@ -205,6 +212,7 @@ def _feature(feature: FeatureNorms) -> ReferenceFeature:
         name=feature.name,
         unit=feature.unit,
         sides=feature.cells[0].sides,
+        concern=feature.concern,
         splits=list(feature.splits),
         cells=[_cell(cell) for cell in feature.cells],
     )

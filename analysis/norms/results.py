@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from speechnorms.analysis.dataset.population import Exclusion
+from speechnorms.analysis.feature_group import Concern
 from speechnorms.analysis.files.locations import Location
 from speechnorms.analysis.files.provenance import Provenance
 from speechnorms.analysis.norms import outliers
@@ -132,6 +133,7 @@ class FeatureNorms:
     name: str
     unit: str  # empty if unknown
     definition: str  # empty for a feature that is not in the catalogue
+    concern: Concern
     cells: list[Cell]  # everyone first
     comparisons: Mapping[str, Comparison | None]  # by column; None where groups are too small
     splits: tuple[str, ...]  # the columns recommended, the strongest first
@@ -186,6 +188,7 @@ class Norms:
     by: list[str]
     options: Options
     n_speakers: int
+    population: str  # The analyst's own words for who the speakers are.
     exclusions: list[Exclusion]
     notes: list[str]
     source: Location | None  # None for a table given in memory

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from speechnorms.analysis.norms.limits.interval import COVERAGE
-from speechnorms.analysis.norms.outside_counts import OutsideCounts, counted_tails
+from speechnorms.analysis.norms.outside_counts import OutsideCounts
 from speechnorms.analysis.norms.reference import ReferenceTask
 
 SEED = 0
@@ -32,7 +32,7 @@ class SimulatedTakes:
     def __init__(self, task: ReferenceTask) -> None:
         self._task = task
         self.is_possible = bool(task.gaussian_rank)  # A table of limits has no correlations.
-        self.tails = np.array([counted_tails(each.name, each.sides) for each in task.features])
+        self.tails = np.array([each.counted_tails for each in task.features])
 
     def n_outside(self, scored: np.ndarray) -> np.ndarray:
         """Count for each simulated take. `scored` is a mask of the features to count."""

@@ -13,8 +13,9 @@ import pandas as pd
 from speechnorms.analysis import tables
 from speechnorms.analysis.dataset.ages import age_range
 from speechnorms.analysis.errors import TableError, first_few
-from speechnorms.analysis.features.catalogue import CATALOGUE, label_of
+from speechnorms.analysis.features.catalogue import CATALOGUE, concern_of, label_of
 from speechnorms.analysis.files.atomic import sha256_of
+from speechnorms.analysis.norms.feature_table import kind_of
 from speechnorms.analysis.norms.options import Sides
 from speechnorms.analysis.norms.reference import ASKED, Reference, ReferenceTask, is_limits_table
 from speechnorms.analysis.norms.results import Norms
@@ -230,8 +231,9 @@ def _age_band(text: str, where: str, *, may_be_word: bool) -> str:
 
 
 def _task(name: str, rows: pd.DataFrame, cells: dict[object, PublishedCell]) -> ReferenceTask:
-    features = [_feature(each, cells) for _, each in rows.groupby("feature", sort=False)]
     asked = {column: sorted(set(tables.labels(rows, column)) - {""}) for column in ASKED}
+    kind = kind_of(name, asked["kind"])
+    features = [_feature(each, cells, kind) for _, each in rows.groupby("feature", sort=False)]
     for column, values in asked.items():
         if len(values) > 1:
             raise TableError(
@@ -250,7 +252,7 @@ def _task(name: str, rows: pd.DataFrame, cells: dict[object, PublishedCell]) -> 
     )
 
 
-def _feature(rows: pd.DataFrame, cells: dict[object, PublishedCell]) -> PublishedFeature:
+def _feature(rows: pd.DataFrame, cells: dict[object, PublishedCell], kind: str) -> PublishedFeature:
     own = [cells[row] for row in rows.index]
     _check_overlaps(rows, own)
     # A norms.csv lists every partition, and marks those that are worth using.
@@ -263,6 +265,7 @@ def _feature(rows: pd.DataFrame, cells: dict[object, PublishedCell]) -> Publishe
         name=rows["feature"].iloc[0],
         unit=rows["unit"].iloc[0],
         sides=sides,
+        concern=concern_of(rows["feature"].iloc[0], kind),
         splits=list(dict.fromkeys(column for cell in used for column in cell.partition)),
         cells=list(own),
         rows=own,

@@ -12,7 +12,6 @@ from speechnorms.analysis.dataset.ages import ADULT_YEARS, possible_ages
 from speechnorms.analysis.features.catalogue import CATALOGUE, group_of
 from speechnorms.analysis.features.missing import reasons_in
 from speechnorms.analysis.norms.limits.interval import width
-from speechnorms.analysis.norms.outside_counts import counted_tails
 from speechnorms.analysis.norms.reference import (
     PROBABILITIES,
     Distribution,
@@ -188,7 +187,7 @@ def _score_published(
 def _count(columns: Columns, feature: ReferenceFeature) -> None:
     """Decide which of the values outside their limits count."""
     below, above = (columns["position"] == side for side in ("below", "above"))
-    low_counts, high_counts = map(bool, counted_tails(feature.name, feature.sides))
+    low_counts, high_counts = map(bool, feature.counted_tails)
     columns["counted"] = (below & low_counts) | (above & high_counts)
 
     # Limits without a width give no scale, so only the feature can say what is too little to count.
