@@ -12,21 +12,43 @@ _MIN_SYLLABLES = 4
 _MIN_TREND_SYLLABLES = 12
 
 FEATURES = (
-    Feature("ddk_syllable_count", "count", "Syllables in the take. Pa-ta-ka counts as three."),
     Feature(
-        "ddk_rate_per_s", "1/s", "Syllables a second from the first to the last, pauses included."
+        "ddk_syllable_count",
+        "count",
+        "Syllables in the take. Pa-ta-ka counts as three.",
+        label="Syllables",
     ),
-    Feature("ddk_articulation_rate_per_s", "1/s", "Syllables a second, pauses left out."),
+    Feature(
+        "ddk_rate_per_s",
+        "1/s",
+        "Syllables a second from the first to the last, pauses included.",
+        label="Syllable rate",
+    ),
+    Feature(
+        "ddk_articulation_rate_per_s",
+        "1/s",
+        "Syllables a second, pauses left out.",
+        label="Syllable rate without pauses",
+    ),
     Feature(
         "ddk_interval_sd_s",
         "s",
         "Sample standard deviation of the intervals between syllables, pauses left out.",
+        label="Spread of syllable intervals",
+        concern="high",
     ),
-    Feature("ddk_interval_cv_pct", "%", "That standard deviation over the mean interval."),
+    Feature(
+        "ddk_interval_cv_pct",
+        "%",
+        "That standard deviation over the mean interval.",
+        label="Irregularity of syllables",
+        concern="high",
+    ),
     Feature(
         "ddk_slowing_pct",
         "%",
         "Rise in the median time of three syllables, from the first third to the last.",
+        label="Slowing over the take",
     ),
 )
 

@@ -28,6 +28,7 @@ FEATURES = tuple(
         f"f{number}_{statistic}_hz",
         "Hz",
         f"{statistic.capitalize()} of the {ordinal} formant over the voiced frames.",
+        label=f"{ordinal.capitalize()} formant ({statistic})",
     )
     for number, ordinal in enumerate(("first", "second", "third", "fourth"), 1)
     for statistic in ("mean", "median")

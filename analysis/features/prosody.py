@@ -21,18 +21,40 @@ FEATURES = (
         "f0_sd_semitones",
         "semitones",
         "Standard deviation of the pitch of voiced speech, without octave errors.",
+        label="Pitch variation",
     ),
-    Feature("f0_skewness", "ratio", "Skewness of that pitch, in semitones."),
-    Feature("f0_kurtosis", "ratio", "Excess kurtosis of that pitch, in semitones."),
     Feature(
-        "intensity_sd_db", "dB", "Standard deviation of the level of the speech, pauses left out."
+        "f0_skewness", "ratio", "Skewness of that pitch, in semitones.", label="Skewness of pitch"
     ),
-    Feature("intensity_skewness", "ratio", "Skewness of that level, in dB."),
-    Feature("intensity_kurtosis", "ratio", "Excess kurtosis of that level, in dB."),
+    Feature(
+        "f0_kurtosis",
+        "ratio",
+        "Excess kurtosis of that pitch, in semitones.",
+        label="Kurtosis of pitch",
+    ),
+    Feature(
+        "intensity_sd_db",
+        "dB",
+        "Standard deviation of the level of the speech, pauses left out.",
+        label="Loudness variation",
+    ),
+    Feature(
+        "intensity_skewness",
+        "ratio",
+        "Skewness of that level, in dB.",
+        label="Skewness of loudness",
+    ),
+    Feature(
+        "intensity_kurtosis",
+        "ratio",
+        "Excess kurtosis of that level, in dB.",
+        label="Kurtosis of loudness",
+    ),
     Feature(
         "energy_velocity_db_per_s",
         "dB/s",
         "Mean speed at which the level rises or falls within speech segments.",
+        label="Speed of loudness changes",
     ),
 )
 

@@ -27,28 +27,44 @@ _HAULCY = "Haulcy, thesis, section 4.3"
 
 _SEGMENTAL = (
     Feature(
-        "repetition_count", "count", "Times the word was said or attempted, from the sound alone."
+        "repetition_count",
+        "count",
+        "Times the word was said or attempted, from the sound alone.",
+        label="Repetitions",
     ),
     Feature(
         "repetition_dtw_distance",
         "ratio",
         "Mean distance between repetitions after time warping. 0 if all are the same.",
+        label="Difference between repetitions",
+        concern="high",
     ),
-    Feature("repetition_word_mean_s", "s", "Mean length of a repetition."),
+    Feature(
+        "repetition_word_mean_s",
+        "s",
+        "Mean length of a repetition.",
+        label="Length of a repetition",
+    ),
     Feature(
         "repetition_word_cv",
         "ratio",
         "Sample standard deviation of the repetitions' lengths, over their mean.",
+        label="Unevenness of repetition lengths",
+        concern="high",
     ),
     Feature(
         "repetition_pause_mean_s",
         "s",
         "Mean time from the end of a repetition to the start of the next.",
+        label="Gap between repetitions",
+        concern="high",
     ),
     Feature(
         "repetition_interval_cv",
         "ratio",
         "Sample standard deviation of the times from start to start, over their mean.",
+        label="Unevenness of repetition timing",
+        concern="high",
     ),
 )
 FEATURES = (
@@ -58,16 +74,30 @@ FEATURES = (
         "repetition_minima_range",
         "dB",
         "Depth of the deepest of the diagonal profile's first three minima.",
+        label="Depth of the best self-match",
         source=_HAULCY,
     ),
-    Feature("repetition_minima_time_s", "s", "Lag of that minimum.", source=_HAULCY),
+    Feature(
+        "repetition_minima_time_s",
+        "s",
+        "Lag of that minimum.",
+        label="Lag of the best self-match",
+        source=_HAULCY,
+    ),
     Feature(
         "repetition_harmonic_amplitude_db",
         "dB",
         "Amplitude of the highest peak in the diagonal profile's spectrum.",
+        label="Strength of the repetition rhythm",
         source=_HAULCY,
     ),
-    Feature("repetition_harmonic_frequency_hz", "Hz", "Frequency of that peak.", source=_HAULCY),
+    Feature(
+        "repetition_harmonic_frequency_hz",
+        "Hz",
+        "Frequency of that peak.",
+        label="Frequency of the repetition rhythm",
+        source=_HAULCY,
+    ),
 )
 
 

@@ -20,14 +20,41 @@ FEATURES = (
         "syllable_count",
         "count",
         "Syllable nuclei: voiced peaks of the level between dips of 2 dB.",
+        label="Syllables",
         source="After de Jong and Wempe",
     ),
-    Feature("speech_rate_per_s", "1/s", "Syllables over the speech duration, pauses included."),
-    Feature("articulation_rate_per_s", "1/s", "Syllables over the time in speech segments."),
-    Feature("syllable_mean_s", "s", "The time in speech segments over the syllables."),
-    Feature("speech_segment_mean_s", "s", "Mean length of a stretch of speech between pauses."),
     Feature(
-        "pauses_per_segment", "ratio", "Pauses over speech segments: the silence-to-speech ratio."
+        "speech_rate_per_s",
+        "1/s",
+        "Syllables over the speech duration, pauses included.",
+        label="Speech rate",
+    ),
+    Feature(
+        "articulation_rate_per_s",
+        "1/s",
+        "Syllables over the time in speech segments.",
+        label="Articulation rate",
+    ),
+    Feature(
+        "syllable_mean_s",
+        "s",
+        "The time in speech segments over the syllables.",
+        label="Length of a syllable",
+    ),
+    Feature(
+        "speech_segment_mean_s",
+        "s",
+        "Mean length of a stretch of speech between pauses.",
+        label="Length of speech between pauses",
+        concern="low",
+    ),
+    Feature(
+        "pauses_per_segment",
+        "ratio",
+        "Pauses over speech segments: the silence-to-speech ratio.",
+        label="Pauses per stretch of speech",
+        concern="high",
+        negligible=0.5,
     ),
 )
 

@@ -32,13 +32,18 @@ _STRONG_DB = 15  # under the stressed vowels
 _COORDINATED_MFCCS = slice(1, 7)
 
 _MOMENTS = (
-    ("mean_db", "dB", "Mean"),
-    ("sd_db", "dB", "Standard deviation"),
-    ("skewness", "ratio", "Skewness"),
-    ("kurtosis", "ratio", "Excess kurtosis"),
+    ("mean_db", "dB", "Mean", "{}"),
+    ("sd_db", "dB", "Standard deviation", "variation of {}"),
+    ("skewness", "ratio", "Skewness", "skewness of {}"),
+    ("kurtosis", "ratio", "Excess kurtosis", "kurtosis of {}"),
 )
 _MFCC_MEANS = [
-    Feature(f"mfcc{n}_mean_db", "dB", f"Mean of mel-frequency cepstral coefficient {n}.")
+    Feature(
+        f"mfcc{n}_mean_db",
+        "dB",
+        f"Mean of mel-frequency cepstral coefficient {n}.",
+        label=f"Spectral shape (MFCC {n})",
+    )
     for n in range(1, 14)
 ]
 _CPPS = [
@@ -46,14 +51,18 @@ _CPPS = [
         f"cpps_{ending}",
         unit,
         f"{moment} of the smoothed cepstral peak prominence, up to 5 kHz.",
+        label=label.format("cepstral peak prominence").capitalize() + " (CPPS)",
+        concern="low" if moment == "Mean" else "both",
         source="Berardi et al., Methods; Praat",
     )
-    for ending, unit, moment in _MOMENTS
+    for ending, unit, moment, label in _MOMENTS
 ]
 _TELEPHONE_CPPS = Feature(
     "cpps_3khz_mean_db",
     "dB",
     "Mean of the same prominence up to 3 kHz, which telephone audio has too.",
+    label="Cepstral peak prominence (telephone band)",
+    concern="low",
     source="Praat",
 )
 _LOW_HIGH = [
@@ -61,8 +70,9 @@ _LOW_HIGH = [
         f"low_high_ratio_{ending}",
         unit,
         f"{moment} of the energy under 4 kHz over that from 4 to 7 kHz.",
+        label=label.format("low-to-high energy ratio").capitalize(),
     )
-    for ending, unit, moment in _MOMENTS
+    for ending, unit, moment, label in _MOMENTS
 ]
 _COORDINATION = [
     Feature(
@@ -70,6 +80,7 @@ _COORDINATION = [
         "log10",
         f"Mean of the {third} 30 log eigenvalues of the delayed correlation matrix of MFCC 1 to 6. "
         "Needs 5 s of speech.",
+        label=f"Articulatory coordination ({third} eigenvalues)",
         source="After Berardi et al., Methods",
         kinds=IF_NAMED,
     )

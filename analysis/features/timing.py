@@ -14,21 +14,71 @@ from speechnorms.analysis.features.takes import measure_group, take_of
 _BERARDI = "Berardi et al., Methods"
 
 FEATURES = (
-    Feature("speech_duration_s", "s", "From the first speech to the last, pauses included."),
-    Feature("speech_segment_count", "count", "Stretches of speech between pauses."),
-    Feature("speech_segments_per_s", "1/s", "Speech segments over the speech duration."),
-    Feature("pause_count", "count", "Silences of 0.2 s or more between speech segments."),
-    Feature("pause_time_s", "s", "All pauses added up."),
-    Feature("pause_proportion", "ratio", "Pause time over the speech duration."),
-    Feature("pause_mean_s", "s", "Mean length of a pause. Needs one pause.", source=_BERARDI),
+    Feature(
+        "speech_duration_s",
+        "s",
+        "From the first speech to the last, pauses included.",
+        label="Duration",
+    ),
+    Feature(
+        "speech_segment_count",
+        "count",
+        "Stretches of speech between pauses.",
+        label="Stretches of speech",
+    ),
+    Feature(
+        "speech_segments_per_s",
+        "1/s",
+        "Speech segments over the speech duration.",
+        label="Stretches of speech a second",
+    ),
+    Feature(
+        "pause_count",
+        "count",
+        "Silences of 0.2 s or more between speech segments.",
+        label="Pauses",
+        concern="high",
+    ),
+    Feature(
+        "pause_time_s",
+        "s",
+        "All pauses added up.",
+        label="Time in pauses",
+        concern="high",
+        negligible=0.5,
+    ),
+    Feature(
+        "pause_proportion",
+        "ratio",
+        "Pause time over the speech duration.",
+        label="Share of time in pauses",
+        concern="high",
+        negligible=0.15,
+    ),
+    Feature(
+        "pause_mean_s",
+        "s",
+        "Mean length of a pause. Needs one pause.",
+        label="Length of a pause",
+        concern="high",
+        source=_BERARDI,
+    ),
     Feature(
         "pause_sd_s",
         "s",
         "Sample standard deviation of the pauses' lengths. Needs two pauses.",
+        label="Spread of pause lengths",
+        concern="high",
         source=_BERARDI,
     ),
     Feature(
-        "pauses_per_min", "1/min", "Pauses per minute of the speech duration.", source=_BERARDI
+        "pauses_per_min",
+        "1/min",
+        "Pauses per minute of the speech duration.",
+        label="Pauses a minute",
+        concern="high",
+        negligible=20,
+        source=_BERARDI,
     ),
 )
 

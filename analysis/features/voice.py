@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -60,80 +61,151 @@ _SHIMMERS = {
 }
 
 _ON_THE_STRETCH = (
-    Feature("f0_mean_hz", "Hz", "Mean fundamental frequency, without stray frames."),
     Feature(
-        "f0_sd_hz", "Hz", "Standard deviation of the fundamental frequency, without stray frames."
+        "f0_mean_hz", "Hz", "Mean fundamental frequency, without stray frames.", label="Mean pitch"
     ),
-    Feature("hnr_db", "dB", "Mean harmonics-to-noise ratio, by cross-correlation."),
+    Feature(
+        "f0_sd_hz",
+        "Hz",
+        "Standard deviation of the fundamental frequency, without stray frames.",
+        label="Pitch variation (SD)",
+        concern={"vowel": "high"},
+    ),
+    Feature(
+        "hnr_db",
+        "dB",
+        "Mean harmonics-to-noise ratio, by cross-correlation.",
+        label="Harmonics-to-noise ratio",
+        concern="low",
+    ),
     Feature(
         "jitter_local_pct",
         "%",
         "Mean difference between neighbouring periods, over the mean period.",
+        label="Jitter",
+        concern="high",
     ),
-    Feature("jitter_local_absolute_s", "s", "Mean difference between neighbouring periods."),
+    Feature(
+        "jitter_local_absolute_s",
+        "s",
+        "Mean difference between neighbouring periods.",
+        label="Jitter (absolute)",
+        concern="high",
+    ),
     Feature(
         "jitter_rap_pct",
         "%",
         "Mean distance of a period from the 3-period average, over the mean period.",
+        label="Jitter (RAP)",
+        concern="high",
     ),
     Feature(
         "jitter_ppq5_pct",
         "%",
         "Mean distance of a period from the 5-period average, over the mean period.",
+        label="Jitter (PPQ5)",
+        concern="high",
     ),
     Feature(
         "shimmer_local_pct",
         "%",
         "Mean difference between neighbouring cycles' amplitudes, over their mean.",
+        label="Shimmer",
+        concern="high",
     ),
-    Feature("shimmer_local_db", "dB", "Mean difference between neighbouring cycles' levels."),
+    Feature(
+        "shimmer_local_db",
+        "dB",
+        "Mean difference between neighbouring cycles' levels.",
+        label="Shimmer (level)",
+        concern="high",
+    ),
     Feature(
         "shimmer_apq3_pct",
         "%",
         "Mean distance of an amplitude from the 3-cycle average, over their mean.",
+        label="Shimmer (APQ3)",
+        concern="high",
     ),
     Feature(
         "shimmer_apq5_pct",
         "%",
         "Mean distance of an amplitude from the 5-cycle average, over their mean.",
+        label="Shimmer (APQ5)",
+        concern="high",
     ),
     Feature(
         "shimmer_apq11_pct",
         "%",
         "Mean distance of an amplitude from the 11-cycle average, over their mean.",
+        label="Shimmer (APQ11)",
+        concern="high",
     ),
 )
 _PHONATION_TIME = Feature(
     "max_phonation_time_s",
     "s",
     "The longest phonation without a pause. Needs the vowel to end before the file.",
+    label="Maximum phonation time",
+    concern="low",
     source="Haulcy, thesis, chapter 3",
     kinds=IF_NAMED,
 )
-_OF_THE_HELD_VOWEL = tuple(
-    Feature(name, unit, definition, source="speechnorms", kinds=IF_NAMED)
-    for name, unit, definition in (
-        ("unvoiced_proportion", "ratio", "Share of the held vowel that has no pitch."),
-        (
-            "subharmonic_proportion",
-            "ratio",
-            "Share of the voiced time in which cycles alternate in twos or threes.",
-        ),
-        ("voice_break_count", "count", "Gaps in the pitch, of 30 ms or more, in the held vowel."),
-        ("voice_breaks_per_s", "1/s", "Voice breaks over the length of the held vowel."),
-        ("f0_tremor_rate_hz", "Hz", "Rate of a regular tremor of the pitch, from 2 to 15 Hz."),
-        (
-            "f0_tremor_depth_pct",
-            "%",
-            "Mean-to-crest size of the pitch's strongest modulation from 2 to 15 Hz.",
-        ),
-        ("amplitude_tremor_rate_hz", "Hz", "Rate of a regular tremor of the amplitude."),
-        (
-            "amplitude_tremor_depth_pct",
-            "%",
-            "Mean-to-crest size of the amplitude's strongest modulation from 2 to 15 Hz.",
-        ),
-    )
+_of_held_vowel = partial(Feature, source="speechnorms", kinds=IF_NAMED, concern="high")
+_OF_THE_HELD_VOWEL = (
+    _of_held_vowel(
+        "unvoiced_proportion",
+        "ratio",
+        "Share of the held vowel that has no pitch.",
+        label="Share without voice",
+        negligible=0.05,
+    ),
+    _of_held_vowel(
+        "subharmonic_proportion",
+        "ratio",
+        "Share of the voiced time in which cycles alternate in twos or threes.",
+        label="Share with subharmonics",
+        negligible=0.05,
+    ),
+    _of_held_vowel(
+        "voice_break_count",
+        "count",
+        "Gaps in the pitch, of 30 ms or more, in the held vowel.",
+        label="Voice breaks",
+    ),
+    _of_held_vowel(
+        "voice_breaks_per_s",
+        "1/s",
+        "Voice breaks over the length of the held vowel.",
+        label="Voice breaks a second",
+        negligible=0.5,
+    ),
+    _of_held_vowel(
+        "f0_tremor_rate_hz",
+        "Hz",
+        "Rate of a regular tremor of the pitch, from 2 to 15 Hz.",
+        label="Rate of pitch tremor",
+        concern="both",
+    ),
+    _of_held_vowel(
+        "f0_tremor_depth_pct",
+        "%",
+        "Mean-to-crest size of the pitch's strongest modulation from 2 to 15 Hz.",
+        label="Depth of pitch tremor",
+    ),
+    _of_held_vowel(
+        "amplitude_tremor_rate_hz",
+        "Hz",
+        "Rate of a regular tremor of the amplitude.",
+        label="Rate of loudness tremor",
+        concern="both",
+    ),
+    _of_held_vowel(
+        "amplitude_tremor_depth_pct",
+        "%",
+        "Mean-to-crest size of the amplitude's strongest modulation from 2 to 15 Hz.",
+        label="Depth of loudness tremor",
+    ),
 )
 FEATURES = (*_ON_THE_STRETCH, _PHONATION_TIME, *_OF_THE_HELD_VOWEL)
 

@@ -12,8 +12,15 @@ FEATURES = (
         "coherence_mean",
         "index",
         "Mean cosine between the vectors of neighbouring chunks of 14 words.",
+        label="Coherence",
     ),
-    Feature("coherence_variance", "index", "Population variance of those cosines."),
+    Feature(
+        "coherence_variance",
+        "index",
+        "Population variance of those cosines.",
+        label="Unevenness of coherence",
+        concern="high",
+    ),
 )
 
 

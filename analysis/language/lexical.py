@@ -47,88 +47,148 @@ _MARKER = re.compile(
     r"(?<= )(?:okay|ok|anyways?|anyhow|alright|all right|actually|basically|i mean"
     rf"|{_UNLESS_ASKED}you know|{_IN_PLAIN_SENSE}(?:so|well|right)(?= {_OPENS_CLAUSE}| $))(?= )"
 )
+_ONE_WORD = 1 / MIN_WORDS  # A single word adds this much to a ratio at most.
 
 FEATURES = (
-    Feature("word_count", "count", "Words in the transcript.", source=_HAULCY),
+    Feature("word_count", "count", "Words in the transcript.", label="Words", source=_HAULCY),
     Feature(
         "words_per_minute",
         "1/min",
         "Words a minute from the first speech to the last, pauses included.",
+        label="Words a minute",
         source=_HAULCY,
     ),
     Feature(
         "word_error_rate",
         "ratio",
         "Words changed, left out or added, over the words of the task's text.",
+        label="Share of words wrong or missed",
+        concern="high",
+        negligible=0.15,
         source="speechnorms",
         kinds=IF_NAMED,
     ),
     Feature(
-        "type_token_ratio", "ratio", "Different words (V) over words (N). It falls as a text grows."
+        "type_token_ratio",
+        "ratio",
+        "Different words (V) over words (N). It falls as a text grows.",
+        label="Share of different words",
     ),
     Feature(
         "moving_type_token_ratio",
         "ratio",
         "Mean type-token ratio of every run of 25 words.",
+        label="Variety of words",
+        concern="low",
         source="speechnorms",
     ),
-    Feature("brunet_index", "index", "N ^ (V ^ -0.165). Lower means a richer vocabulary."),
+    Feature(
+        "brunet_index",
+        "index",
+        "N ^ (V ^ -0.165). Lower means a richer vocabulary.",
+        label="Brunet's index",
+        concern="high",
+    ),
     Feature(
         "honore_statistic",
         "index",
         "100 ln(N) / (1 - V1 / V), where V1 words occur once. Higher means richer.",
+        label="Honoré's statistic",
+        concern="low",
     ),
     Feature(
         "repetition_ratio",
         "ratio",
         "Different words that occur more than once (V - V1), over words.",
+        label="Share of words used again",
+        concern="high",
     ),
     Feature(
         "immediate_repetition_ratio",
         "ratio",
         "Words that equal the word before, over words.",
+        label="Share of words repeated at once",
+        concern="high",
+        negligible=_ONE_WORD,
         source="speechnorms",
     ),
     Feature(
         "first_person_ratio",
         "ratio",
         "I, me, my and mine, with contractions such as I'm, over words.",
+        label="Share of first-person words",
+        negligible=_ONE_WORD,
     ),
     Feature(
         "discourse_marker_ratio",
         "ratio",
         "Discourse markers, such as okay, anyway and you know, over words.",
+        label="Share of discourse markers",
+        concern="high",
+        negligible=_ONE_WORD,
     ),
-    Feature("polarity", "index", "TextBlob's sentiment, from -1 (negative) to 1 (positive)."),
+    Feature(
+        "polarity",
+        "index",
+        "TextBlob's sentiment, from -1 (negative) to 1 (positive).",
+        label="Sentiment",
+    ),
     Feature(
         "filler_count",
         "count",
         "Fillers such as um and uh, whether or not other measures keep them.",
+        label="Fillers",
+        concern="high",
         source="speechnorms",
     ),
     Feature(
-        "filler_ratio", "ratio", "Fillers over all words, fillers included.", source="speechnorms"
+        "filler_ratio",
+        "ratio",
+        "Fillers over all words, fillers included.",
+        label="Share of fillers",
+        concern="high",
+        negligible=_ONE_WORD,
+        source="speechnorms",
     ),
     Feature(
         "content_unit_count",
         "count",
         "The picture's listed content units that were mentioned.",
+        label="Content units mentioned",
+        concern="low",
         source="speechnorms",
     ),
     Feature(
         "content_unit_proportion",
         "ratio",
         "That count over the number listed.",
+        label="Share of content units mentioned",
+        concern="low",
         source="speechnorms",
     ),
     Feature(
-        "content_people_count", "count", "Listed people that were mentioned.", source="speechnorms"
+        "content_people_count",
+        "count",
+        "Listed people that were mentioned.",
+        label="People mentioned",
+        concern="low",
+        source="speechnorms",
     ),
     Feature(
-        "content_thing_count", "count", "Listed things that were mentioned.", source="speechnorms"
+        "content_thing_count",
+        "count",
+        "Listed things that were mentioned.",
+        label="Things mentioned",
+        concern="low",
+        source="speechnorms",
     ),
     Feature(
-        "content_action_count", "count", "Listed actions that were mentioned.", source="speechnorms"
+        "content_action_count",
+        "count",
+        "Listed actions that were mentioned.",
+        label="Actions mentioned",
+        concern="low",
+        source="speechnorms",
     ),
 )
 

@@ -38,40 +38,82 @@ _BOTELHO = "Botelho et al., table I"
 
 FEATURES = (
     Feature(
-        "content_density", "ratio", "Open-class words over closed-class words.", source=_BOTELHO
+        "content_density",
+        "ratio",
+        "Open-class words over closed-class words.",
+        label="Content density",
+        concern="low",
+        source=_BOTELHO,
     ),
     Feature(
         "idea_density",
         "ratio",
         "Verbs, adjectives, adverbs, prepositions and conjunctions over words.",
+        label="Idea density",
+        concern="low",
         source=_BOTELHO,
     ),
-    Feature("noun_proportion", "ratio", "Nouns and names over words."),
-    Feature("verb_proportion", "ratio", "Verbs other than auxiliaries over words."),
-    Feature("auxiliary_proportion", "ratio", "Auxiliaries, modals and the copula over words."),
-    Feature("adjective_proportion", "ratio", "Adjectives over words."),
-    Feature("adverb_proportion", "ratio", "Adverbs over words."),
-    Feature("pronoun_proportion", "ratio", "Pronouns over words."),
-    Feature("determiner_proportion", "ratio", "Determiners over words."),
-    Feature("preposition_proportion", "ratio", "Prepositions over words."),
+    Feature("noun_proportion", "ratio", "Nouns and names over words.", label="Share of nouns"),
     Feature(
-        "conjunction_proportion", "ratio", "Coordinating and subordinating conjunctions over words."
+        "verb_proportion",
+        "ratio",
+        "Verbs other than auxiliaries over words.",
+        label="Share of verbs",
     ),
-    Feature("numeral_proportion", "ratio", "Numerals over words."),
+    Feature(
+        "auxiliary_proportion",
+        "ratio",
+        "Auxiliaries, modals and the copula over words.",
+        label="Share of auxiliaries",
+    ),
+    Feature("adjective_proportion", "ratio", "Adjectives over words.", label="Share of adjectives"),
+    Feature("adverb_proportion", "ratio", "Adverbs over words.", label="Share of adverbs"),
+    Feature("pronoun_proportion", "ratio", "Pronouns over words.", label="Share of pronouns"),
+    Feature(
+        "determiner_proportion", "ratio", "Determiners over words.", label="Share of determiners"
+    ),
+    Feature(
+        "preposition_proportion", "ratio", "Prepositions over words.", label="Share of prepositions"
+    ),
+    Feature(
+        "conjunction_proportion",
+        "ratio",
+        "Coordinating and subordinating conjunctions over words.",
+        label="Share of conjunctions",
+    ),
+    Feature("numeral_proportion", "ratio", "Numerals over words.", label="Share of numerals"),
     Feature(
         "particle_proportion",
         "ratio",
         "Particles, such as not and the to of an infinitive, over words.",
+        label="Share of particles",
     ),
-    Feature("interjection_proportion", "ratio", "Interjections over words."),
-    Feature("noun_verb_ratio", "ratio", "Nouns over verbs."),
-    Feature("pronoun_noun_ratio", "ratio", "Pronouns over nouns."),
+    Feature(
+        "interjection_proportion",
+        "ratio",
+        "Interjections over words.",
+        label="Share of interjections",
+    ),
+    Feature("noun_verb_ratio", "ratio", "Nouns over verbs.", label="Nouns per verb"),
+    Feature(
+        "pronoun_noun_ratio",
+        "ratio",
+        "Pronouns over nouns.",
+        label="Pronouns per noun",
+        concern="high",
+    ),
     Feature(
         "dependency_distance_words",
         "words",
         "Mean distance from a word to the word that it depends on.",
+        label="Dependency distance",
     ),
-    Feature("utterance_length_words", "words", "Mean number of words in a sentence."),
+    Feature(
+        "utterance_length_words",
+        "words",
+        "Mean number of words in a sentence.",
+        label="Sentence length",
+    ),
 )
 
 
