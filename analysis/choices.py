@@ -8,6 +8,7 @@ from speechnorms.analysis.errors import SpeechnormsError
 Preset = Literal["silero", "adaptive", "webrtc", "clac"]  # how `segments` tells speech from pauses
 PRESETS: tuple[Preset, ...] = get_args(Preset)
 DEFAULT_SEGMENTER: Preset = "silero"
+FIGURE_FORMATS = ("svg", "pdf")
 
 
 def check_choice(name: str, value: str, choices: Collection[str]) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from speechnorms.analysis.choices import FIGURE_FORMATS
 from speechnorms.analysis.cli._options import (
     PathOrS3,
     channel,
@@ -41,6 +42,12 @@ from speechnorms.analysis.cli._options import (
     callback=names,
     help='Partition by these, or "" for none.  [default: as recommended for each feature]',
 )
+@click.option("--compare", metavar="COLUMN", help="Also write tables and figures by these groups.")
+@click.option(
+    "--figures",
+    type=click.Choice(FIGURE_FORMATS, case_sensitive=False),
+    help="The format of the figures of --compare.  [default: svg]",
+)
 @click.option(
     "--local-controls",
     metavar="TABLE",
@@ -56,23 +63,30 @@ from speechnorms.analysis.cli._options import (
 @stretch
 @declarations
 @row_per_speaker
-def command(takes: Path | str, norms: Path, out: Path, **options: Any) -> None:
+def command(takes: Path | str, norms: Path, out: Path, figures: str | None, **options: Any) -> None:
     """Score new speakers against norms.
 
     TABLE_OR_AUDIO is a feature table, a corpus or one recording.
     """
     from speechnorms.analysis.progress import working
 
+    if figures and options["compare"] is None:
+        raise click.UsageError("--figures is for the figures of --compare. Give both.")
     with working("Comparing with the norms"):  # the imports and several quick steps add up
         from speechnorms.analysis.files.locations import locate
         from speechnorms.analysis.norms import score, write_scores
+        from speechnorms.analysis.norms.scoring.groups.files import comparison_paths
         from speechnorms.analysis.norms.scoring.report import checked_paths
+        from speechnorms.analysis.tables.outputs import check_files
 
-        checked_paths(out, locate(takes))
+        paths = checked_paths(out, locate(takes))
+        if options["compare"] is not None:
+            check_files([*paths, *comparison_paths(paths)], "score", locate(takes))
         scores = score(takes, norms, **options)
-        paths = write_scores(scores, out)
+        paths = write_scores(scores, out, figures=figures or "svg")
     if scores.provenance.simulated:
         click.echo("Simulated data is among the norms or the takes.")
-    for line in [scores.summary, *scores.remarks]:
+    by_group = scores.comparison.summary if scores.comparison else []
+    for line in [scores.summary, *scores.remarks, *by_group]:
         click.echo(line)
     click.echo(f"Wrote {', '.join(map(str, paths))}")

@@ -10,6 +10,7 @@ from speechnorms.analysis.files.locations import Location
 from speechnorms.analysis.norms.limits.interval import ADVISED_SPEAKERS, width
 from speechnorms.analysis.norms.reference import ReferenceTask
 from speechnorms.analysis.norms.report import charts
+from speechnorms.analysis.norms.scoring.groups.files import comparison_files
 from speechnorms.analysis.norms.scoring.matching import find_task
 from speechnorms.analysis.norms.scoring.score import Scores
 from speechnorms.analysis.pages import render
@@ -37,7 +38,7 @@ def checked_paths(out: Path | str, source: Location | None) -> list[Path]:
     return paths
 
 
-def write_scores(scores: Scores, out: Path | str) -> list[Path]:
+def write_scores(scores: Scores, out: Path | str, *, figures: str = "svg") -> list[Path]:
     """Write the scores, a summary of each take and the report.
 
     Parameters
@@ -47,10 +48,12 @@ def write_scores(scores: Scores, out: Path | str) -> list[Path]:
     out
         A folder for `scores.csv`, `summary.csv` and `report.html`. If it is `NAME.csv` or
         `NAME.html`, they are `NAME.csv`, `NAME.summary.csv` and `NAME.html`.
+    figures
+        The format of the figures, `"svg"` or `"pdf"`, if `score` was given `compare`.
 
     Returns
     -------
-    Those three paths.
+    Those three paths, and then the page, tables and figures of a comparison.
 
     Examples
     --------
@@ -59,8 +62,9 @@ def write_scores(scores: Scores, out: Path | str) -> list[Path]:
     paths = checked_paths(out, scores.source)
     with working("Writing the tables and the report"):
         contents = (scores.features, scores.takes, scores_report(scores))
-        write_together(dict(zip(paths, contents, strict=True)), scores.provenance, scores.source)
-    return paths
+        files = dict(zip(paths, contents, strict=True)) | comparison_files(scores, paths, figures)
+        write_together(files, scores.provenance, scores.source)
+    return [path for path, content in files.items() if content is not None]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,7 +1,7 @@
 """The steps from new takes to their scores."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
@@ -21,6 +21,7 @@ from speechnorms.analysis.norms.options import listed
 from speechnorms.analysis.norms.reference import FILE, Reference, ReferenceTask
 from speechnorms.analysis.norms.scoring import matching
 from speechnorms.analysis.norms.scoring.chance import SEED
+from speechnorms.analysis.norms.scoring.groups.comparison import Comparison, compare_groups
 from speechnorms.analysis.norms.scoring.local_controls import LocalControls
 from speechnorms.analysis.norms.scoring.published import (
     PublishedFeature,
@@ -62,6 +63,7 @@ class Scores:
     reference: Reference
     source: Location | None
     provenance: Provenance
+    comparison: Comparison | None = None  # This is there if `score` was given `compare`.
 
     @property
     def summary(self) -> str:
@@ -103,6 +105,7 @@ def score(
     sex: str | None = None,
     age: float | str | None = None,
     by: str | Sequence[str] | None = None,
+    compare: str | None = None,
     local_controls: Corpora | None = None,
     same_microphone: bool = False,
     controls: Controls | None = None,
@@ -129,6 +132,8 @@ def score(
         Set on every take, as one recording needs. An age may be a band, such as `"60-69"`.
     by
         Partition by these columns, and not by those recommended for each feature. Empty for none.
+    compare
+        A column of groups, such as `"group"`. The result's `comparison` has their tables.
     local_controls
         Other, healthy speakers recorded as `takes` were. Within each partition, values are
         scaled so that these have the reference's mean and SD. Recording conditions are then
@@ -162,7 +167,14 @@ def score(
     declared["channel"] = channel
     speaker = None if speaker is None else str(speaker)
     dataset = read_takes(
-        takes, reference, facts, speaker=speaker, start_s=start_s, end_s=end_s, **declared
+        takes,
+        reference,
+        facts,
+        speaker=speaker,
+        compare=compare,
+        start_s=start_s,
+        end_s=end_s,
+        **declared,
     )
     local = None
     if local_controls is not None:
@@ -174,13 +186,21 @@ def score(
     elif controls:
         raise SpeechnormsError("`controls` says who is healthy in `local_controls`. Give both.")
     with working("Scoring"):
-        return score_dataset(
+        scores = score_dataset(
             dataset,
             reference,
             by=None if by is None else listed(by),
             local=local,
             same_microphone=same_microphone,
         )
+        return scores if compare is None else _compared(scores, dataset, compare)
+
+
+def _compared(scores: Scores, dataset: Dataset, column: str) -> Scores:
+    made = scores.provenance
+    found = compare_groups(dataset, column, scores.features, scores.takes, simulated=made.simulated)
+    settings = {**made.settings, "compare": found.column}
+    return replace(scores, comparison=found, provenance=replace(made, settings=settings))
 
 
 def score_dataset(

@@ -14,7 +14,7 @@ from speechnorms.analysis.norms.scoring.chance import Chance, NullDistribution, 
 from speechnorms.analysis.norms.scoring.task_scores import TaskScores, Unjudged
 
 _MOST_UNMEASURED_SHARE = 0.1
-_INCOMPLETE = "There is no overall figure, because what could not be measured may matter most."
+INCOMPLETE = "There is no overall figure, because what could not be measured may matter most."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,7 +65,7 @@ def _of_task(scores: TaskScores, takes: dict[object, _Take]) -> pd.DataFrame:
         "n_unjudged": (unjudged != "") & ~unmeasured,
     }
     distances = mahalanobis(scores.matrix("z", np.nan), np.array(task.pearson))
-    notes = zip(np.where(is_whole, "", _INCOMPLETE), scores.notes, strict=True)
+    notes = zip(np.where(is_whole, "", INCOMPLETE), scores.notes, strict=True)
     return (
         pd.DataFrame({name: mask.sum(axis=1) for name, mask in counts.items()}, scores.index)
         .join(pd.DataFrame(chances, scores.index))

@@ -22,6 +22,7 @@ from speechnorms.analysis.norms.feature_table import read_features
 from speechnorms.analysis.norms.measurement import BY_HAND, LANGUAGE_SETTINGS
 from speechnorms.analysis.norms.reference import Reference
 from speechnorms.analysis.norms.scoring import matching
+from speechnorms.analysis.norms.scoring.groups.comparison import groups_of
 from speechnorms.analysis.norms.scoring.published import PublishedReference
 from speechnorms.analysis.norms.scoring.published_table import unmatched_rows
 from speechnorms.analysis.parts.columns import Given, part_of
@@ -36,6 +37,7 @@ def read_takes(
     facts: dict[str, str],
     *,
     speaker: str | None = None,
+    compare: str | None = None,
     roles: Roles | None = None,
     channel: Given = None,
     start_s: Given = None,
@@ -67,6 +69,8 @@ def read_takes(
     if "task" in facts and dataset.table["task"].nunique() > 1:
         raise SpeechnormsError("`task` renames the takes' one task, but these are of several.")
     if needs_measuring:
+        if compare is not None:
+            groups_of(_stated(dataset, facts), compare)  # A refusal comes before the long work.
         # The task keeps its own name until it is measured, since that may say what was asked.
         of_speaker = {name: fact for name, fact in facts.items() if name != "task"}
         corpus = read_corpus(_stated(dataset, of_speaker), channel=channel)

@@ -1,0 +1,1 @@
+"""Comparing groups of scored speakers, with the tables and figures that a paper needs."""
