@@ -66,7 +66,7 @@ def unmatched_rows(reference: PublishedReference, takes: pd.DataFrame) -> Iterat
     for feature in unmatched:
         assert isinstance(feature, PublishedFeature)
         rows = first_few([str(each.row) for each in feature.rows])
-        near = " or ".join(_near_names(feature.name, names))
+        near = ", ".join(_near_names(feature, names))
         hint = f"; perhaps {near}" if near else ""
         found.append(f"{feature.name!r} (row{'s' * (',' in rows)} {rows}{hint})")
     advice = "Write each name as the feature table has it, if it is the same measure."
@@ -82,17 +82,25 @@ def _is_known(name: str, takes: pd.DataFrame) -> bool:
     return name in CATALOGUE or bool(tables.find_column(takes, name))
 
 
-def _near_names(typed: str, names: Sequence[str]) -> list[str]:
-    def words(text: str) -> set[str]:
-        return set(re.findall(r"[^\W_]+", text.lower()))
+def _near_names(typed: PublishedFeature, names: Sequence[str]) -> list[str]:
+    """Offer names that share words, initials or spelling, and do not have another unit."""
+
+    def words(text: str) -> list[str]:
+        return re.findall(r"[^\W_]+", text.lower())
 
     def likeness(name: str) -> float:
-        spelt = difflib.SequenceMatcher(None, folded(typed), folded(name)).ratio()
-        shared = words(typed) & words(f"{name} {label_of(name)}")
-        return spelt + len(shared) / max(1, len(words(typed)))
+        ours = CATALOGUE.get(name)
+        if ours and typed.unit and not same_unit(typed.unit, ours.unit):
+            return 0
+        initials = "".join(word[0] for word in words(name)[:-1])
+        described = {*words(f"{name} {label_of(name)} {ours.definition if ours else ''}"), initials}
+        shared = [(word in described) + (word in words(name)) for word in words(typed.name)]
+        spelt = difflib.SequenceMatcher(None, folded(typed.name), folded(name)).ratio()
+        return spelt / 4 + spelt * (spelt > 0.8) + min(1.5, sum(shared) / max(1, len(shared)))
 
-    ranked = sorted(dict.fromkeys(names), key=likeness, reverse=True)[:3]
-    return [name for name in ranked if likeness(name) >= max(0.7, 0.8 * likeness(ranked[0]))]
+    scored = {name: likeness(name) for name in names}
+    least = max(0.8, 0.9 * max(scored.values()))
+    return [name for name, score in scored.items() if score >= least][:5]
 
 
 def _reference(given: pd.DataFrame, sha256: str) -> PublishedReference:

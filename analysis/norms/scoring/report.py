@@ -15,7 +15,7 @@ from speechnorms.analysis.norms.scoring.matching import find_task
 from speechnorms.analysis.norms.scoring.score import Scores
 from speechnorms.analysis.pages import render
 from speechnorms.analysis.progress import working
-from speechnorms.analysis.tables.outputs import check_files, write_together
+from speechnorms.analysis.tables.outputs import Content, check_files, write_together
 
 MAX_PAGES = 500
 _SPOKES = 12
@@ -61,7 +61,7 @@ def write_scores(scores: Scores, out: Path | str, *, figures: str = "svg") -> li
     """
     paths = checked_paths(out, scores.source)
     with working("Writing the tables and the report"):
-        contents = (scores.features, scores.takes, scores_report(scores))
+        contents: tuple[Content, ...] = (scores.features, scores.takes, scores_report(scores))
         files = dict(zip(paths, contents, strict=True)) | comparison_files(scores, paths, figures)
         write_together(files, scores.provenance, scores.source)
     return [path for path, content in files.items() if content is not None]

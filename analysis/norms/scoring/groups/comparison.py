@@ -29,6 +29,7 @@ MEASURES = {
     "mean_distance": "Distance beyond the limits",
 }
 _KEYS = ["task", "group", "speaker"]
+_OF_AGE = {"mean": "mean", "sd": "std", "min": "min", "max": "max"}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -194,9 +195,6 @@ def _participants(dataset: Dataset, who: pd.DataFrame, scored: pd.DataFrame) -> 
         }
 
 
-_OF_AGE = {"mean": "mean", "sd": "std", "min": "min", "max": "max"}
-
-
 def _estimates(speakers: pd.DataFrame) -> dict[str, Estimate]:
     n_judged, n_unmeasured = speakers["n_judged"].sum(), speakers["n_unmeasured"].sum()
     outside, either, distance = speakers[list(MEASURES)].to_numpy(float).T
@@ -245,8 +243,7 @@ def _differences(speakers: pd.DataFrame) -> pd.DataFrame:
         "mann_whitney_p",
     ]
     table = tidy_frame(rows).reindex(columns=columns)
-    ranked = table["mann_whitney_p"].dropna().sort_values()
-    return table.assign(holm_p=(ranked * np.arange(len(ranked), 0, -1)).cummax().clip(upper=1))
+    return table.assign(holm_p=table.groupby("measure")["mann_whitney_p"].transform(estimates.holm))
 
 
 def _features(deviations: pd.DataFrame) -> Iterator[Row]:

@@ -1,8 +1,9 @@
-"""Confidence intervals from one value for each speaker."""
+"""Confidence intervals and tests from one value for each speaker."""
 
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import scipy
 
 _TAILS = (0.025, 0.975)
@@ -52,3 +53,10 @@ def difference(first: Estimate, second: Estimate) -> Estimate:
     below = np.hypot(first.value - first.ci_low, second.ci_high - second.value)
     above = np.hypot(first.ci_high - first.value, second.value - second.ci_low)
     return Estimate(value, value - below, value + above)
+
+
+def holm(p_values: pd.Series) -> pd.Series:
+    """Correct p-values for their number by Holm's method. A missing one stays missing."""
+    ranked = p_values.dropna().sort_values()
+    corrected = (ranked * np.arange(len(ranked), 0, -1)).cummax().clip(upper=1)
+    return corrected.reindex(p_values.index)

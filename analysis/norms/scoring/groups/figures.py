@@ -8,6 +8,7 @@ import textwrap
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import matplotlib.style
 import numpy as np
@@ -25,7 +26,8 @@ from speechnorms.analysis.norms.scoring.groups.comparison import Comparison
 _log = logging.getLogger(__name__)
 
 _WIDTH_IN = 7.1  # This spans both columns of a journal's page.
-_MAX_ROWS, _MAX_SPOKES, _MAX_LINES = 16, 12, 200
+_ROWS_IN = 6.2  # Rows of measures fill this height at most, which leaves room for a caption.
+_MAX_SPOKES, _MAX_LINES = 12, 200
 _CENTRE, _RIM = -2.5, 3.0  # On a radar's spoke, the limits lie at -1 and 1.
 # These are Okabe and Ito's colours. The markers tell groups apart in grey print too.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
@@ -77,7 +79,9 @@ def _saved(figure: Figure, file_format: str) -> bytes:
 
 def _wrapped(text: str, width: int) -> str:
     printable = re.sub(r"[\x00-\x1f\ufffe\uffff]", " ", text)
-    return textwrap.fill(printable, width, max_lines=3, placeholder="…")
+    # A long name may also break after an underscore.
+    lines = textwrap.fill(printable.replace("_", "_\0 "), width + 2, max_lines=3, placeholder="…")
+    return re.sub("\0 ?", "", lines)
 
 
 class _TaskFigures:
@@ -89,14 +93,15 @@ class _TaskFigures:
         self.features = of_task(comparison.features)
         self.speakers = of_task(comparison.speakers)
         self.deviations = of_task(comparison.deviations)
-        self.styles = {
+        self.styles: dict[str, dict[str, Any]] = {
             group: {"color": _COLOURS[at % len(_COLOURS)], "marker": _MARKERS[at % len(_MARKERS)]}
             for at, group in enumerate(comparison.participants["group"])
         }
         # The order does not depend on the results, so that no figure shows only the best ones.
         names = [feature.name for feature in task.features]
         firsts = [names[min(cluster)] for cluster in sorted(task.clusters, key=min)]
-        self.leading = list(dict.fromkeys([*main_measures(names, task.kind), *firsts]))
+        self.main = main_measures(names, task.kind)
+        self.leading = list(dict.fromkeys([*self.main, *firsts]))
         self.order = list(dict.fromkeys([*self.leading, *names]))
 
     def __iter__(self) -> Iterator[tuple[str, Figure, str]]:
@@ -110,12 +115,16 @@ class _TaskFigures:
 
     def _outside(self) -> tuple[Figure, str]:
         present, n_groups = set(self.features["feature"]), len(self.groups)
-        shown = [name for name in self.order if name in present][:_MAX_ROWS]
-        height = (
-            0.9 + len(shown) * max(0.3, 0.1 + 0.085 * n_groups) + 0.17 * math.ceil(n_groups / 3)
-        )
+        telling = self.features.query("n_speakers_judged + n_speakers_unmeasured > 0")["feature"]
+        # A main measure is shown even if nobody was judged on it.
+        kept = {*telling, *present.intersection(self.main)} or present
+        row_in = max(0.3, 0.08 + 0.075 * n_groups)
+        shown = [name for name in self.order if name in kept][: int(_ROWS_IN / row_in)]
+        height = 0.9 + len(shown) * row_in + 0.2 * math.ceil(n_groups / 3)
         figure = Figure((_WIDTH_IN, height), layout="constrained")
-        axes = figure.subplots(1, 3, sharey=True, width_ratios=[3, 1, 1])
+        axes = figure.subplots(
+            1, 3, sharey=True, width_ratios=[3, 1, 1], gridspec_kw={"wspace": 0.06}
+        )
         step = 0.8 / n_groups
         for at, group in enumerate(self.groups.index):
             rows = (
@@ -270,11 +279,11 @@ def _draw_radar(axes: Axes, places: pd.DataFrame, colour: str) -> None:
         axes.plot([0, x], [0, y], color="0.8", lw=0.5, zorder=1)
         across = "center" if abs(x) < 0.1 else "left" if x > 0 else "right"
         upright = "center" if abs(y) < 0.7 else "bottom" if y > 0 else "top"
-        axes.text(1.05 * x, 1.05 * y, _wrapped(label_of(name), 13), ha=across, va=upright, size=6.5)
+        axes.text(1.05 * x, 1.05 * y, _wrapped(label_of(name), 14), ha=across, va=upright, size=6.5)
     closed = places.iloc[:, [*range(places.shape[1]), 0]]
     drawn = closed.iloc[:: math.ceil(len(closed) / _MAX_LINES)].to_numpy()
     opacity = float(np.clip(2 / math.sqrt(len(drawn)), 0.12, 0.7))
-    axes.plot(*points(drawn), color=colour, lw=0.6, alpha=opacity)
+    axes.plot(*points(drawn), color=colour, lw=0.6, alpha=opacity, marker=".", ms=2)
     axes.plot(*points(closed.median().to_numpy()), color=colour, lw=1.8, marker=".", ms=4, zorder=4)
     axes.set(xlim=(-1.7, 1.7), ylim=(-1.3, 1.3), aspect="equal")
     axes.set_axis_off()

@@ -36,7 +36,8 @@ def comparison_files(scores: "Scores", of_scores: list[Path], figures: str) -> d
     from speechnorms.analysis.norms.scoring.groups.figures import drawings
 
     names = comparison.groups["task"].unique().tolist()
-    shown, drawn = {}, {}
+    shown: dict[str, list[dict[str, str]]] = {}
+    drawn = {}
     for name, ending in zip(names, _endings(names), strict=True):
         task = find_task(scores.reference, name)
         assert task is not None  # Only takes with norms were scored.
