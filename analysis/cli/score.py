@@ -75,7 +75,7 @@ def command(takes: Path | str, norms: Path, out: Path, figures: str | None, **op
     with working("Comparing with the norms"):  # the imports and several quick steps add up
         from speechnorms.analysis.files.locations import locate
         from speechnorms.analysis.norms import score, write_scores
-        from speechnorms.analysis.norms.scoring.groups.files import comparison_paths
+        from speechnorms.analysis.norms.scoring.group_files import comparison_paths
         from speechnorms.analysis.norms.scoring.report import checked_paths
         from speechnorms.analysis.tables.outputs import check_files
 

@@ -10,7 +10,7 @@ from speechnorms.analysis.files.locations import Location
 from speechnorms.analysis.norms.limits.interval import ADVISED_SPEAKERS, width
 from speechnorms.analysis.norms.reference import ReferenceTask
 from speechnorms.analysis.norms.report import charts
-from speechnorms.analysis.norms.scoring.groups.files import comparison_files
+from speechnorms.analysis.norms.scoring.group_files import comparison_files
 from speechnorms.analysis.norms.scoring.matching import find_task
 from speechnorms.analysis.norms.scoring.score import Scores
 from speechnorms.analysis.pages import render

@@ -89,7 +89,9 @@ def test_intervals_cover_the_true_share_when_a_speakers_values_go_together(n, un
     rng = np.random.default_rng(0)
     shares = rng.binomial(30, rng.beta(0.3 / unevenness, 2.7 / unevenness, (1000, n))) / 30
     _, low, high = np.transpose([estimates.mean_share(each, 30 * n) for each in shares])
-    assert 0.92 <= np.mean((low <= 0.1) & (high >= 0.1)) <= 0.995
+    assert np.mean((low <= 0.1) & (high >= 0.1)) >= 0.94
+    # Taking each speaker for one value would be safe, but would waste most of the data.
+    assert np.mean(high - low) < 0.9 * np.ptp(estimates.mean_share(np.full(n, 0.1), n))
 
 
 def test_differences_and_corrections_match_worked_values():

@@ -27,7 +27,9 @@ def mean_share(shares: np.ndarray, n_values: float) -> Estimate:
     if not (n := len(shares := shares[~np.isnan(shares)])):
         return Estimate()
     share, size = float(shares.mean()), float(n)
-    if n > 1 and (variance := shares.var(ddof=1) / n) > 1e-12:
+    if n > 1 and 0 < share < 1:
+        # A small group may lack its rare extreme speakers, so the variance gets one such speaker.
+        variance = ((n - 1) * shares.var(ddof=1) + share * (1 - share)) / n**2
         widening = scipy.special.stdtrit(n - 1, _TAILS[1]) / scipy.special.ndtri(_TAILS[1])
         size = np.clip(share * (1 - share) / variance / widening**2, n, n_values)
     hits, misses = share * size, (1 - share) * size
