@@ -12,6 +12,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from speechnorms.analysis.errors import SpeechnormsError
+from speechnorms.analysis.feature_group import Feature
+from speechnorms.analysis.features.catalogue import CATALOGUE
 from speechnorms.analysis.norms import build_norms, score, write_scores
 from speechnorms.analysis.norms.scoring.groups import estimates
 from speechnorms.collector.cli import main
@@ -55,7 +57,7 @@ def test_each_speaker_counts_once_and_gaps_are_counted_by_group(study):
     assert "has no dx: x1." in " ".join(found.notes)
 
 
-def test_the_harmless_direction_is_not_counted_and_chance_is_given():
+def test_the_harmless_direction_is_not_counted_and_chance_is_given(monkeypatch):
     def speakers(values, name):
         return pd.DataFrame({"x": values, "speaker": [f"{name}{n}" for n in range(len(values))]})
 
@@ -64,8 +66,9 @@ def test_the_harmless_direction_is_not_counted_and_chance_is_given():
     assert list(groups.groups.loc[0, ["share_outside", "expected_share"]]) == [0.5, 0.05]
     assert groups.differences.empty
 
-    low = speakers([0.1, 9], "p").rename(columns={"x": "shimmer_local_pct"}).assign(g="a")
-    limits = pd.DataFrame({"feature": ["shimmer_local_pct"], "lower": 1, "upper": 5})
+    monkeypatch.setitem(CATALOGUE, "x", Feature("x", "%", "Less is harmless.", concern="high"))
+    low = speakers([0.1, 9], "p").assign(g="a")
+    limits = pd.DataFrame({"feature": ["x"], "lower": 1, "upper": 5})
     found = score(low, limits, compare="g").comparison.groups.iloc[0]
     assert list(found[["share_outside", "n_harmless", "mean_distance"]]) == [0.5, 1, 0.5]
 
