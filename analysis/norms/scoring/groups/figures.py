@@ -38,6 +38,8 @@ _STYLE = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "text.parse_math": False,  # A group may be called `$5 to $10`.
+    "savefig.bbox": "tight",
+    "savefig.pad_inches": 0.04,
     "svg.fonttype": "none",
     "svg.hashsalt": "speechnorms",
     "pdf.fonttype": 42,  # Publishers refuse Type 3 fonts.
