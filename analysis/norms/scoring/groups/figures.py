@@ -209,7 +209,7 @@ class _TaskFigures:
         for y, group in enumerate(self.groups.index):
             theirs, style = self.speakers[self.speakers["group"] == group], self.styles[group]
             heights = y + rng.uniform(-0.3, 0.15, len(theirs))
-            faces = np.where(theirs["incomplete"], "none", style["color"])
+            faces = np.where(theirs["incomplete"], "white", style["color"])
             for axes, name in ((left, "share_outside"), (right, "mean_distance")):
                 axes.scatter(
                     theirs[name],
