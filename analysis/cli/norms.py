@@ -61,6 +61,12 @@ def _years(ctx: click.Context, param: click.Parameter, text: str) -> list[int]:
 )
 @click.option("--drop-outliers", is_flag=True, help="Give the limits without that rule's outliers.")
 @click.option(
+    "--list-outliers",
+    metavar="FILE",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="A CSV file outside the folder, for the outliers with their speakers.",
+)
+@click.option(
     "--cluster-threshold",
     metavar="R",
     default=Options.cluster_threshold,
@@ -72,7 +78,7 @@ def _years(ctx: click.Context, param: click.Parameter, text: str) -> list[int]:
 @click.option("--all-takes", is_flag=True, help="Use accepted retakes and later visits too.")
 @declarations
 @speaker_options
-def command(table: Path, folder: Path, **arguments: Any) -> None:
+def command(table: Path, folder: Path, list_outliers: Path | None, **arguments: Any) -> None:
     """Make reference intervals and a report from a feature table.
 
     TABLE is the output of `measure`, or any CSV or workbook with a speaker column.
@@ -83,14 +89,16 @@ def command(table: Path, folder: Path, **arguments: Any) -> None:
         from speechnorms.analysis.norms import build_norms, write_norms
         from speechnorms.analysis.norms.outputs import REPORT, TABLE, check_folder
 
-        check_folder(folder, table)
+        check_folder(folder, table, list_outliers)
         choices = {field.name: arguments.pop(field.name) for field in fields(Options)}
         for listed in ("age_bands", "upper_only", "lower_only"):
             choices[listed] = tuple(choices[listed] or ())
         norms = build_norms(table, options=Options(**choices), **arguments)
-        write_norms(norms, folder)
+        write_norms(norms, folder, list_outliers=list_outliers)
     if norms.provenance.simulated:
         click.echo("Simulated data: these norms describe no real population.")
     for line in norms.summary:
         click.echo(line)
     click.echo(f"Wrote {folder / TABLE} and {folder / REPORT}")
+    if list_outliers:
+        click.echo(f"Wrote {list_outliers}, which names speakers. Keep it private.")

@@ -1,6 +1,6 @@
 """The steps from a table to its norms."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -18,7 +18,7 @@ from speechnorms.analysis.dataset.table import Dataset
 from speechnorms.analysis.errors import TableError, first_few
 from speechnorms.analysis.features.catalogue import concern_of
 from speechnorms.analysis.files.provenance import Provenance
-from speechnorms.analysis.norms import partitions
+from speechnorms.analysis.norms import partitions, privacy
 from speechnorms.analysis.norms.comparisons import recommend
 from speechnorms.analysis.norms.conditions import conditions_of, usual_conditions, without_spoilt
 from speechnorms.analysis.norms.feature_table import (
@@ -110,6 +110,8 @@ def build_norms(
             selection.dataset, named, by, options or Options(), conditions_of(dataset.table)
         )
         tasks = [_task_norms(takes, were_named=bool(named)) for takes in sample.by_task()]
+    notes = [*_population_notes(sample), *_feature_notes(sample, were_named=bool(named))]
+    pooled = pooled_columns(sample.dataset, sample.labels.columns, covariates=True)
     norms = Norms(
         tasks=tasks,
         by=by,
@@ -117,7 +119,8 @@ def build_norms(
         n_speakers=sample.rows["speaker"].nunique(),
         population=population.strip(),
         exclusions=list(selection.exclusions),
-        notes=[*_population_notes(sample), *_feature_notes(sample, were_named=bool(named))],
+        notes=[*_pooling_note(f"{name}: {values}" for name, values in pooled.items()), *notes],
+        public_notes=[*_pooling_note(pooled), *notes],
         source=dataset.path,
         measurement=measurement_of(dataset, sample.values.columns),
         provenance=_provenance(
@@ -227,12 +230,14 @@ def _feature_norms(
     values = takes.values[name].to_numpy()
     samples = {part: Sample.of(values[at], speakers[at], at) for part, at in members.items()}
     comparisons, splits = recommend(samples, list(takes.labels.columns))
+    subtractable = privacy.subtractable(samples, drop_outliers=takes.options.drop_outliers)
     cells = [
         Cell(
             partition=partition,
             takes=sample,
             recommended=set(partition.columns) == set(splits),
             pools=tuple(c for c in splits if c not in partition.columns),
+            is_subtractable=partition in subtractable,
             simulated=takes.simulated,
             sides=takes.options.sides_of(name),
             options=takes.options,
@@ -280,11 +285,13 @@ def _provenance(sample: _ReferenceSample, arguments: dict[str, Any]) -> Provenan
     )
 
 
+def _pooling_note(groups: Iterable[str]) -> Iterator[str]:
+    if listed_groups := "; ".join(groups):
+        yield f"Groups that the norms pool: {listed_groups}."
+
+
 def _population_notes(sample: _ReferenceSample) -> Iterator[str]:
     speakers = sample.rows["speaker"]
-    if pooled := pooled_columns(sample.dataset, sample.labels.columns, covariates=True):
-        listings = [f"{name}: {values}" for name, values in pooled.items()]
-        yield f"Groups that the norms pool: {'; '.join(listings)}."
     if "visit" in sample.rows and "visit_number" not in sample.rows:
         visits = tables.labels(sample.rows, "visit").groupby([sample.rows["task"], speakers])
         if (visits.nunique() > 1).any():

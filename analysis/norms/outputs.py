@@ -1,13 +1,14 @@
 """The files that `norms` writes. Each table is both a CSV file and a sheet of the workbook."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from speechnorms.analysis.dataset.roles import OF_PART
+from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.analysis.files.locations import Location
 from speechnorms.analysis.norms import reference
 from speechnorms.analysis.norms.centiles import PROBABILITIES
@@ -16,20 +17,31 @@ from speechnorms.analysis.norms.report.papers import paper_table
 from speechnorms.analysis.norms.report.workbook import workbook
 from speechnorms.analysis.norms.results import Norms, Row, tidy_frame
 from speechnorms.analysis.progress import counted, working
-from speechnorms.analysis.tables.outputs import Content, check_files, write_together
+from speechnorms.analysis.tables.outputs import Content, check_files, check_outputs, write_together
 
 TABLE = "norms.csv"
 REPORT = "report.html"
 
 
-def check_folder(folder: Path | str, source: Location | None) -> None:
-    """Refuse, before the work, a folder that `write_norms` would refuse after it."""
+def check_folder(
+    folder: Path | str, source: Location | None, list_outliers: Path | str | None = None
+) -> None:
+    """Refuse, before the work, what `write_norms` would refuse after it."""
     names = (TABLE, REPORT, "norms.xlsx", "norms.tex", "norms.md", reference.FILE)
     check_files([Path(folder, name) for name in names], "norms", source)
+    if list_outliers is not None:
+        if Path(list_outliers).resolve().is_relative_to(Path(folder).resolve()):
+            raise SpeechnormsError(
+                f"`list_outliers` names speakers, and {list_outliers} is inside {folder}, which "
+                "is meant to be published. Name a file outside it."
+            )
+        check_outputs(Path(list_outliers), "outliers", source)
 
 
-def write_norms(norms: Norms, folder: Path | str) -> None:
-    """Write the tables, the workbook, the report, and what `score` needs.
+def write_norms(
+    norms: Norms, folder: Path | str, *, list_outliers: Path | str | None = None
+) -> None:
+    """Write the tables, the workbook, the report, and what `score` needs. None names a speaker.
 
     Parameters
     ----------
@@ -37,12 +49,14 @@ def write_norms(norms: Norms, folder: Path | str) -> None:
         What `build_norms` returned.
     folder
         Made if need be. Earlier norms in it are replaced, and other files never are.
+    list_outliers
+        A CSV file outside the folder, for the outliers with their speakers and values.
 
     Examples
     --------
     >>> sn.write_norms(sn.build_norms("features.csv"), "norms")
     """
-    check_folder(folder, norms.source)
+    check_folder(folder, norms.source, list_outliers)
     features = [feature for task in norms.tasks for feature in task.features]
     # On matrices this small, more threads only add overhead.
     with threadpool_limits(1), working("Writing the tables and the report"):
@@ -51,6 +65,7 @@ def write_norms(norms: Norms, folder: Path | str) -> None:
         tables = sheets(norms)
         files: dict[str, Content] = {
             **{f"{name}.csv": tables.get(name) for name in ("norms", *OPTIONAL_SHEETS)},
+            "outliers.csv": None,  # Release 0.1.0 wrote this file, which names speakers.
             "norms.xlsx": workbook(norms, tables),
             "norms.tex": paper_table(norms, "tex"),
             "norms.md": paper_table(norms, "md"),
@@ -59,15 +74,22 @@ def write_norms(norms: Norms, folder: Path | str) -> None:
         }
         paths = {Path(folder, name): content for name, content in files.items()}
         write_together(paths, norms.provenance, norms.source)
+        if list_outliers is not None:
+            record = replace(norms.provenance, command="outliers")
+            outliers = _marked(norms.outliers(), norms)
+            write_together({Path(list_outliers): outliers}, record, norms.source)
 
 
 def sheets(norms: Norms) -> dict[str, pd.DataFrame]:
     """Return the tables by name, without those that have no rows."""
     found = {name: tidy_frame(rows(norms)) for name, rows in OPTIONAL_SHEETS.items()}
-    marked = {"simulated": True} if norms.provenance.simulated else {}
     return {"norms": norms.to_frame()} | {
-        name: table.assign(**marked) for name, table in found.items() if len(table)
+        name: _marked(table, norms) for name, table in found.items() if len(table)
     }
+
+
+def _marked(table: pd.DataFrame, norms: Norms) -> pd.DataFrame:
+    return table.assign(simulated=True) if norms.provenance.simulated else table
 
 
 def _details(norms: Norms) -> Iterator[Row]:
@@ -108,24 +130,6 @@ def _partitions(norms: Norms) -> Iterator[Row]:
                     }
 
 
-def _outliers(norms: Norms) -> Iterator[Row]:
-    """List the recommended partitions' outliers. Mahalanobis distance flags a whole take."""
-    for task in norms.tasks:
-        who = task.takes.filter(["task", "speaker", "path", *OF_PART]).to_dict("records")
-        for feature in task.features:
-            for cell in feature.recommended:
-                flags = cell.flags
-                for at in np.flatnonzero(np.any(list(flags.values()), axis=0)):
-                    yield {str(name): text for name, text in who[cell.takes.rows[at]].items()} | {
-                        "feature": feature.name,
-                        "partition": str(cell.partition),
-                        "value": cell.takes.values[at],
-                        "rules": " ".join(rule for rule in flags if flags[rule][at]),
-                    }
-        for row in np.flatnonzero(task.joint.outlying_rows) if task.features else ():
-            yield {str(name): text for name, text in who[row].items()} | {"rules": "mahalanobis"}
-
-
 def _centiles(norms: Norms) -> Iterator[Row]:
     names = [f"p{100 * share:g}".replace(".", "_") for share in PROBABILITIES]
     for task in norms.tasks:
@@ -152,7 +156,6 @@ def _clusters(norms: Norms) -> Iterator[Row]:
 OPTIONAL_SHEETS = {
     "details": _details,
     "partitions": _partitions,
-    "outliers": _outliers,
     "centiles": _centiles,
     "clusters": _clusters,
 }

@@ -63,6 +63,13 @@ def partition_columns(dataset: Dataset, by: Sequence[str] | None) -> list[str]:
     ]
     if "transcript" in columns:
         raise TableError("transcript holds words, and cannot partition speakers. Choose another.")
+    for column in columns:
+        is_id = tables.labels(table, column) == tables.labels(table, "speaker")
+        if column in ("path", "visit") or is_id.all():
+            raise TableError(
+                f"{column} tells speakers apart, and norms must name nobody. "
+                "Partition by a column that puts speakers in groups."
+            )
     return list(dict.fromkeys(columns))
 
 

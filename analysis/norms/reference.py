@@ -9,12 +9,13 @@ from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from speechnorms.analysis import tables
 from speechnorms.analysis.dataset.ages import possible_ages
 from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.analysis.feature_group import Concern
+from speechnorms.analysis.norms import privacy
 from speechnorms.analysis.norms.feature_table import kind_of
 from speechnorms.analysis.norms.joint import regularised
 from speechnorms.analysis.norms.measurement import transcribers
@@ -29,8 +30,7 @@ FILE = "reference.json"
 # These columns describe a task's prompt. New takes must match the norms where both state one.
 ASKED = ("kind", "stimulus", "text", "repeats", "language")
 _MAX_PROMPTS = 5  # A task with more prompts has a text that varies by design.
-# The stored quantiles are denser in the tails, where the limits lie.
-PROBABILITIES = np.r_[0:50:5, 50:950:25, 950:1001:5] / 1000
+_FORMAT_1_SHARES = (np.r_[0:50:5, 50:950:25, 950:1001:5] / 1000).tolist()
 
 
 class Distribution(BaseModel):
@@ -38,10 +38,35 @@ class Distribution(BaseModel):
     upper: float | None
     mean: float
     sd: float
-    quantiles: list[float]  # at PROBABILITIES
+    shares: list[float] = Field(default_factory=lambda: _FORMAT_1_SHARES)
+    quantiles: list[float]  # at `shares`
 
     def quantile(self, share: float) -> float:
-        return float(np.interp(share, PROBABILITIES, self.quantiles))
+        return float(np.interp(share, self.shares, self.quantiles))
+
+    def percentiles(self, values: np.ndarray) -> np.ndarray:
+        """Return each value's percentile, which is the middle one for ties."""
+        shares, quantiles = np.array(self.shares), np.array(self.quantiles)
+        from_below = np.interp(values, quantiles, shares)
+        from_above = np.interp(-values, -quantiles[::-1], shares[::-1])
+        found = (from_below + from_above) / 2
+        if shares[0]:  # Format 1 reaches the extremes, and so has no tails to continue.
+            below, above = values < quantiles[0], values > quantiles[-1]
+            found[below] = _tail(quantiles[0] - values[below], shares, quantiles - quantiles[0])
+            found[above] = 1 - _tail(
+                values[above] - quantiles[-1], 1 - shares[::-1], quantiles[-1] - quantiles[::-1]
+            )
+        return 100 * found
+
+
+def _tail(beyond: np.ndarray, shares: np.ndarray, depths: np.ndarray) -> np.ndarray:
+    """Give the share that lies this far beyond the outermost quantile, in an exponential tail.
+
+    `shares` and `depths` say where the stored quantiles lie, counting inwards from that one.
+    """
+    inner = min(4 * shares[0], 0.5)
+    scale = np.interp(inner, shares, depths) / np.log(inner / shares[0])
+    return shares[0] * np.exp(-beyond / scale) if scale else np.zeros(len(beyond))
 
 
 class ReferenceCell(BaseModel):
@@ -89,7 +114,7 @@ class ReferenceTask(BaseModel):
     asked: dict[str, list[str]]
     transcribers: list[str] = []  # recognisers, or "typed"; the most frequent first
     content_units: str = ""  # the manifest's list, if it had one for the task
-    ages: tuple[float, float] | None  # the youngest and the oldest
+    ages: tuple[float, float] | None  # a span that holds the youngest and the oldest
     features: list[ReferenceFeature]
     clusters: list[list[int]]  # positions in `features`, the prototype first
     pearson: list[list[float]]  # Both matrices are regularised.
@@ -180,8 +205,6 @@ def _task(task: TaskNorms, counts: OutsideCounts) -> ReferenceTask:
     stated = {
         name: set(tables.labels(task.takes, name)) - {""} for name in ASKED if name in task.takes
     }
-    ages = possible_ages(task.takes)
-    ages = ages[~np.isnan(ages)]
     return ReferenceTask(
         name=task.name,
         n_speakers=task.n_speakers,
@@ -192,7 +215,7 @@ def _task(task: TaskNorms, counts: OutsideCounts) -> ReferenceTask:
         },
         transcribers=transcribers(task.takes),
         content_units=_content_units(task.takes),
-        ages=(ages.min(), ages.max()) if len(ages) else None,
+        ages=privacy.age_span(possible_ages(task.takes)),
         features=[_feature(feature) for feature in task.features],
         clusters=task.clusters,
         pearson=regularised(task.joint.pearson, task.n_speakers).round(5).tolist(),
@@ -223,14 +246,18 @@ def _cell(cell: Cell) -> ReferenceCell:
     if cell.interval:
         # Limits are rounded as in norms.csv, so that a value copied from there is on its limit.
         limits = {side: float(f"{each.value:.12g}") for side, each in cell.interval.limits.items()}
+        tail = 0.05 / len(limits)
+        at_shares = {tail if side == "lower" else 1 - tail: each for side, each in limits.items()}
+        are_quantiles = cell.options.method in ("percentile", "rounded-rank")
+        quantiles = privacy.coarse_quantiles(sample, at_shares if are_quantiles else {})
+        moments = privacy.with_rounded_moments(sample) if cell.is_subtractable else sample
         distribution = Distribution(
             lower=limits.get("lower"),
             upper=limits.get("upper"),
-            mean=sample.mean,
-            sd=sample.sd,
-            quantiles=[
-                float(f"{value:.12g}") for value in sample.quantiles(PROBABILITIES).tolist()
-            ],
+            mean=float(f"{moments.mean:.12g}"),
+            sd=float(f"{moments.sd:.12g}"),
+            shares=list(quantiles),
+            quantiles=list(quantiles.values()),
         )
     return ReferenceCell(
         partition=dict(cell.partition.values),

@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from speechnorms.analysis.dataset.population import Exclusion
+from speechnorms.analysis.dataset.roles import OF_PART
 from speechnorms.analysis.feature_group import Concern
 from speechnorms.analysis.files.locations import Location
 from speechnorms.analysis.files.provenance import Provenance
-from speechnorms.analysis.norms import outliers
+from speechnorms.analysis.norms import outliers, privacy
 from speechnorms.analysis.norms.centiles import Centiles, age_centiles
 from speechnorms.analysis.norms.comparisons import MIN_COMPARED, Comparison
 from speechnorms.analysis.norms.joint import Joint
@@ -32,6 +33,7 @@ from speechnorms.analysis.norms.sample import Sample
 from speechnorms.analysis.pages import summary_html
 
 Row = dict[str, object]
+_WHO = ["task", "speaker", "path", *OF_PART]
 _RULES: dict[OutlierRule, Callable[[Sample], np.ndarray]] = {
     "horn": outliers.horn,
     "tukey": outliers.tukey,
@@ -58,6 +60,7 @@ class Cell:
     takes: Sample  # all takes, outliers included
     recommended: bool
     pools: tuple[str, ...]  # columns pooled here, whose groups differ in level or in spread
+    is_subtractable: bool  # Whether its exact mean, with others', would tell a small group's.
     simulated: bool
     sides: Sides
     options: Options
@@ -71,6 +74,11 @@ class Cell:
     @property
     def sample(self) -> Sample:
         return self.used.sample
+
+    @property
+    def median(self) -> float:
+        """The median, or NaN for a group so small that it would describe individuals."""
+        return self.sample.median if self.sample.n_speakers >= privacy.MIN_SHOWN else np.nan
 
     @property
     def interval(self) -> Interval | None:
@@ -120,8 +128,14 @@ class Cell:
 
     def _estimate(self, sample: Sample, *, cis: bool) -> Estimate:
         """Estimate the limits. CIs can be slow, so only those in norms.csv are asked for."""
+        fitted = sample
+        # These limits tell the mean. Two exact pairs of them would tell the outliers' values too.
+        if self.options.method == "parametric" and (
+            self.is_subtractable or (not cis and self._outliers.any())
+        ):
+            fitted = privacy.with_rounded_moments(sample)
         try:
-            interval = reference_interval(sample, self.options, self.sides, cis=cis)
+            interval = reference_interval(fitted, self.options, self.sides, cis=cis)
         except NoLimitsError as reason:
             return Estimate(sample=sample, interval=None, cautions=(str(reason),))
         found = tuple(cautions(sample, interval)) if cis else ()
@@ -191,6 +205,7 @@ class Norms:
     population: str  # The analyst's own words for who the speakers are.
     exclusions: list[Exclusion]
     notes: list[str]
+    public_notes: list[str]  # the same without speakers' answers, for the folder
     source: Location | None  # None for a table given in memory
     measurement: Mapping[str, Any]  # the settings of `measure`; empty if they are unknown
     provenance: Provenance
@@ -233,7 +248,7 @@ class Norms:
                 "unit": feature.unit,
                 "partition": str(cell.partition),
                 "n_speakers": cell.sample.n_speakers,
-                "median": cell.sample.median,
+                "median": cell.median,
                 "lower": lower.value,
                 "upper": upper.value,
                 "lower_ci_low": lower.ci_low,
@@ -247,6 +262,36 @@ class Norms:
             for task, feature, cell in self.each_cell()
             for lower, upper in [cell.used.limits]
         )
+
+    def outliers(self) -> pd.DataFrame:
+        """List the flagged values of the recommended partitions, with their speakers.
+
+        This table names people, so it is no part of the folder of norms. A row without a feature
+        is a whole take, flagged by its Mahalanobis distance.
+
+        Examples
+        --------
+        >>> sn.build_norms("features.csv").outliers()[["speaker", "feature", "value", "rules"]]
+        """
+        found = tidy_frame(row for task in self.tasks for row in _outlier_rows(task))
+        who = self.tasks[0].takes.filter(_WHO).columns
+        return found.reindex(columns=[*who, "feature", "partition", "value", "rules"])
+
+
+def _outlier_rows(task: TaskNorms) -> Iterator[Row]:
+    who: list[Any] = task.takes.filter(_WHO).to_dict("records")
+    for feature in task.features:
+        for cell in feature.recommended:
+            flags = cell.flags
+            for at in np.flatnonzero(np.any(list(flags.values()), axis=0)):
+                yield who[cell.takes.rows[at]] | {
+                    "feature": feature.name,
+                    "partition": str(cell.partition),
+                    "value": cell.takes.values[at],
+                    "rules": " ".join(rule for rule in flags if flags[rule][at]),
+                }
+    for row in np.flatnonzero(task.joint.outlying_rows) if task.features else ():
+        yield who[row] | {"rules": "mahalanobis"}
 
 
 def tidy_frame(rows: Iterable[Row]) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """Features as deviation scores, against norms of other speakers."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator
 from decimal import Decimal
 from pathlib import Path
@@ -37,9 +38,11 @@ def refuse_shared_speakers(
 ) -> None:
     """Speakers in the norms lie inside them by construction, which flatters every model.
 
-    Norms keep no IDs, but they keep their input's hash and each partition's extreme values.
+    Norms keep no IDs, but they keep their input's hash and some of their figures are one
+    speaker's value.
     """
-    if _made_from(norms) & set(dataset.inputs.values()) or _shares_extremes(values, reference):
+    is_input = _made_from(norms) & set(dataset.inputs.values())
+    if is_input or _shares_values(values, _order_statistics(norms, reference)):
         raise SpeechnormsError(
             "The norms were made from takes of this table, so their speakers would look healthy "
             'by construction. Use norms of other speakers, or none with `normalise="controls"`, '
@@ -47,16 +50,36 @@ def refuse_shared_speakers(
         )
 
 
-def _shares_extremes(values: pd.DataFrame, reference: Reference) -> bool:
-    """Whether more of the norms' extreme values are in the table than chance would put there."""
-    ends: dict[str, set[float]] = {}
-    for task in reference.tasks:
-        for feature in task.features:
-            if column := tables.find_column(values, feature.name):
-                spreads = [cell.distribution for cell in feature.cells if cell.distribution]
-                ends.setdefault(column, set()).update(
-                    each.quantiles[end] for each in spreads for end in (0, -1)
-                )
+def _order_statistics(norms: Path | str | Norms, reference: Reference) -> dict[str, set[float]]:
+    """Collect each feature's figures that are one speaker's value."""
+    found: dict[str, set[float]] = defaultdict(set)
+    if reference.format == 1:
+        for feature in (feature for task in reference.tasks for feature in task.features):
+            spreads = [cell.distribution for cell in feature.cells if cell.distribution]
+            found[feature.name].update(each.quantiles[end] for each in spreads for end in (0, -1))
+        return found
+    if isinstance(norms, Norms):
+        limits = norms.to_frame()
+    elif (path := _folder(norms) / "norms.csv").is_file():
+        limits = tables.read_table(path)
+    else:
+        return found
+    figures = limits.filter(regex="_ci_").apply(pd.to_numeric, errors="coerce")
+    figures = figures.where(limits["method"].str.endswith("rank CI"), axis=0)
+    is_odd = pd.to_numeric(limits["n_speakers"]) % 2 == 1
+    figures["median"] = pd.to_numeric(limits["median"], errors="coerce").where(is_odd)
+    for name, row in zip(limits["feature"], figures.to_numpy(float), strict=True):
+        found[name].update(row[~np.isnan(row)].tolist())
+    return found
+
+
+def _shares_values(values: pd.DataFrame, theirs: dict[str, set[float]]) -> bool:
+    """Whether more of their values are in the table than chance would put there."""
+    ends = {
+        column: each
+        for name, each in theirs.items()
+        if (column := tables.find_column(values, name))
+    }
     values = values.drop_duplicates()
     # Values with most digits come first, or chance matches of rounded values would drown them.
     matches = sorted(m for column in ends for m in _matches(values[column].dropna(), ends[column]))
@@ -89,12 +112,14 @@ def _is_ratio(value: float) -> bool:
     return bool((np.abs(multiples - multiples.round()) <= 5e-8 * multiples).any())
 
 
+def _folder(norms: Path | str) -> Path:
+    return Path(norms).parent if Path(norms).is_file() else Path(norms)
+
+
 def _made_from(norms: Path | str | Norms) -> set[str]:
     if isinstance(norms, Norms):
         return set(norms.provenance.inputs.values())
-    record = (
-        Path(norms).parent if Path(norms).is_file() else Path(norms)
-    ) / "norms.provenance.json"
+    record = _folder(norms) / "norms.provenance.json"
     try:
         return set(json.loads(record.read_bytes())["inputs"].values())
     except (OSError, ValueError, KeyError):

@@ -1,5 +1,6 @@
 """The recommended limits as tables for a paper, in LaTeX and in Markdown."""
 
+import math
 import re
 from collections.abc import Iterator
 from typing import Literal
@@ -46,7 +47,7 @@ def _caption(norms: Norms, task: TaskNorms) -> str:
         f"95% reference intervals{f' for {task.name}' if task.name else ''}, of n speakers",
         f"({'; '.join(methods) or 'none has limits'}; speechnorms {norms.provenance.version}).",
         f"Outliers were {'removed' if norms.options.drop_outliers else 'kept'}.",
-        "A dash marks no limit, and an ellipsis an open end.",
+        "A dash marks no figure, and an ellipsis an open end.",
         f"† See the status in norms.csv: {', '.join(cautions)}." if cautions else "",
     ]
     return " ".join(filter(None, sentences))
@@ -56,12 +57,13 @@ def _rows(task: TaskNorms) -> Iterator[list[str]]:
     for feature in task.features:
         name = f"{feature.name} ({feature.unit})" if feature.unit else feature.name
         for cell in (cell for cell in feature.recommended if cell.sample.n_speakers):
-            interval, median = cell.interval, cell.sample.median
+            interval, median = cell.interval, cell.median
             limits = cell.used.limits
             scale = width(limits[0].value, limits[1].value, median) if interval else cell.sample.sd
             partition = ", ".join(" ".join(pair) for pair in cell.partition.values) or "all"
             dagger = "†" if interval and cell.status != "ok" else ""
-            counts = [f"{cell.sample.n_speakers}{dagger}", figure(median, scale, feature.is_count)]
+            middle = "–" if math.isnan(median) else figure(median, scale, feature.is_count)
+            counts = [f"{cell.sample.n_speakers}{dagger}", middle]
             yield [
                 name,
                 partition,

@@ -33,7 +33,10 @@ def workbook(norms: Norms, tables: Mapping[str, pd.DataFrame]) -> bytes:
     about = book.add_worksheet("About")
     about.set_column(0, 0, 24, styles["label"])
     about.set_column(1, 1, 120, styles["prose"])
-    facts = [("Methods", methods_paragraph(norms)), *(("Note", note) for note in norms.notes)]
+    facts = [
+        ("Methods", methods_paragraph(norms)),
+        *(("Note", note) for note in norms.public_notes),
+    ]
     facts += [(f"SHA-256 of {name}", each) for name, each in norms.provenance.inputs.items()]
     for row, fact in enumerate(facts):
         about.write_row(row, 0, fact)

@@ -13,7 +13,6 @@ from speechnorms.analysis.features.catalogue import CATALOGUE, group_of
 from speechnorms.analysis.features.missing import reasons_in
 from speechnorms.analysis.norms.limits.interval import width
 from speechnorms.analysis.norms.reference import (
-    PROBABILITIES,
     Distribution,
     ReferenceFeature,
     ReferenceTask,
@@ -250,7 +249,7 @@ def _deviation_scores(values: np.ndarray, reference: Distribution) -> dict[str, 
     first, median, third = map(reference.quantile, (0.25, 0.5, 0.75))
     sds = np.abs(values - reference.mean) / (reference.sd or np.nan)
     return {
-        "percentile": _percentiles(values, reference),
+        "percentile": reference.percentiles(values),
         "ds_mstd": 1 - 1 / np.maximum(sds, 1),
         "ds_mstd_no_cap": sds,
         "ds_q123": _beyond(values, first, third, third - first),
@@ -263,14 +262,6 @@ def _against_limits(values: np.ndarray, lower: float, upper: float, median: floa
         "position": np.select([values < lower, values > upper], ["below", "above"], "within"),
         "ds_ri": _beyond(values, lower, upper, width(lower, upper, median)),
     }
-
-
-def _percentiles(values: np.ndarray, reference: Distribution) -> np.ndarray:
-    """Return each value's percentile: 0 or 100 outside the reference, and the middle for ties."""
-    quantiles = np.array(reference.quantiles)
-    from_below = np.interp(values, quantiles, PROBABILITIES)
-    from_above = np.interp(-values, -quantiles[::-1], PROBABILITIES[::-1])
-    return 50 * (from_below + from_above)
 
 
 def _beyond(values: np.ndarray, lower: float, upper: float, span: float) -> np.ndarray:

@@ -44,9 +44,7 @@ def reports_near(study_folder: Path, pseudonyms: Set[str]) -> list[NormsReport]:
 
 
 def _origin(report: Path, home: Path, pseudonyms: Set[str]) -> Origin:
-    """The outliers name a few speakers, and the feature table, if it is still there, names all."""
-    if _speakers(report.with_name("outliers.csv")) & pseudonyms:
-        return "ours"
+    """The norms name nobody, but their feature table does, if it is still there."""
     speakers = next(map(_speakers, _input_tables(report, home)), None)
     if not speakers:
         return "unknown"

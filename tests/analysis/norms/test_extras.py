@@ -54,10 +54,8 @@ def test_outliers_are_kept_listed_and_shown_both_ways():
     table = pd.DataFrame({"speaker": range(200), "f": np.r_[np.arange(101.0, 300), 9000]})
     kept = sheets(build_norms(table))
     assert kept["norms"]["n_speakers"][0] == 200
-    assert kept["outliers"][["speaker", "rules"]].to_numpy().tolist()[0] == [
-        "199",
-        "horn tukey reed",
-    ]
+    listed = build_norms(table).outliers()[["speaker", "value", "rules"]]
+    assert list(listed.iloc[0]) == ["199", 9000, "horn tukey reed"]
     details = kept["details"].iloc[0]
     assert details["upper_with_outliers"] == pytest.approx(100 + 0.975 * 201)
     assert details["upper_without_outliers"] == 100 + 0.975 * 200
@@ -73,7 +71,7 @@ def test_mahalanobis_finds_a_take_that_is_odd_only_in_its_features_together():
     )
     table["copy"] = table["a"]
     table.loc[7, ["a", "copy", "b"]] = [1.8, 1.8, -1.8]
-    found = sheets(build_norms(table))["outliers"]
+    found = build_norms(table).outliers()
     assert list(found["rules"][found["speaker"] == "7"]) == ["mahalanobis"]
     assert (found["rules"] == "mahalanobis").sum() <= 3
 

@@ -46,7 +46,9 @@ def test_scores_match_values_worked_out_by_hand(ranks, folder_of):
     found = score(takes, folder_of(ranks)).features
     assert list(found["partition"]) == ["sex=male"] * 4 + ["sex=female"]
     assert list(found["position"]) == ["within", "within", "below", "above", "within"]
-    assert list(found["percentile"]) == pytest.approx([50, 2.5, 2, 99.5, 50])
+    # The norms store no quantile of the fourth-lowest speaker, so theirs is estimated.
+    estimated = pytest.approx(2, abs=0.3)
+    assert list(found["percentile"].round(9)) == [50, 2.5, estimated, 99.5, 50]
     sds = np.array([0, 95, 96, 114, 0]) / np.std(range(199), ddof=1)
     assert list(found["ds_mstd_no_cap"]) == pytest.approx(sds)
     assert list(found["ds_mstd"]) == pytest.approx([0, *(1 - 1 / sds[1:4]), 0])

@@ -65,10 +65,9 @@ def ours(study):
         return list(session.scalars(select(Speaker.pseudonym)))
 
 
-def make_norms(speakers, table, folder, *, made_at_s, outlier_hz=0):
-    """The report. Its values are evenly spread, so only `outlier_hz` can make an outlier."""
+def make_norms(speakers, table, folder, *, made_at_s):
+    """Make norms, and return their report."""
     f0_hz = np.linspace(150, 200, len(speakers))
-    f0_hz[-1] += outlier_hz
     pd.DataFrame({"speaker": speakers, "f0_mean_hz": f0_hz}).to_csv(table, index=False)
     assert not CliRunner().invoke(main, ["norms", str(table), "-o", str(folder)]).exit_code
     os.utime(folder / "report.html", (made_at_s, made_at_s))
@@ -104,10 +103,3 @@ def test_only_a_report_on_this_studys_speakers_is_shown(study, ours, tmp_path):
     (study.folder / "norms" / "norms.provenance.json").write_text("[")
     assert shown() is None
     assert said().count("was moved or changed") == 2
-
-
-def test_a_report_that_names_a_speaker_needs_no_table(study, ours, tmp_path):
-    table = tmp_path / "features.csv"
-    report = make_norms(ours, table, tmp_path / "norms", made_at_s=2e8, outlier_hz=900)
-    table.unlink()
-    assert signed_in(create_app(study.folder)).get("/dashboard/norms/report.html").data == report
