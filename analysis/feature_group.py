@@ -48,7 +48,9 @@ class Tolerance:
 STURDY = Tolerance(snr_db=10)
 SYLLABLES = Tolerance(snr_db=10, decay_time_s=0.3)
 PAUSES = Tolerance(snr_db=24, decay_time_s=0.14, bandwidth_hz=5000)
-VOICE_QUALITY = Tolerance(snr_db=25, decay_time_s=0.12, clipped_pct=3)
+VOICE_QUALITY = Tolerance(snr_db=25, decay_time_s=0.13, clipped_pct=3)
+# A telephone also cuts the lowest harmonics, and only its bandwidth gives it away.
+WIDEBAND_VOICE = replace(VOICE_QUALITY, bandwidth_hz=5000)
 
 
 @dataclass(frozen=True)

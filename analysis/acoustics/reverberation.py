@@ -10,12 +10,12 @@ from speechnorms.analysis.audio import RATE_HZ
 _SEARCH_S = 60
 _WINDOW, _STEP = 320, 80
 _BAND_EDGES_HZ = np.array([200, 500, 900, 1400, 2000, 2700, 3500])  # A telephone passes these.
-_FALL_STEPS = 4
-_SPEECH_RANGE_DB = 25
+_FALL_STEPS = 5
+_SPEECH_RANGE_DB = 15  # A fainter sound may be the echo itself.
 _OVER_BACKGROUND_DB = 15  # A fall that starts any lower would end in the noise.
 _CUT_DB = 70  # A fall to this far under the speech is an edit or a dropout.
 _MIN_BANDS = 3
-_MIN_STEPS = 100
+_MIN_STEPS = 60
 _FASTEST_PERCENTILE = 99
 
 
@@ -25,7 +25,7 @@ def decay_time_s(samples: np.ndarray) -> float:
     Stop consonants cut the voice off at once, so their falls are as fast as the room allows.
     Close speech gives about 0.09 s, and an office at 1 m about 0.16 s. That is less than the
     room's reverberation time, and it grows with the distance. Periodicity plays no part.
-    NaN if under half a second of speech stands out from the background. It says nothing of a
+    NaN if under 0.3 s of speech stands out from the background. It says nothing of a
     held vowel, which has no such falls.
     """
     samples = np.asarray(samples[: _SEARCH_S * RATE_HZ], np.float32)

@@ -148,6 +148,6 @@ GROUP = FeatureGroup(
     tolerances={
         "f1_*": Tolerance(snr_db=24, decay_time_s=0.14, bandwidth_hz=5000),
         "f2_*": Tolerance(snr_db=24),
-        "*": Tolerance(snr_db=18, clipped_pct=3),
+        "*": Tolerance(snr_db=20, clipped_pct=1),
     },
 )

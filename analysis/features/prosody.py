@@ -11,7 +11,14 @@ from speechnorms.analysis.acoustics.tracks import (
     vowel_level_db,
 )
 from speechnorms.analysis.audio import RATE_HZ
-from speechnorms.analysis.feature_group import STURDY, Feature, FeatureGroup, Measured, Tolerance
+from speechnorms.analysis.feature_group import (
+    STURDY,
+    WIDEBAND_VOICE,
+    Feature,
+    FeatureGroup,
+    Measured,
+    Tolerance,
+)
 from speechnorms.analysis.features.takes import measure_group, take_of
 
 _RANGE_DB = 30  # what lies further under the vowels is the room rather than the speaker
@@ -108,7 +115,8 @@ GROUP = FeatureGroup(
     measure=measure,
     source="Berardi et al., Methods",
     tolerances={
+        "f0_kurtosis": Tolerance(snr_db=10, decay_time_s=0.14),
         "f0_*": STURDY,
-        "*": Tolerance(snr_db=24, decay_time_s=0.12, bandwidth_hz=5000, clipped_pct=3),
+        "*": WIDEBAND_VOICE,
     },
 )

@@ -1,22 +1,24 @@
 """The quality group: what the room, the device and the line did to a recording."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import scipy
 
 from speechnorms.analysis.acoustics.phonation import UNVOICED
 from speechnorms.analysis.acoustics.reverberation import decay_time_s
-from speechnorms.analysis.acoustics.segments import runs
+from speechnorms.analysis.acoustics.segments import STEP_S, runs
 from speechnorms.analysis.acoustics.take import NO_SPEECH, AnalysedTake
 from speechnorms.analysis.audio import RATE_HZ, Native, in_frames
-from speechnorms.analysis.feature_group import IF_NAMED, Feature, FeatureGroup, Measured
+from speechnorms.analysis.feature_group import IF_NAMED, Feature, FeatureGroup, Measured, Results
 from speechnorms.analysis.features.takes import measure_group, take_of
 
+_STEP = round(STEP_S * RATE_HZ)
 _MARGIN_STEPS = 8  # around the speech, where its onsets and its echo lie
 _MIN_BACKGROUND_STEPS = 15
 _VOWEL_BREAK_STEPS = 100
 _BREATH_DB = 30  # A voice that fails may go on as breath this far under it.
+_LOUDEST_DB = 15  # No moment of the background counts as closer to the speech than this.
 _DIGITAL_SILENCE_DB = 90  # under the speech
 _FADE_SEARCH_S = 60
 
@@ -34,10 +36,17 @@ FEATURES = (
         revision=2,
     ),
     Feature(
+        "total_snr_db",
+        "dB",
+        "As `snr_db`, but over the background's mean power, with its rumble and passing sounds.",
+        label="Signal-to-noise ratio with rumble and passing sounds",
+    ),
+    Feature(
         "decay_time_s",
         "s",
         "Reverberation: time to fall by 60 dB, at the pace of the fastest falls in the speech.",
         label="Decay time of the room",
+        kinds=IF_NAMED,
     ),
     Feature(
         "clipped_pct",
@@ -88,8 +97,7 @@ def measure(take: AnalysedTake) -> Measured:
         return GROUP.unmeasured("the recording is silent or under 0.1 s")
     clipped_pct, dropouts_s = _clipping_and_dropouts(recording.native)
     results = {
-        "snr_db": _snr_db(take),
-        "decay_time_s": _decay_time_s(take),
+        **_noise(take),
         "clipped_pct": clipped_pct,
         "bandwidth_hz": take.once(bandwidth_hz),
         "dropout_count": len(dropouts_s),
@@ -97,38 +105,59 @@ def measure(take: AnalysedTake) -> Measured:
     }
     if take.material == "sustained":
         results["fade_db"] = _fade_db(take)
+    else:
+        results["decay_time_s"] = _decay_time_s(take)
     return Measured.of(results)
 
 
-def _snr_db(take: AnalysedTake) -> float | str:
+def _noise(take: AnalysedTake) -> Results:
+    quiet = _background_steps(take)
+    if isinstance(quiet, str):
+        return dict.fromkeys(("snr_db", "total_snr_db"), quiet)
+    power = 10 ** (take.levels_db / 10)
+    speech_power = power[take.speech_steps].mean()
+    steps, offset = take.samples[: len(power) * _STEP].reshape(-1, _STEP), take.samples.mean()
+    blocks = np.array_split(steps, 1 + len(steps) // 1000)
+    unfiltered = np.concatenate([np.square(each - offset).mean(axis=1) for each in blocks])
+    # One cough or one slammed door must not outweigh all of the quiet, so loud steps are capped.
+    total = np.minimum(unfiltered, speech_power * 10 ** (-_LOUDEST_DB / 10))
+
+    def ratio_db(track: np.ndarray, average: Callable[[np.ndarray], float]) -> float | str:
+        noise_power = average(track[quiet])
+        if take.material == "sustained" and noise_power > speech_power * 10 ** (-_BREATH_DB / 10):
+            lead_in = np.flatnonzero(quiet[: take.speech_steps.argmax()])
+            if len(lead_in) < _MIN_BACKGROUND_STEPS:
+                return "too little quiet before the vowel to tell noise from a voice that fails"
+            noise_power = min(noise_power, average(track[lead_in]))
+        if not 0 < noise_power < speech_power:
+            return NO_SPEECH
+        return float(10 * np.log10(speech_power / noise_power - 1))
+
+    snr_db, total_db = ratio_db(power, np.median), ratio_db(total, np.mean)
+    if isinstance(snr_db, float) and isinstance(total_db, float):
+        total_db = min(total_db, snr_db)  # The cap does not apply to a steady noise.
+    return {"snr_db": snr_db, "total_snr_db": total_db}
+
+
+def _background_steps(take: AnalysedTake) -> np.ndarray | str:
+    """Find the steps in which the speaker is silent, or say why there are too few."""
     if not take.segments:
         return NO_SPEECH
-    speech, power = take.speech_steps, 10 ** (take.levels_db / 10)
-    speech_power = power[speech].mean()
-    taken = speech.copy()
+    taken = take.speech_steps.copy()
     if take.material == "sustained":  # A vowel's faded end is no segment, but is not noise.
         for start, stop in runs(take.phonation.f0_hz > 0, min_gap=_VOWEL_BREAK_STEPS):
             taken[start:stop] = True
     quiet = ~scipy.ndimage.maximum_filter1d(taken, 2 * _MARGIN_STEPS + 1)
     if quiet.sum() < _MIN_BACKGROUND_STEPS:
         return "too little quiet around the speech to measure the noise in"
-    quiet &= power > speech_power * 10 ** (-_DIGITAL_SILENCE_DB / 10)
+    speech_db = 10 * np.log10(np.mean(10 ** (take.levels_db[take.speech_steps] / 10)))
+    quiet &= take.levels_db > speech_db - _DIGITAL_SILENCE_DB
     if quiet.sum() < _MIN_BACKGROUND_STEPS:
         return "the background is digital silence, as after noise suppression or editing"
-    noise_power = np.median(power[quiet])  # a breath or a click is not the room
-    if take.material == "sustained" and noise_power > speech_power * 10 ** (-_BREATH_DB / 10):
-        lead_in = np.flatnonzero(quiet[: taken.argmax()])
-        if len(lead_in) < _MIN_BACKGROUND_STEPS:
-            return "too little quiet before the vowel to tell noise from a voice that fails"
-        noise_power = min(noise_power, np.median(power[lead_in]))
-    if speech_power <= noise_power:
-        return NO_SPEECH
-    return float(10 * np.log10(speech_power / noise_power - 1))
+    return quiet
 
 
 def _decay_time_s(take: AnalysedTake) -> float | str:
-    if take.material == "sustained":
-        return "a held vowel has no sudden stops, after which the room could be heard"
     time_s = decay_time_s(take.samples)
     return "too little speech stands out from the background" if np.isnan(time_s) else time_s
 

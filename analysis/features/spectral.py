@@ -14,6 +14,7 @@ from speechnorms.analysis.audio import RATE_HZ
 from speechnorms.analysis.feature_group import (
     IF_NAMED,
     VOICE_QUALITY,
+    WIDEBAND_VOICE,
     Feature,
     FeatureGroup,
     Measured,
@@ -187,7 +188,7 @@ GROUP = FeatureGroup(
     measure=measure,
     source="Berardi et al., Methods",
     tolerances={
-        "cpps_*": VOICE_QUALITY,
+        "cpps_*": WIDEBAND_VOICE,
         "*_eigenvalues_*": VOICE_QUALITY,
         "low_high_ratio_sd_db": VOICE_QUALITY,
         "*": replace(VOICE_QUALITY, any_microphone=False),

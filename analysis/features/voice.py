@@ -20,6 +20,7 @@ from speechnorms.analysis.feature_group import (
     IF_NAMED,
     STURDY,
     VOICE_QUALITY,
+    WIDEBAND_VOICE,
     Feature,
     FeatureGroup,
     Measured,
@@ -339,10 +340,10 @@ GROUP = FeatureGroup(
     tolerances={
         "f0_*": STURDY,
         "max_phonation_time_s": STURDY,
-        "jitter_*": Tolerance(snr_db=20, decay_time_s=0.12),
-        "amplitude_tremor_*": Tolerance(snr_db=10, decay_time_s=0.12),
+        "jitter_*": replace(WIDEBAND_VOICE, snr_db=20),
+        "amplitude_tremor_*": Tolerance(snr_db=10, decay_time_s=0.13),
         "hnr_db": VOICE_QUALITY,
-        "shimmer_*": VOICE_QUALITY,
+        "shimmer_*": WIDEBAND_VOICE,
         "*": Tolerance(snr_db=25),
     },
 )

@@ -109,7 +109,7 @@ KIND = TaskKind(
     check=check,
     word_test=None,
     refusals=Refusal,
-    features=("ddk", "timing", "quality"),
+    features=("ddk", "timing", "quality", "decay_time_s"),
     main_measures=("ddk_rate_per_s", "ddk_interval_cv_pct", "ddk_slowing_pct"),
     without_norms=(
         *("ddk_syllable_count", "speech_duration_s", "speech_segment_count"),

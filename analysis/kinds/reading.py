@@ -107,7 +107,7 @@ KIND = TaskKind(
     refusals=Refusal,
     features=(
         *("rhythm", "timing", "word_count", "words_per_minute", "word_error_rate"),
-        *("prosody", "voice", "formants", "spectral", *COORDINATION, "quality"),
+        *("prosody", "voice", "formants", "spectral", *COORDINATION, "quality", "decay_time_s"),
     ),
     main_measures=("words_per_minute", "word_error_rate", *PACE, *INTONATION),
     is_transcribed=True,

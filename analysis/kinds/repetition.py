@@ -99,7 +99,10 @@ KIND = TaskKind(
     check=check,
     word_test=word_test,
     refusals=Refusal,
-    features=("repetition", "rhythm", "timing", "voice", "formants", "spectral", "quality"),
+    features=(
+        *("repetition", "rhythm", "timing", "voice", "formants", "spectral"),
+        *("quality", "decay_time_s"),
+    ),
     main_measures=(
         *("repetition_word_mean_s", "repetition_dtw_distance", "repetition_count"),
         *("repetition_word_cv", "repetition_pause_mean_s", "repetition_interval_cv"),

@@ -83,7 +83,7 @@ KIND = TaskKind(
     refusals=Refusal,
     features=(
         *("lexical", "syntax", "coherence", "rhythm", "timing", "prosody", "voice", "formants"),
-        *("spectral", *COORDINATION, "quality", "embedding"),
+        *("spectral", *COORDINATION, "quality", "decay_time_s", "embedding"),
     ),
     main_measures=(
         *("content_unit_count", "word_count", "words_per_minute", "moving_type_token_ratio"),

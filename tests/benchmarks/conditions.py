@@ -6,18 +6,21 @@ The measuring takes about four minutes, so its results are kept in CACHE.csv if 
 """
 
 import sys
+from collections import defaultdict
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 import speechnorms as sn
-from speechnorms.analysis.audio import RATE_HZ
+from speechnorms.analysis.audio import RATE_HZ, read_audio, resample
 from speechnorms.analysis.features.catalogue import ACOUSTIC_GROUPS, GROUPS, group_of
 from speechnorms.analysis.features.takes import measure_group, take_of
 from tests.benchmarks.degraded import CLEAN, conditions, voices
-from tests.benchmarks.takes import HALVES, _generator
+from tests.benchmarks.takes import HALVES, _generator, _with_noise
 
+BESIDE = "beside_"  # This marks the quality of the speech in a vowel's visit.
 FAR_PERCENTILES = 25
 WATCHED = ["f0_mean_hz", "speech_rate_per_s", "cpps_mean_db", "hnr_db"]
 COLUMNS = {
@@ -35,21 +38,31 @@ COLUMNS = {
 }
 
 
-def measured(folder):
+def measured(folder, halves=HALVES):
+    """Measure each voice in each condition. A vowel's visit also has some speech, made alike."""
     rows = []
-    for half in HALVES:
+    for half in halves:
         speakers = list(voices(folder, half))
         for (family, case), degrade in conditions(folder, half).items():
+            readings = cycle(samples for kind, *_, samples in speakers if kind == "reading")
             for kind, speaker, sex, samples in speakers:
-                heard = degrade(samples, _generator(speaker, case)).astype(np.float32)
-                take = take_of(heard, RATE_HZ, kind, sex=sex)
                 row = {"half": half, "family": family, "case": case, "kind": kind}
                 row |= {"speaker": speaker, "sex": sex}
-                for group in map(GROUPS.get, ACOUSTIC_GROUPS):
-                    if any(kind in feature.kinds for feature in group.features):
-                        row |= measure_group(group, take).values
+                row |= _values(degrade(samples, _generator(speaker, case)), kind, sex)
+                if kind == "vowel":
+                    speech = degrade(next(readings), _generator(speaker, case))
+                    quality = _values(speech, "reading", sex, ["quality"])
+                    row |= {BESIDE + name: value for name, value in quality.items()}
                 rows.append(row)
     return pd.DataFrame(rows)
+
+
+def _values(samples, kind, sex, groups=ACOUSTIC_GROUPS):
+    take, values = take_of(samples.astype(np.float32), RATE_HZ, kind, sex=sex), {}
+    for group in map(GROUPS.get, groups):
+        if any(kind in feature.kinds for feature in group.features):
+            values |= measure_group(group, take).values
+    return values
 
 
 def changes(takes, of):
@@ -84,10 +97,18 @@ def shifts(takes):
 def judged(takes):
     """Score every take as a visit of its own, against norms of the clean takes."""
     table = takes.drop(columns=["half", "family", "case", "sex"]).assign(task=takes["kind"])
-    table = table.dropna(axis=1, how="all").assign(speaker=[f"s{n}" for n in range(len(takes))])
-    norms = sn.build_norms(table[takes["family"] == CLEAN], by=[], controls="all")
+    table = table.assign(speaker=[f"s{n}" for n in range(len(takes))])
+    beside = table.filter(like=BESIDE)
+    table = table.drop(columns=beside.columns).dropna(axis=1, how="all")
+    speech = beside.dropna(how="all").rename(columns=lambda name: name.removeprefix(BESIDE))
+    visits = pd.concat(
+        [table, speech.assign(speaker=table["speaker"], task="speech", kind="reading")]
+    )
+    is_clean = (takes["family"] == CLEAN).loc[visits.index].to_numpy()
+    visits = visits.reset_index(drop=True)
+    norms = sn.build_norms(visits[is_clean], by=[], controls="all")
     print(*norms.notes, sep="\n")
-    scores = sn.score(table, norms).features
+    scores = sn.score(visits, norms).features
     found = (scores["position"] != "").set_axis([scores["speaker"], scores["feature"]]).unstack()
     return found.loc[table["speaker"]].set_axis(takes.index)
 
@@ -109,12 +130,28 @@ def report(takes):
 
 
 def patients(folder):
-    """Print the share of measured values that conditions withhold in `voiced`."""
-    norms = sn.build_norms(sn.measure_corpus(Path(folder, "healthy_vowels.csv"), jobs=1), by=[])
-    scores = sn.score(sn.measure_corpus(Path(folder, "voiced"), jobs=1), norms).features
-    withheld = (scores["unjudged"] == "conditions")[scores["value"].notna()]
-    groups = np.where(scores["group"] == "healthy", "controls", "patients")
-    print(withheld.groupby(groups[scores["value"].notna()]).agg(["sum", "size"]))
+    """Print the share of measured values that conditions withhold in `voiced`.
+
+    Its vowels are trimmed and show no noise, so they are also tried with a quiet room around them.
+    """
+    manifest = pd.read_csv(Path(folder, "voiced", "manifest.csv"), dtype=str).assign(task="vowel")
+    tables = defaultdict(list)
+    for row in manifest.filter(["path", "speaker", "task", "kind", "sex", "group"]).to_dict(
+        "records"
+    ):
+        audio = read_audio(Path(folder, "voiced", row.pop("path")))
+        vowel = resample(audio.samples, audio.rate_hz)
+        hiss = _generator(row["speaker"]).standard_normal(len(vowel) + RATE_HZ)
+        in_room = _with_noise(np.pad(vowel, RATE_HZ // 2), hiss, 35)
+        for name, samples in {"as published": vowel, "with hiss at 35 dB": in_room}.items():
+            tables[name].append(row | _values(samples, "vowel", row["sex"]))
+    for name, rows in tables.items():
+        table = pd.DataFrame(rows)
+        norms = sn.build_norms(table.drop(columns="group"), by=[], controls="all")
+        scores = sn.score(table, norms).features.dropna(subset="value")
+        groups = np.where(scores["group"] == "healthy", "controls", "patients")
+        withheld = (scores["unjudged"] == "conditions").groupby(groups).agg(["sum", "size"])
+        print(f"\nvoiced, {name}; SNR known in {table['snr_db'].count()} takes\n{withheld}")
 
 
 def main(folder, cache=None):
@@ -123,14 +160,11 @@ def main(folder, cache=None):
     else:
         table = measured(folder)
         table.to_csv(cache, index=False)
-    # A vowel cannot tell its reverberation, and gets it from speech in the same room.
-    speech = table[table["kind"] == "reading"].groupby(["half", "family", "case"])["decay_time_s"]
-    for key, own in speech:
-        at = (table[["half", "family", "case"]] == key).all(axis=1) & (table["kind"] == "vowel")
-        table.loc[at, "decay_time_s"] = np.resize(own, at.sum())
     for kind, takes in table.groupby("kind"):
         print(f"\n{kind}\n{shifts(takes).to_string()}")
         report(takes)
+    print("\nvowel, without speech in its visit")
+    report(table[table["kind"] == "vowel"].filter(regex=f"^(?!{BESIDE})"))
     patients(folder)
 
 

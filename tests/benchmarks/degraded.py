@@ -54,6 +54,8 @@ def conditions(folder, half):
         found["noise", f"hiss, {snr_db} dB"] = _among(hisses, snr_db)
     found["noise", "hiss, 22 dB"] = _among(hisses, 22)
     found["noise", "esc10, 15 dB"] = _among([clip.samples for clip in material.noises], 15)
+    if half == "held-out":
+        found |= _never_tuned_to(material)
     microphones = sorted(Path(folder, "micirp").glob("*.flac"))[HALVES.index(half) :: 2]
     found["microphone", "micirp"] = _through([read_audio(path).samples for path in microphones])
     found["codec", "Opus"], found["codec", "MP3"] = _coded(".ogg"), _coded(".mp3")
@@ -63,6 +65,24 @@ def conditions(folder, half):
     for pct in (1, 5):
         found["clipping", f"{pct}%"] = _clipping(pct / 100)
     return found
+
+
+def _never_tuned_to(material):
+    """Give rooms and noises that were first tried when all limits were already fixed."""
+
+    def any_room(samples, rng):
+        room = simulated_room(rng.uniform(0.2, 1.2), rng.uniform(-5, 15), rng)
+        return _through([room])(samples, rng)
+
+    talkers = [clip.samples / clip.samples.std() for clip in material.counts]
+    babble = sum(np.resize(each[RATE_HZ:], 20 * RATE_HZ) for each in talkers)
+    phases = 2 * np.pi * np.arange(20 * RATE_HZ) / RATE_HZ
+    hums = [sum(np.sin(n * hz * phases + n**2) / n for n in range(1, 12)) for hz in (50, 60)]
+    return {
+        ("new", "any room"): any_room,
+        ("new", "babble, 15 dB"): _among([babble], 15),
+        ("new", "mains hum, 15 dB"): _among(hums, 15),
+    }
 
 
 def simulated_room(time_s, direct_db, rng):

@@ -1,6 +1,7 @@
 """Leaving unjudged the values that the room or the microphone could have moved."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -8,13 +9,15 @@ import pandas as pd
 from speechnorms.analysis.dataset.table import Dataset
 from speechnorms.analysis.feature_group import Tolerance
 from speechnorms.analysis.features.catalogue import tolerance_of
-from speechnorms.analysis.norms.conditions import CONDITIONS, Usual, conditions_of, usual_conditions
+from speechnorms.analysis.features.conditions import CONDITIONS, Condition
+from speechnorms.analysis.norms.conditions import Usual, conditions_of, usual_conditions
 from speechnorms.analysis.norms.reference import Reference, ReferenceTask
 from speechnorms.analysis.norms.scoring import matching
+from speechnorms.analysis.norms.scoring.published import PublishedReference
 from speechnorms.analysis.norms.scoring.task_scores import Columns, TaskScores, Unjudged, withhold
 
-_COLOUR = "it depends on the microphone, which may differ from the reference's"
-_RISK = "so the recording may have moved values that were judged"
+_COLOUR = "it changes from one microphone to another, and the reference's may have been different"
+_RISK = "so a value may be outside its limits because of how it was recorded"
 
 
 def withhold_moved(
@@ -30,10 +33,10 @@ def withhold_moved(
     Local controls take the reference's place, since they correct for their site.
     """
     conditions = conditions_of(dataset.table)
-    others = "the local controls" if local else "the reference"
+    others = "the local controls' recordings" if local else "the reference recordings"
     # Norms of format 1 go on giving the scores that they always gave.
     minds_colour = reference.format > 1 and not (local or same_microphone)
-    compared, is_unknown = [], False
+    unknown: set[Condition] = set()
     for scores in judged:
         usual = _of_controls(local, reference, scores.task) if local else scores.task.conditions
         own = conditions.loc[scores.index]
@@ -41,12 +44,17 @@ def withhold_moved(
             if minds_colour and not tolerance_of(feature).any_microphone:
                 withhold(columns, columns["position"] != "", Unjudged.microphone, _COLOUR)
             elif usual:
-                _withhold_unlike(columns, feature, own, usual, others)
-        if any(tolerance_of(feature) != Tolerance() for feature in scores.features):
-            compared += list(scores.index) if usual else []
-            is_unknown |= not usual
-    notes = [f"The recording conditions of {others} are unknown, {_RISK}."] if is_unknown else []
-    return [*notes, *_unknown_in_takes(conditions.loc[compared])]
+                _withhold_unlike(columns, tolerance_of(feature), own, usual, others)
+        relevant = _relevant_to(scores.features)
+        unknown |= {each for each in relevant if each.column not in usual}
+        if usual:
+            _note_unknown(scores, own, relevant)
+    if not unknown or isinstance(reference, PublishedReference):  # That has a note of its own.
+        return []
+    if len(unknown) == len(CONDITIONS):
+        return [f"The conditions of {others} are unknown, {_RISK}."]
+    names = _names(each for each in CONDITIONS if each in unknown)
+    return [f"It is not known how much {names} {others} had, {_RISK}."]
 
 
 def _of_controls(local: Dataset, reference: Reference, task: ReferenceTask) -> Usual:
@@ -56,26 +64,38 @@ def _of_controls(local: Dataset, reference: Reference, task: ReferenceTask) -> U
 
 
 def _withhold_unlike(
-    columns: Columns, feature: str, conditions: pd.DataFrame, usual: Usual, others: str
+    columns: Columns, tolerance: Tolerance, conditions: pd.DataFrame, usual: Usual, others: str
 ) -> None:
     notes = np.full(len(conditions), "", object)
     for each in CONDITIONS:
         own, theirs = conditions[each.column].to_numpy(), usual.get(each.column, np.nan)
-        is_better = each.is_worse(theirs, own, feature) & ~np.isnan(own)
-        notes[each.is_worse(own, theirs, feature)] += (
-            f"; the recording has {each.worse} than {others}: {each.advice}"
+        is_better = each.spoils(tolerance, theirs, own) & ~np.isnan(own)
+        standard = others if each.column in usual else "a good recording"
+        notes[each.spoils(tolerance, own, theirs)] += (
+            f"; this recording has {each.worse} than {standard}: {each.advice}"
         )
         notes[is_better] += (
-            f"; the recording has {each.better} than {others}: compare with better recordings"
+            f"; this recording has {each.better} than {others}: use norms from better recordings"
         )
     at = (notes != "") & (columns["position"] != "")
     withhold(columns, at, Unjudged.conditions, [note.removeprefix("; ") for note in notes[at]])
 
 
-def _unknown_in_takes(conditions: pd.DataFrame) -> Iterator[str]:
-    unknown = conditions.isna()
-    if names := [each.name for each in CONDITIONS if unknown[each.column].any()]:
-        yield (
-            f"Takes whose {' or '.join(names)} is unknown, {_RISK}: {unknown.any(axis=1).sum()}. "
-            "It is known where a visit has some speech, and the quality group was measured."
-        )
+def _relevant_to(features: Iterable[str]) -> list[Condition]:
+    """Find the conditions that can move any of these features."""
+    tolerances = [Tolerance(), *map(tolerance_of, features)]
+    return [each for each in CONDITIONS if len({getattr(t, each.column) for t in tolerances}) > 1]
+
+
+def _note_unknown(scores: TaskScores, own: pd.DataFrame, relevant: list[Condition]) -> None:
+    """Add to the note of each take that does not show its conditions."""
+    for row, is_unknown in enumerate(own[[each.column for each in relevant]].isna().to_numpy()):
+        if names := _names(compress(relevant, is_unknown)):
+            scores.notes[row] = (
+                f"{scores.notes[row]} This recording's {names} could not be checked, {_RISK}. "
+                "To have that checked, record and measure a few sentences in the same visit."
+            ).lstrip()
+
+
+def _names(conditions: Iterable[Condition]) -> str:
+    return " or ".join(each.name for each in conditions)

@@ -237,7 +237,8 @@ def _age_notes(task: ReferenceTask, ages: np.ndarray) -> tuple[np.ndarray, np.nd
     youngest, oldest = task.ages or (np.nan, np.nan)
     note = f"The speaker's age lies outside the reference's {youngest:g} to {oldest:g} years."
     outside = (ages[:, 1] < youngest) | (ages[:, 0] > oldest)
-    return np.where(outside, note, ""), (ages[:, 1] < ADULT_YEARS) & (youngest >= ADULT_YEARS)
+    is_child = (ages[:, 1] < ADULT_YEARS) & (youngest >= ADULT_YEARS)
+    return np.where(outside, note, "").astype(object), is_child
 
 
 def _deviation_scores(values: np.ndarray, reference: Distribution) -> dict[str, np.ndarray]:

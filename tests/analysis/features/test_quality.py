@@ -121,6 +121,23 @@ def test_a_voice_that_fails_into_breath_is_not_a_noisy_room():
     assert after_noise.values["snr_db"] == pytest.approx(19, abs=1.5)
 
 
+def test_total_snr_counts_rumble_and_passing_sounds_but_not_one_bang():
+    def ratios_db(added):
+        found = measured(speech + added).values
+        return found["snr_db"], found["total_snr_db"]
+
+    speech = phrases([3, 3], snr_db=50)
+    times_s, rms = np.arange(len(speech)) / RATE_HZ, speech[abs(speech) > 0.01].std()
+    assert ratios_db(0.1) == pytest.approx((50, 50), abs=3)  # An offset is no noise.
+    snr_db, total_db = ratios_db(0.1 * rms * np.sqrt(2) * np.sin(2 * np.pi * 30 * times_s))
+    assert snr_db > 45
+    assert total_db == pytest.approx(20, abs=3)
+    clatter = noise(len(speech) / RATE_HZ, rms=rms / 4)
+    snr_db, total_db = ratios_db(clatter * (times_s % 0.5 < 0.05))
+    assert snr_db > 45 > 26 > total_db
+    assert ratios_db(4 * clatter * (abs(times_s - 3) < 0.025))[1] > 30
+
+
 def syllables(hnr_db=30):
     syllable = np.r_[vowel(0.15, hnr_db=hnr_db, jitter_pct=1), silence(0.2)]
     return np.r_[silence(0.5), np.tile(syllable, 12), silence(1)]
@@ -144,5 +161,6 @@ def test_decay_time_at_any_gain(gain):
 
 
 def test_decay_time_needs_speech():
-    assert "held vowel" in measured(vowel(2), kind="vowel").missing["decay_time_s"]
+    of_vowel = measured(vowel(2), kind="vowel")
+    assert "decay_time_s" not in of_vowel.values | of_vowel.missing
     assert "too little" in measured(noise(3)).missing["decay_time_s"]

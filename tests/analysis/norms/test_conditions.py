@@ -38,6 +38,7 @@ def norms():
     ("conditions", "moved", "advice"),
     [
         ({"snr_db": 15}, {"hnr_db", "intensity_sd_db"}, "quieter place"),
+        ({"total_snr_db": 16}, {"hnr_db", "intensity_sd_db"}, "quieter place"),
         ({"decay_time_s": 0.2}, {"hnr_db", "intensity_sd_db"}, "closer to the microphone"),
         ({"bandwidth_hz": 3400}, {"intensity_sd_db"}, "not by telephone"),
         ({"clipped_pct": 8}, {"hnr_db", "intensity_sd_db"}, "level turned down"),
@@ -79,7 +80,29 @@ def test_a_take_that_cannot_tell_its_room_gets_that_of_its_own_visit(norms):
     scores = score(pd.concat([blind, other], ignore_index=True).assign(speaker="p"), norms)
     hnr = scores.features[scores.features["feature"] == "hnr_db"]
     assert list(hnr["unjudged"]) == ["conditions", ""]
-    assert any("noise or reverberation is unknown" in note for note in scores.notes)
+    assert ["noise or room echo could not" in note for note in scores.takes["note"]] == [
+        False,
+        True,
+    ]
+
+
+def test_a_vowel_hides_noise_that_the_visits_speech_shows(norms):
+    visit = pd.concat([takes(1, decay_time_s=np.nan), takes(1, task="story", total_snr_db=16)])
+    assert "hnr_db" in withheld(score(visit, norms))
+
+
+@pytest.mark.parametrize(("decay_time_s", "is_judged"), [(0.14, True), (0.2, False)])
+def test_a_take_has_its_visits_room_unless_it_clearly_differs(norms, decay_time_s, is_judged):
+    others = [takes(1, task=task, decay_time_s=0.11) for task in ("story", "days")]
+    visit = pd.concat([takes(1, decay_time_s=decay_time_s), *others])
+    assert ("hnr_db" not in withheld(score(visit, norms))) == is_judged
+
+
+@pytest.mark.parametrize(("n_speakers", "recorded"), [(9, {}), (10, GOOD)])
+def test_conditions_are_rounded_and_need_ten_speakers(n_speakers, recorded):
+    table = pd.concat([takes(n_speakers, snr_db=40.3, decay_time_s=0.0912)] * 3, ignore_index=True)
+    found = build_norms(table, by=[], features=FEATURES, all_takes=True)
+    assert Reference.of(found).tasks[0].conditions == recorded
 
 
 def test_what_follows_the_microphone_is_judged_only_on_request(norms):
@@ -103,7 +126,11 @@ def test_adoption_tests_every_limit_in_the_sites_own_room(norms):
 def test_unknown_conditions_are_scored_and_named(norms, tmp_path):
     scores = score(takes(1, "p").drop(columns=list(GOOD)), norms)
     assert withheld(scores) == set()
-    assert any("Takes whose noise or" in note for note in scores.notes)
+    assert "could not be checked" in scores.takes["note"].iloc[0]
+    of_vowels = norms_of(takes(60, decay_time_s=np.nan))
+    scores = score(takes(1, "p", decay_time_s=0.2), of_vowels)
+    assert any("how much room echo the reference" in note for note in scores.notes)
+    assert any("more room echo than a good recording" in note for note in scores.remarks)
 
     write_norms(norms, tmp_path)
     released = json.loads((tmp_path / "reference.json").read_text()) | {"format": 1}
@@ -111,7 +138,9 @@ def test_unknown_conditions_are_scored_and_named(norms, tmp_path):
     (tmp_path / "reference.json").write_text(json.dumps(released))
     scores = score(takes(1, "p", snr_db=15), tmp_path)
     assert all(scores.features["position"] != "")
-    assert any("conditions of the reference are unknown" in note for note in scores.notes)
+    assert any(
+        "conditions of the reference recordings are unknown" in note for note in scores.notes
+    )
 
 
 def test_a_recording_is_measured_for_its_conditions_too(tmp_path):
