@@ -24,6 +24,13 @@ def _years(ctx: click.Context, param: click.Parameter, text: str) -> list[int]:
     help="Columns to partition by, singly and crossed.  [default: sex or gender, and age]",
 )
 @click.option(
+    "--adjust",
+    metavar="COLUMNS",
+    multiple=True,
+    callback=lambda ctx, param, given: names(ctx, param, ",".join(given)),
+    help="Numeric columns that limits follow, besides age, such as education_years.",
+)
+@click.option(
     "--age-bands", metavar="AGES", default="50", callback=_years, help="Where new bands start."
 )
 @click.option(

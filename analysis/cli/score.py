@@ -37,6 +37,14 @@ from speechnorms.analysis.cli._options import (
     "--age", metavar="YEARS", type=click.FloatRange(0, 125), help="The speaker's age, likewise."
 )
 @click.option(
+    "--covariate",
+    "covariates",
+    metavar="COLUMN=NUMBER",
+    multiple=True,
+    callback=lambda _ctx, _param, given: dict(each.partition("=")[::2] for each in given),
+    help="Likewise, for each column that the norms adjust for.",
+)
+@click.option(
     "--by",
     metavar="COLUMNS",
     callback=names,

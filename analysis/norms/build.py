@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from speechnorms.analysis import tables
-from speechnorms.analysis.dataset.ages import ages_of
 from speechnorms.analysis.dataset.health import pooled_columns
 from speechnorms.analysis.dataset.population import reference_population
 from speechnorms.analysis.dataset.reading import Table
@@ -34,8 +33,10 @@ from speechnorms.analysis.norms.joint import Joint
 from speechnorms.analysis.norms.limits.interval import CONFIDENCE, COVERAGE
 from speechnorms.analysis.norms.measurement import measurement_of, transcribers
 from speechnorms.analysis.norms.options import Options, listed
+from speechnorms.analysis.norms.regression import trends
 from speechnorms.analysis.norms.results import Cell, FeatureNorms, Norms, TaskNorms
 from speechnorms.analysis.norms.sample import Sample
+from speechnorms.analysis.norms.trend import covariates_of, of_takes
 from speechnorms.analysis.progress import counted, working
 from speechnorms.analysis.sexes import is_understood
 
@@ -44,6 +45,7 @@ def build_norms(
     table: Table,
     *,
     by: str | Sequence[str] | None = None,
+    adjust: str | Sequence[str] = (),
     features: str | Sequence[str] | None = None,
     options: Options | None = None,
     population: str = "",
@@ -65,6 +67,9 @@ def build_norms(
     by
         Columns to partition by, singly and crossed. By default `sex` or else `gender`, and `age`.
         Empty for none.
+    adjust
+        Numeric columns, such as `education_years`, that the limits of `score` follow where they
+        matter. They follow age in any case.
     features
         Columns to make norms for, in this order. By default, every column that measures the
         speaker, with those first that matter most in each kind of task.
@@ -105,16 +110,19 @@ def build_norms(
     dataset = with_features(read_features(table, **declared), named)
     with working("Comparing groups"):
         by = partitions.partition_columns(dataset, None if by is None else listed(by))
-        selection = reference_population(dataset, by, all_takes=all_takes)
+        adjust = partitions.adjusted_columns(dataset, listed(adjust), by)
+        selection = reference_population(dataset, [*by, *adjust], all_takes=all_takes)
+        conditions = conditions_of(dataset.table)
         sample = _ReferenceSample.of(
-            selection.dataset, named, by, options or Options(), conditions_of(dataset.table)
+            selection.dataset, named, by, adjust, options or Options(), conditions
         )
         tasks = [_task_norms(takes, were_named=bool(named)) for takes in sample.by_task()]
     notes = [*_population_notes(sample), *_feature_notes(sample, were_named=bool(named))]
-    pooled = pooled_columns(sample.dataset, sample.labels.columns, covariates=True)
+    pooled = pooled_columns(sample.dataset, [*by, *adjust], covariates=True)
     norms = Norms(
         tasks=tasks,
         by=by,
+        adjust=adjust,
         options=sample.options,
         n_speakers=sample.rows["speaker"].nunique(),
         population=population.strip(),
@@ -124,7 +132,7 @@ def build_norms(
         source=dataset.path,
         measurement=measurement_of(dataset, sample.values.columns),
         provenance=_provenance(
-            sample, declared | {"all_takes": all_takes, "population": population}
+            sample, declared | {"all_takes": all_takes, "population": population, "adjust": adjust}
         ),
     )
     _compute_limits(norms)
@@ -138,7 +146,7 @@ class _ReferenceSample:
     dataset: Dataset
     values: pd.DataFrame
     labels: pd.DataFrame  # Each partition column has a column here.
-    ages: pd.Series
+    covariates: pd.DataFrame  # age in years, and the columns to adjust for
     conditions: pd.DataFrame
     spoilt_notes: list[str]  # These count the values that their conditions cost.
     options: Options
@@ -150,12 +158,13 @@ class _ReferenceSample:
         dataset: Dataset,
         named: list[str],
         by: list[str],
+        adjust: list[str],
         options: Options,
         conditions: pd.DataFrame,
     ) -> Self:
         if dataset.sex_column in by:
             dataset.check_sexes(codes=True)
-        values = feature_values(dataset, named, but=by)
+        values = feature_values(dataset, named, but=[*by, *adjust])
         if values.isna().all(axis=None):
             raise TableError(f"{dataset.name} has no value for any feature in its rows.")
         conditions = conditions.loc[values.index]
@@ -166,7 +175,7 @@ class _ReferenceSample:
             conditions=conditions,
             spoilt_notes=spoilt_notes,
             labels=partitions.partition_labels(dataset.table, by, options.age_bands),
-            ages=ages_of(dataset.table),
+            covariates=pd.DataFrame(covariates_of(dataset.table, ["age", *adjust]), values.index),
             options=_with_table_names(options, values),
             simulated=dataset.simulated,
         )
@@ -193,7 +202,7 @@ class _ReferenceSample:
                 dataset=self.dataset.where(at),
                 values=self.values[at],
                 labels=self.labels[at],
-                ages=self.ages[at],
+                covariates=self.covariates[at],
                 conditions=self.conditions[at],
             )
 
@@ -209,7 +218,7 @@ def _task_norms(takes: _ReferenceSample, *, were_named: bool) -> TaskNorms:
     samples: list[list[Sample]] = []
     joint = Joint(samples=samples, speakers=speakers)
     features = [_feature_norms(takes, name, speakers, members, joint) for name in names]
-    samples += [[cell.takes for cell in feature.recommended] for feature in features]
+    samples += [[cell.takes for cell in each.recommended + each.adjusted] for each in features]
     return TaskNorms(
         name=takes.rows["task"].iloc[0],
         takes=takes.rows,
@@ -245,6 +254,17 @@ def _feature_norms(
         )
         for partition, sample in samples.items()
     ]
+    known = takes.covariates.drop(columns=name, errors="ignore").dropna(axis=1, how="all")
+    covariates = {str(column): each.to_numpy() for column, each in known.items()}
+    trend_cells = []
+    for partition, trend in trends(samples, splits, covariates).items():
+        cell = next(cell for cell in cells if cell.partition == partition)
+        if trend.terms:
+            rows = cell.takes.rows
+            adjusted = trend.adjusted(values[rows], of_takes(covariates, rows))
+            sample = Sample.of(adjusted, speakers[rows], rows)
+            cell = replace(cell, takes=sample, trend=trend, pools=(), is_subtractable=True)
+        trend_cells.append(cell)
     column = takes.dataset.columns.get(name, Column(role="feature"))
     return FeatureNorms(
         name=name,
@@ -255,13 +275,15 @@ def _feature_norms(
         comparisons=comparisons,
         splits=splits,
         n_missing=int(np.isnan(values).sum()),
-        row_ages=takes.ages.to_numpy(),
+        covariates=covariates,
+        trend_cells=trend_cells,
     )
 
 
 def _compute_limits(norms: Norms) -> None:
     """Go in order of size, because cells with as many speakers share the bootstrap's draws."""
-    cells = sorted(norms.cells, key=lambda cell: cell.takes.n_speakers)
+    adjusted = [cell for task in norms.tasks for each in task.features for cell in each.adjusted]
+    cells = sorted(norms.cells + adjusted, key=lambda cell: cell.takes.n_speakers)
     for cell in counted(cells, "Limits", unit="cell"):
         _ = cell.used
 
@@ -296,6 +318,9 @@ def _population_notes(sample: _ReferenceSample) -> Iterator[str]:
         visits = tables.labels(sample.rows, "visit").groupby([sample.rows["task"], speakers])
         if (visits.nunique() > 1).any():
             yield "Later visits were used too, since the table has no visit_number."
+    for column, numbers in sample.covariates.drop(columns="age").items():
+        if unknown := speakers[numbers.isna()].nunique():
+            yield f"Speakers with no {column}, who are left out where limits follow it: {unknown}."
     for column, values in sample.labels.items():
         if unknown := speakers[values == ""].nunique():
             yield f"Speakers with no {column}, who are in no partition by it: {unknown}."
@@ -324,7 +349,9 @@ def _feature_notes(sample: _ReferenceSample, *, were_named: bool) -> Iterator[st
                 f"Features that follow the length of a {kind} take, and get no norms unless named: "
                 f"{', '.join(names)}."
             )
-    if not were_named and (others := passed_over(sample.dataset, {*values, *sample.labels})):
+    if not were_named and (
+        others := passed_over(sample.dataset, {*values, *sample.labels, *sample.covariates})
+    ):
         yield f"Not taken for features, unless named: {', '.join(others)}."
 
 

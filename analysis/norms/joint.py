@@ -20,7 +20,7 @@ _IQR_PER_SD = 1.349
 class Joint:
     """A task's features, standardised within partitions so that sex or age adds no correlation."""
 
-    samples: Sequence[Sequence[Sample]]  # for each feature, its recommended partitions
+    samples: Sequence[Sequence[Sample]]  # Each feature has some. A take's last one counts.
     speakers: np.ndarray  # each row's speaker, numbered from 0
 
     @cached_property

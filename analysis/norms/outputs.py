@@ -137,7 +137,9 @@ def _centiles(norms: Norms) -> Iterator[Row]:
             for partition, curves in feature.centiles.items():
                 key: Row = {"task": task.name, "feature": feature.name, "partition": str(partition)}
                 for age, values in zip(curves.ages.tolist(), curves.values.T.tolist(), strict=True):
-                    yield key | {"age": age} | dict(zip(names, values, strict=True))
+                    yield (
+                        key | {"age": age} | dict(zip(names, values, strict=True)) | curves.held_at
+                    )
 
 
 def _clusters(norms: Norms) -> Iterator[Row]:

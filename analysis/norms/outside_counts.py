@@ -12,7 +12,8 @@ import pandas as pd
 from speechnorms.analysis.feature_group import Concern
 from speechnorms.analysis.norms.limits.interval import COVERAGE
 from speechnorms.analysis.norms.options import Sides
-from speechnorms.analysis.norms.results import Cell, TaskNorms
+from speechnorms.analysis.norms.results import Cell, FeatureNorms, TaskNorms
+from speechnorms.analysis.norms.trend import of_takes
 
 # Each entry is a number of values judged, a number of those outside, and how many speakers had it.
 OutsideCounts = list[tuple[int, int, float]]
@@ -44,15 +45,19 @@ def outside_counts(tasks: Sequence[TaskNorms]) -> tuple[list[OutsideCounts], Out
 def _counts(task: TaskNorms, draws: np.ndarray) -> pd.DataFrame:
     n_scored, n_outside = np.zeros((2, task.n_takes), int)
     for feature in task.features:
-        for cell in feature.recommended:
+        is_scored, is_outside = np.zeros((2, task.n_takes), bool)
+        # An adjusted cell overrides a take's partition, as it does in `score`.
+        for cell in feature.recommended + feature.adjusted:
             if cell.interval and cell.interval.lower.value != cell.interval.upper.value:
-                n_scored[cell.takes.rows] += 1
-                n_outside[cell.takes.rows] += _is_outside(feature.concern, cell, draws)
+                is_scored[cell.takes.rows] = True
+                is_outside[cell.takes.rows] = _is_outside(feature, cell, draws)
+        n_scored += is_scored
+        n_outside += is_outside
     speakers = task.takes["speaker"].to_numpy()
     return pd.DataFrame({"speaker": speakers, "n_scored": n_scored, "n_outside": n_outside})
 
 
-def _is_outside(concern: Concern, cell: Cell, draws: np.ndarray) -> np.ndarray:
+def _is_outside(feature: FeatureNorms, cell: Cell, draws: np.ndarray) -> np.ndarray:
     """Mark the takes that count as outside, as often as a new speaker's would.
 
     Limits fit the speakers that they came from too well. So a take also counts if its rank lies in
@@ -63,10 +68,17 @@ def _is_outside(concern: Concern, cell: Cell, draws: np.ndarray) -> np.ndarray:
     own = draws[sample.rows] * sample.weights
     as_low = total[np.searchsorted(sample.values, sample.values, "right")] - own
     as_high = total[-1] - total[np.searchsorted(sample.values, sample.values, "left")] - own
-    below, above = np.multiply(counted_tails(concern, cell.sides), sample.n_speakers)
+    below, above = np.multiply(counted_tails(feature.concern, cell.sides), sample.n_speakers)
     is_low = (as_low < below) | (sample.values < lower.value)
     is_high = (as_high < above) | (sample.values > upper.value)
-    return (is_low & (below > 0)) | (is_high & (above > 0))
+    is_outside = (is_low & (below > 0)) | (is_high & (above > 0))
+    if cell.trend.terms and feature.is_count:
+        # Adjusting breaks the ties of counts, but a count that is on its own limit is within.
+        covariates = of_takes(feature.covariates, sample.rows)
+        measured = cell.trend.restored(sample.values, covariates).round(cell.trend.decimals)
+        limits = cell.trend.centiles(np.array([lower.value, upper.value]), covariates)
+        is_outside &= (measured != limits).all(axis=0)
+    return is_outside
 
 
 def _tally(counts: pd.DataFrame) -> OutsideCounts:

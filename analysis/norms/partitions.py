@@ -73,6 +73,21 @@ def partition_columns(dataset: Dataset, by: Sequence[str] | None) -> list[str]:
     return list(dict.fromkeys(columns))
 
 
+def adjusted_columns(dataset: Dataset, adjust: Sequence[str], by: Sequence[str]) -> list[str]:
+    """Return the dataset's names for the covariates asked for. Age needs no asking."""
+    columns = [name for name in dict.fromkeys(map(dataset.column, adjust)) if name != "age"]
+    for name in columns:
+        if name in by:
+            raise TableError(f"{name} is in both `by` and `adjust`. Keep it in one of them.")
+        try:
+            is_empty = dataset.numbers(name).isna().all()
+        except TableError as error:
+            raise TableError(f"{error} `adjust` takes numbers; for groups, use `by`.") from None
+        if is_empty:
+            raise TableError(f"{dataset.name} has no value of {name}. Take it out of `adjust`.")
+    return columns
+
+
 def partition_labels(
     table: pd.DataFrame, columns: Sequence[str], age_bands: Sequence[int]
 ) -> pd.DataFrame:

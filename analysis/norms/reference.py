@@ -23,6 +23,7 @@ from speechnorms.analysis.norms.options import Sides
 from speechnorms.analysis.norms.outside_counts import OutsideCounts, counted_tails, outside_counts
 from speechnorms.analysis.norms.partitions import Partition
 from speechnorms.analysis.norms.results import Cell, FeatureNorms, Norms, TaskNorms
+from speechnorms.analysis.norms.trend import Trend
 from speechnorms.analysis.sexes import SEX_COLUMNS, plain_sex
 from speechnorms.analysis.tables.reading import TABLE_SUFFIXES
 
@@ -74,6 +75,7 @@ class ReferenceCell(BaseModel):
     n_speakers: int
     status: str
     distribution: Distribution | None  # None where there are no limits
+    trend: Trend | None = None  # With a trend, the distribution is that of adjusted values.
 
     @property
     def name(self) -> str:
@@ -87,6 +89,7 @@ class ReferenceFeature(BaseModel):
     concern: Concern = "both"  # Norms of format 1 count both directions of every feature.
     splits: list[str]  # the strongest first
     cells: list[ReferenceCell]
+    adjusted: list[ReferenceCell] = []  # These have a trend. Format 1 has none.
 
     @property
     def counted_tails(self) -> tuple[float, float]:
@@ -122,6 +125,12 @@ class ReferenceTask(BaseModel):
     outside_counts: OutsideCounts = []  # Format 1 has none.
     conditions: dict[str, float] = {}  # the medians of some quality features; none in format 1
 
+    @cached_property
+    def covariates(self) -> list[str]:
+        """The columns that any feature's limits follow."""
+        trends = (cell.trend for each in self.features for cell in each.adjusted if cell.trend)
+        return list(dict.fromkeys(name for trend in trends for name in trend.names))
+
     @property
     def kind(self) -> str:
         """The kind of task, or "" if it is unknown."""
@@ -133,6 +142,7 @@ class Reference(BaseModel):
     simulated: bool
     population: str = ""
     by: list[str]
+    adjust: list[str] = []
     measurement: dict[str, Any]
     tasks: list[ReferenceTask]
     outside_counts: OutsideCounts = []  # These are of whole visits.
@@ -155,6 +165,7 @@ class Reference(BaseModel):
             simulated=norms.provenance.simulated,
             population=norms.population,
             by=norms.by,
+            adjust=norms.adjust,
             measurement=dict(norms.measurement),
             tasks=list(map(_task, tasks, of_takes)),
             outside_counts=of_visits,
@@ -238,6 +249,7 @@ def _feature(feature: FeatureNorms) -> ReferenceFeature:
         concern=feature.concern,
         splits=list(feature.splits),
         cells=[_cell(cell) for cell in feature.cells],
+        adjusted=[_cell(cell) for cell in feature.adjusted if cell.interval],
     )
 
 
@@ -264,4 +276,5 @@ def _cell(cell: Cell) -> ReferenceCell:
         n_speakers=sample.n_speakers,
         status=cell.status,
         distribution=distribution,
+        trend=cell.trend if cell.trend.terms else None,
     )

@@ -1,7 +1,7 @@
 """The objects that `build_norms` returns. All but the limits is computed on first use."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -19,17 +19,18 @@ from speechnorms.analysis.norms.comparisons import MIN_COMPARED, Comparison
 from speechnorms.analysis.norms.joint import Joint
 from speechnorms.analysis.norms.limits import reference_interval
 from speechnorms.analysis.norms.limits.interval import (
-    MIN_SPEAKERS,
     Interval,
     Limit,
     NoLimitsError,
     Shortfall,
     cautions,
+    min_speakers,
     shortfall,
 )
 from speechnorms.analysis.norms.options import Options, OutlierRule, Sides
 from speechnorms.analysis.norms.partitions import Partition
 from speechnorms.analysis.norms.sample import Sample
+from speechnorms.analysis.norms.trend import Covariates, Trend
 from speechnorms.analysis.pages import summary_html
 
 Row = dict[str, object]
@@ -65,6 +66,7 @@ class Cell:
     sides: Sides
     options: Options
     joint: Joint  # This finds the task's outliers by Mahalanobis distance.
+    trend: Trend = field(default_factory=Trend)  # If this has terms, `takes` are adjusted by it.
 
     @property
     def used(self) -> Estimate:
@@ -93,7 +95,7 @@ class Cell:
 
     @cached_property
     def shortfall(self) -> Shortfall:
-        return shortfall(self.sample, self.interval)
+        return shortfall(self.sample, self.interval, self.options.method)
 
     @cached_property
     def with_outliers(self) -> Estimate:
@@ -152,11 +154,21 @@ class FeatureNorms:
     comparisons: Mapping[str, Comparison | None]  # by column; None where groups are too small
     splits: tuple[str, ...]  # the columns recommended, the strongest first
     n_missing: int  # takes without a value
-    row_ages: np.ndarray
+    covariates: Covariates  # of the task's takes
+    trend_cells: list[Cell]  # one for each group with a trend, flat or not
 
     @property
     def recommended(self) -> list[Cell]:
         return [cell for cell in self.cells if cell.recommended]
+
+    @property
+    def adjusted(self) -> list[Cell]:
+        """The cells of adjusted values, by which `score` judges whomever their trends cover."""
+        return [cell for cell in self.trend_cells if cell.trend.terms]
+
+    def measured(self, cell: Cell) -> Sample:
+        """Give the takes of a cell's partition as they were measured."""
+        return next(each.takes for each in self.cells if each.partition == cell.partition)
 
     @cached_property
     def is_count(self) -> bool:
@@ -164,10 +176,14 @@ class FeatureNorms:
 
     @cached_property
     def centiles(self) -> dict[Partition, Centiles]:
-        """The age centiles of each large enough recommended group, with its age bands pooled."""
-        columns = set(self.splits) - {"age"}
-        cells = [cell for cell in self.cells if set(cell.partition.columns) == columns]
-        fitted = {cell.partition: age_centiles(cell.sample, self.row_ages) for cell in cells}
+        """The age centiles of each large enough group."""
+        fitted = {
+            cell.partition: age_centiles(
+                self.measured(cell), cell.sample, cell.interval, cell.trend, self.covariates
+            )
+            for cell in self.trend_cells
+            if cell.interval
+        }
         return {partition: curves for partition, curves in fitted.items() if curves}
 
 
@@ -200,6 +216,7 @@ class Norms:
 
     tasks: list[TaskNorms]
     by: list[str]
+    adjust: list[str]  # the covariates that were asked for, besides age
     options: Options
     n_speakers: int
     population: str  # The analyst's own words for who the speakers are.
@@ -217,9 +234,13 @@ class Norms:
         n_limits = sum(cell.interval is not None for cell in cells)
         lines = [f"Speakers: {self.n_speakers}. Rows with limits: {n_limits} of {len(cells)}."]
         if n_limits < len(cells):
-            lines.append(
-                f"A row needs {MIN_SPEAKERS} speakers for limits; its status says what it lacks."
-            )
+            least = min_speakers(self.options.method)
+            lines.append(f"A row needs {least} speakers for limits; its status says what it lacks.")
+        features = [feature for task in self.tasks for feature in task.features]
+        for name in ["age", *self.adjust]:
+            n = sum(any(name in cell.trend.names for cell in each.adjusted) for each in features)
+            if n or name != "age":
+                lines.append(f"Features that `score` adjusts for {name}: {n} of {len(features)}.")
         return [*lines, *map(str, self.exclusions), *self.notes]
 
     def __repr__(self) -> str:

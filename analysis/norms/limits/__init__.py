@@ -9,7 +9,7 @@ import numpy as np
 
 from speechnorms.analysis.norms import boxcox
 from speechnorms.analysis.norms.limits import gaussian, percentile
-from speechnorms.analysis.norms.limits.interval import MIN_SPEAKERS, Interval, Limit, NoLimitsError
+from speechnorms.analysis.norms.limits.interval import Interval, Limit, NoLimitsError, min_speakers
 from speechnorms.analysis.norms.limits.resampling import Draws, Estimator, bootstrap
 from speechnorms.analysis.norms.limits.robust import robust_limits
 from speechnorms.analysis.norms.options import Method, Options, Sides
@@ -36,11 +36,11 @@ def reference_interval(
 ) -> Interval:
     """Compute the limits that hold 95% of takes, with 90% confidence intervals if `cis`.
 
-    Raises NoLimitsError under 39 speakers, or if the method cannot be used on these values.
+    Raises NoLimitsError with too few speakers, or if the method cannot be used on these values.
     """
     options, n = options or Options(), sample.n_speakers
-    if n < MIN_SPEAKERS:
-        raise NoLimitsError(f"too few speakers for limits ({n} of the {MIN_SPEAKERS} needed)")
+    if n < (least := min_speakers(options.method)):
+        raise NoLimitsError(f"too few speakers for limits ({n} of the {least} needed)")
     tail = 0.025 if sides == "both" else 0.05
     fit = _FITS[options.method](sample, tail)
     if not cis:

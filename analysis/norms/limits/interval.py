@@ -4,12 +4,14 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from speechnorms.analysis.norms.options import Method
 from speechnorms.analysis.norms.sample import Sample
 
 COVERAGE = 0.95
 CONFIDENCE = 0.90
 CI_TAIL = 0.05  # A confidence interval may miss this often on each side.
 MIN_SPEAKERS = 39  # With fewer speakers, the 2.5th percentile lies outside the sample.
+_MIN_SPEAKERS_BY_MODEL = 20  # The robust and parametric methods assume the tails' shape.
 ADVISED_SPEAKERS = 120
 WIDE_CI = 0.2  # A wide confidence interval spans more than this share of the interval.
 
@@ -42,6 +44,17 @@ class Interval:
         return {side: limit for side, limit in both.items() if limit.exists}
 
 
+def min_speakers(method: Method) -> int:
+    return _MIN_SPEAKERS_BY_MODEL if method in ("robust", "parametric") else MIN_SPEAKERS
+
+
+def small_sample(n_speakers: int) -> str:
+    """Give the caution on limits from too few speakers to show a tail, or else an empty text."""
+    if n_speakers >= MIN_SPEAKERS:
+        return ""
+    return f"small sample: limits from only {n_speakers} speakers rest on an assumed shape"
+
+
 def width(lower: float, upper: float, median: float) -> float:
     """Return an interval's width. A one-sided one counts twice its median-to-limit distance."""
     if math.isnan(lower) or math.isnan(upper):
@@ -62,6 +75,7 @@ def cautions(sample: Sample, interval: Interval) -> Iterator[str]:
     """Yield every reason to doubt an interval, in plain words."""
     n = sample.n_speakers
     yield from interval.cautions
+    yield from filter(None, [small_sample(n)])
     if n < ADVISED_SPEAKERS:
         yield f"provisional: {n} of the {ADVISED_SPEAKERS} speakers advised"
     if not all(math.isfinite(each.ci_high - each.ci_low) for each in interval.limits.values()):
@@ -74,14 +88,14 @@ def cautions(sample: Sample, interval: Interval) -> Iterator[str]:
         yield f"wide confidence interval on {which}"
 
 
-def shortfall(sample: Sample, interval: Interval | None) -> Shortfall:
+def shortfall(sample: Sample, interval: Interval | None, method: Method) -> Shortfall:
     n, for_narrow_cis = sample.n_speakers, None
     if interval and _width(sample, interval):
         shares = _ci_shares(sample, interval).values()
         if all(map(math.isfinite, shares)):  # A CI narrows with the square root of n.
             for_narrow_cis = max(0, math.ceil(n * (max(shares) / WIDE_CI) ** 2) - n)
     return Shortfall(
-        for_limits=max(0, MIN_SPEAKERS - n),
+        for_limits=max(0, min_speakers(method) - n),
         for_advised=max(0, ADVISED_SPEAKERS - n),
         for_narrow_cis=for_narrow_cis,
     )

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from speechnorms.analysis.norms import centiles, comparisons, joint
-from speechnorms.analysis.norms.limits.interval import ADVISED_SPEAKERS, MIN_SPEAKERS, WIDE_CI
+from speechnorms.analysis.norms import comparisons, joint, regression
+from speechnorms.analysis.norms.limits.interval import ADVISED_SPEAKERS, WIDE_CI, min_speakers
 from speechnorms.analysis.norms.options import OutlierRule
 from speechnorms.analysis.norms.results import Norms
 
@@ -61,7 +61,7 @@ def _limits(norms: Norms) -> Iterator[str]:
             which = "all features" if "all" in names else ", ".join(names)
             yield f"Only the {side} limit, for the {rank} percentile, is given for {which}."
     yield (
-        f"Limits need {MIN_SPEAKERS} speakers and are provisional under "
+        f"Limits need {min_speakers(options.method)} speakers and are provisional under "
         f"{ADVISED_SPEAKERS}; a confidence interval is called wide if it spans over "
         f"{WIDE_CI:.0%} of the reference interval."
     )
@@ -91,11 +91,14 @@ def _partitions(norms: Norms) -> Iterator[str]:
                 "Once a column was chosen, the others were judged with its effect taken out, and "
                 "then within each of its groups and each sex."
             )
-    if any(feature.centiles for feature in features):
+    if any(feature.trend_cells for feature in features):
         yield (
-            "Age centiles follow Altman’s method, with the mean a polynomial in age, the spread a "
-            "line, and the centiles those of the scaled residuals. They need "
-            f"{centiles.MIN_SPEAKERS} speakers and are not extrapolated."
+            f"In groups of {regression.MIN_SPEAKERS} speakers or more, centiles follow "
+            f"{' and '.join(['age', *norms.adjust])} where a test showed an effect on level or "
+            f"spread (p < {comparisons.SIGNIFICANCE}). After Altman, the level and the absolute "
+            "residuals were each fitted as a penalised linear spline, by scikit-learn’s ridge "
+            "regression, and the centiles are those of the scaled residuals. They are not "
+            "extrapolated."
         )
 
 

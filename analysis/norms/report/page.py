@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from speechnorms.analysis.norms.limits.interval import ADVISED_SPEAKERS, MIN_SPEAKERS
+from speechnorms.analysis.norms.limits.interval import ADVISED_SPEAKERS, min_speakers
 from speechnorms.analysis.norms.report import charts
 from speechnorms.analysis.norms.report.methods import OUTLIER_RULES, methods_paragraph
 from speechnorms.analysis.norms.results import FeatureNorms, Norms, TaskNorms
@@ -21,7 +21,7 @@ def norms_report(norms: Norms) -> str:
         n_features=len({feature.name for task in norms.tasks for feature in task.features}),
         methods=methods_paragraph(norms),
         outlier_rule=OUTLIER_RULES[norms.options.outliers],
-        min_speakers=MIN_SPEAKERS,
+        min_speakers=min_speakers(norms.options.method),
         advised_speakers=ADVISED_SPEAKERS,
         axis_of=_axis,
         centile_chart=charts.centile_chart,

@@ -1,5 +1,6 @@
 """CLSI EP28's check of norms at a new site, on 20 of its own healthy speakers."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -92,6 +93,12 @@ def check_adoption(
         raise SpeechnormsError(
             f"None of these speakers has a value with limits to check. Most say: {commonest}."
         )
+    # A trend is checked once for its whole group, since few speakers share an age.
+    followed = "|".join(map(re.escape, ["age", *reference.adjust]))
+    merged = judged["partition"].str.replace(
+        rf"(^|;)({followed})=-?[\d.]+(e[-+]\d+)?(?=;|$)", r"\1\2=any", regex=True
+    )
+    judged = judged.assign(partition=merged)
     cells = (judged["position"] != "within").groupby(
         [judged[name] for name in COLUMNS[:3]], sort=False
     )

@@ -12,6 +12,7 @@ from speechnorms.analysis.dataset.table import Dataset
 from speechnorms.analysis.errors import SpeechnormsError, first_few
 from speechnorms.analysis.features.catalogue import LANGUAGE_GROUPS, group_of
 from speechnorms.analysis.norms.comparisons import MIN_COMPARED
+from speechnorms.analysis.norms.limits.interval import small_sample
 from speechnorms.analysis.norms.measurement import (
     BY_HAND,
     LANGUAGE_SETTINGS,
@@ -28,6 +29,7 @@ from speechnorms.analysis.norms.reference import (
     ReferenceFeature,
     ReferenceTask,
 )
+from speechnorms.analysis.norms.trend import Covariates, of_takes
 from speechnorms.analysis.sexes import SEX_COLUMNS, SEXES, is_understood, plain_sex
 from speechnorms.analysis.transcribe.transcript import CLAC
 
@@ -124,6 +126,20 @@ def check_given_sex(reference: Reference, sex: object) -> None:
         raise SpeechnormsError(f"`sex` is {sex!r}. Give one of {choices}, or leave it out.")
 
 
+def given_covariates(reference: Reference, covariates: Mapping[str, float]) -> dict[str, str]:
+    """Return the argument under the norms' own names, or refuse what the norms cannot use."""
+    theirs = {name.lower(): name for name in reference.adjust}
+    for name, value in covariates.items():
+        if name.lower() not in theirs:
+            raise SpeechnormsError(
+                f"`covariates` has {name}, but the norms were adjusted for "
+                f"{', '.join(reference.adjust) or 'no column of that kind'}. Correct or remove it."
+            )
+        if not np.isfinite(pd.to_numeric(str(value), errors="coerce")):
+            raise SpeechnormsError(f"`covariates` has {value!r} for {name}. Give a number.")
+    return {theirs[name.lower()]: str(value) for name, value in covariates.items()}
+
+
 def _sexes_of(reference: Reference) -> set[str]:
     cells = (cell for task in reference.tasks for each in task.features for cell in each.cells)
     return {
@@ -207,7 +223,34 @@ def _age_bands(task: ReferenceTask, table: pd.DataFrame) -> pd.Series:
     return bands
 
 
-def pick_cell(
+def cells_of(
+    feature: ReferenceFeature,
+    speaker: Mapping[str, str],
+    members: np.ndarray,
+    covariates: Covariates,
+    by: Sequence[str] | None,
+) -> Iterator[tuple[ReferenceCell, np.ndarray, str]]:
+    """Yield the cells for takes that share their partition values, each with its takes and a note.
+
+    A take gets its group's adjusted cell if the trend covers it, and otherwise its partition.
+    """
+    cell, note = _pick_cell(feature, speaker, by)
+    is_open = by is None and not _cell_of_rare_sex(feature, speaker)
+    for adjusted in feature.adjusted if is_open else ():
+        assert adjusted.trend is not None
+        if all(speaker[name] == value.lower() for name, value in adjusted.partition.items()):
+            gaps = adjusted.trend.gaps(of_takes(covariates, members))
+            yield adjusted, members[gaps == ""], ""
+            for gap in sorted(set(gaps) - {""}):
+                yield cell, members[gaps == gap], "; ".join(filter(None, [note, gap]))
+            return
+        if unknown := [name for name in adjusted.partition if not speaker[name]]:
+            unadjusted = " or ".join(adjusted.trend.names)
+            note = note or f"not adjusted for {unadjusted}: {unknown[0]} is not given"
+    yield cell, members, note
+
+
+def _pick_cell(
     feature: ReferenceFeature, speaker: Mapping[str, str], by: Sequence[str] | None
 ) -> tuple[ReferenceCell, str]:
     """Return the speaker's recommended cell, or the nearest usable one, with a note on it.
@@ -226,7 +269,7 @@ def pick_cell(
         for column in feature.splits
         if column in wanted and column not in cell.partition
     ]
-    return cell, "; ".join(notes)
+    return cell, "; ".join(filter(None, [*notes, small_sample(cell.n_speakers)]))
 
 
 def _cell_of_rare_sex(

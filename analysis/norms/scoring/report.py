@@ -85,13 +85,6 @@ def scores_report(scores: Scores) -> str:
     rows: dict[object, list[Record]] = {}
     for index, row in zip(shown.index, shown.to_dict("records"), strict=True):
         rows.setdefault(index, []).append(row)
-    groups = {
-        tuple(cell.partition.items()): cell
-        for task in scores.reference.tasks
-        for feature in task.features
-        for cell in feature.cells
-    }
-    labels = {cell.name: ", ".join(map(" ".join, pairs)) or "all" for pairs, cell in groups.items()}
     pages = []
     for index, take in zip(takes.index, takes.to_dict("records"), strict=True):
         task = find_task(scores.reference, take["task"])
@@ -101,7 +94,6 @@ def scores_report(scores: Scores) -> str:
         "scores.html",
         scores=scores,
         pages=pages,
-        partition_labels=labels,
         provenance=scores.provenance,
         charts=charts,
     )

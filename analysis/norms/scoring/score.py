@@ -1,6 +1,6 @@
 """The steps from new takes to their scores."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -49,7 +49,7 @@ _CARRIED = (
 _COLUMNS = (
     *("feature", "unit", "value", "normalised", "partition", "n_speakers", "median", "lower"),
     *("upper", "percentile", "position", "ds_mstd", "ds_mstd_no_cap", "ds_q123", "ds_ri"),
-    *("ds_mahalanobis", "counted", "unjudged", "note", "norms_status"),
+    *("ds_mahalanobis", "counted", "unjudged", "note", "norms_status", "compared_with"),
 )
 
 
@@ -104,6 +104,7 @@ def score(
     task: str | None = None,
     sex: str | None = None,
     age: float | str | None = None,
+    covariates: Mapping[str, float] | None = None,
     by: str | Sequence[str] | None = None,
     compare: str | None = None,
     local_controls: Corpora | None = None,
@@ -130,8 +131,11 @@ def score(
         Scores only this speaker of a table or corpus, or names the speaker of one recording.
     task, sex, age
         Set on every take, as one recording needs. An age may be a band, such as `"60-69"`.
+    covariates
+        Likewise set on every take, for norms made with `adjust`: `{"education_years": 12}`.
     by
-        Partition by these columns, and not by those recommended for each feature. Empty for none.
+        Use the partitions by these columns, and not each feature's recommended partition or its
+        trend with age. Empty for none.
     compare
         A column of groups, such as `"group"`. The result's `comparison` has their tables.
     local_controls
@@ -163,6 +167,7 @@ def score(
     matching.check_given_sex(reference, sex)
     given = {"task": task, "sex": sex, "age": f"{age:g}" if isinstance(age, float) else age}
     facts = {name: str(fact) for name, fact in given.items() if fact not in (None, "")}
+    facts |= matching.given_covariates(reference, covariates or {})
     declared: dict[str, Any] = {"roles": roles, "sexes": sexes, "row_per_speaker": row_per_speaker}
     declared["channel"] = channel
     speaker = None if speaker is None else str(speaker)

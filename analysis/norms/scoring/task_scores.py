@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from enum import StrEnum, auto
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -12,21 +13,25 @@ from speechnorms.analysis.dataset.ages import ADULT_YEARS, possible_ages
 from speechnorms.analysis.features.catalogue import CATALOGUE, group_of
 from speechnorms.analysis.features.missing import reasons_in
 from speechnorms.analysis.norms.limits.interval import width
+from speechnorms.analysis.norms.partitions import Partition
 from speechnorms.analysis.norms.reference import (
-    Distribution,
+    ReferenceCell,
     ReferenceFeature,
     ReferenceTask,
 )
 from speechnorms.analysis.norms.scoring import matching
 from speechnorms.analysis.norms.scoring.local_controls import MIN_CONTROLS, LocalControls
 from speechnorms.analysis.norms.scoring.published import PublishedFeature, alike_speakers
+from speechnorms.analysis.norms.trend import Covariates, Trend, covariates_of, of_takes
 
 _FACTS = ("value", "normalised", "n_speakers", "median", "lower", "upper")
 _SCORES = ("percentile", "ds_mstd", "ds_mstd_no_cap", "ds_q123", "ds_ri", "z")
-_TEXTS = ("partition", "position", "unjudged", "note", "norms_status")
+_TEXTS = ("partition", "compared_with", "position", "unjudged", "note", "norms_status")
 REVISED = "the norms measured it by another revision of its method"
 _USUAL_SHARE = 0.5  # To lack a value that fewer of the reference have is not a finding.
 Columns = dict[str, np.ndarray]
+_widths = np.vectorize(width, otypes=[float])
+Marks = np.ndarray | float  # a limit or quantile, for all takes or for each
 
 
 class Unjudged(StrEnum):
@@ -80,7 +85,7 @@ def score_task(
     age_notes, is_child = _age_notes(task, possible_ages(rows))
     members = labels.assign(_=0).reset_index(drop=True).groupby([*labels, "_"]).indices
     groups = [(labels.iloc[at[0]].to_dict(), np.asarray(at)) for at in members.values()]
-    reasons = _reasons(rows)
+    reasons, covariates = _reasons(rows), covariates_of(rows, task.covariates)
     unlike = matching.unlike_disfluencies(task, rows)
     judged = {}
     for feature in features:
@@ -91,7 +96,7 @@ def score_task(
         if isinstance(feature, PublishedFeature):
             _score_published(columns, feature, rows, labels, by)
         else:
-            _score_feature(columns, feature, groups, by, controls)
+            _score_feature(columns, feature, groups, covariates, by, controls)
         withhold(columns, is_child, Unjudged.age, "the norms are of adults")
         _explain_gaps(columns, feature, task, reasons)
         if feature.name in unlike:
@@ -131,28 +136,18 @@ def _score_feature(
     columns: Columns,
     feature: ReferenceFeature,
     groups: list[tuple[dict, np.ndarray]],
+    covariates: Covariates,
     by: Sequence[str] | None,
     controls: LocalControls | None,
 ) -> None:
     for speaker, members in groups:
-        cell, note = matching.pick_cell(feature, speaker, by)
-        _put(columns, members, partition=cell.name, n_speakers=cell.n_speakers)
-        _put(columns, members, norms_status=cell.status, note=note)
-        if (reference := cell.distribution) is None:
-            withhold(columns, members, Unjudged.no_limits, note)
-            continue
-        median = reference.quantile(0.5)
-        _put(columns, members, median=median, lower=reference.lower, upper=reference.upper)
-        at = members[~np.isnan(columns["value"][members])]
-        values: np.ndarray | None = columns["value"][at]
-        if controls:
-            values = controls.normalised(columns["value"][at], feature, cell.partition, reference)
-        if values is None:
-            too_few = f"under {MIN_CONTROLS} local controls with a spread in {cell.name}"
-            withhold(columns, at, Unjudged.no_limits, too_few)
-            continue
-        _put(columns, at, normalised=values, z=(values - median) / (reference.sd or np.nan))
-        _put(columns, at, **_deviation_scores(values, reference))
+        for cell, at, note in matching.cells_of(feature, speaker, members, covariates, by):
+            _put(columns, at, n_speakers=cell.n_speakers, norms_status=cell.status, note=note)
+            _put(columns, at, **_whom(cell, covariates, at))
+            if cell.distribution:
+                _score_cell(columns, feature, cell, at, covariates, controls)
+            else:
+                withhold(columns, at, Unjudged.no_limits, note)
     undefined = np.isnan(columns["ds_q123"] + columns["ds_ri"] + columns["ds_mstd"])
     undefined &= columns["position"] != ""
     notes = [f"{note}; " if note else "" for note in columns["note"][undefined]]
@@ -160,6 +155,58 @@ def _score_feature(
         columns, undefined, note=[f"{note}some scores divide by a spread of zero" for note in notes]
     )
     _count(columns, feature)
+
+
+def _score_cell(
+    columns: Columns,
+    feature: ReferenceFeature,
+    cell: ReferenceCell,
+    at: np.ndarray,
+    covariates: Covariates,
+    controls: LocalControls | None,
+) -> None:
+    """Give these takes their limits, and the deviation scores of Botelho et al., appendix D.
+
+    A score whose divisor is zero is NaN, unless the value is inside that score's interval.
+    """
+    reference, trend = cell.distribution, cell.trend or Trend()
+    assert reference is not None
+    own = of_takes(covariates, at)
+    marks = [reference.lower, *map(reference.quantile, (0.25, 0.5, 0.75)), reference.upper]
+    # A limit is NaN on an open side.
+    lower, first, median, third, upper = trend.centiles(np.array(marks, float), own)
+    _put(columns, at, median=median, lower=lower, upper=upper)
+    values = columns["value"][at]
+    adjusted = trend.adjusted(values, own)
+    if controls:
+        if (normalised := controls.normalised(adjusted, feature, cell)) is None:
+            too_few = f"under {MIN_CONTROLS} local controls with a spread in {cell.name}"
+            withhold(columns, at[~np.isnan(values)], Unjudged.no_limits, too_few)
+            return
+        adjusted, values = normalised, trend.restored(normalised, own)
+    sd = reference.sd or np.nan
+    sds = np.abs(adjusted - reference.mean) / sd
+    _put(columns, at, normalised=values, z=(adjusted - reference.quantile(0.5)) / sd)
+    _put(columns, at, ds_mstd=1 - 1 / np.maximum(sds, 1), ds_mstd_no_cap=sds)
+    _put(columns, at, percentile=reference.percentiles(adjusted))
+    _put(columns, at, ds_q123=_beyond(values, first, third, third - first))
+    _put(columns, at, **_against_limits(values, lower, upper, median))
+
+
+def _whom(cell: ReferenceCell, covariates: Covariates, at: np.ndarray) -> dict[str, object]:
+    """Name the speakers that each take is compared with, as a partition and in words."""
+    group, names = tuple(cell.partition.items()), tuple(cell.trend.names if cell.trend else ())
+    facts = zip(*(covariates[name][at].tolist() for name in names), strict=True) if names else [()]
+    found = [_names(group, names, own) for own in facts]
+    return {"partition": [name for name, _ in found], "compared_with": [who for _, who in found]}
+
+
+@lru_cache(maxsize=10_000)
+def _names(
+    group: tuple[tuple[str, str], ...], covariates: tuple[str, ...], own: tuple[float, ...]
+) -> tuple[str, str]:
+    partition = Partition((*group, *zip(covariates, map("{:g}".format, own), strict=True)))
+    return str(partition), partition.in_words
 
 
 def _score_published(
@@ -175,7 +222,7 @@ def _score_published(
         if row is None:
             withhold(columns, members, Unjudged.no_limits, note)
             continue
-        _put(columns, members, partition=row.name, n_speakers=row.n_speakers, note=note)
+        _put(columns, members, n_speakers=row.n_speakers, note=note, **_whom(row, {}, members))
         _put(columns, members, lower=row.lower, upper=row.upper, median=row.median)
         values = columns["value"][members]
         _put(columns, members, normalised=values, norms_status=row.status)
@@ -241,31 +288,14 @@ def _age_notes(task: ReferenceTask, ages: np.ndarray) -> tuple[np.ndarray, np.nd
     return np.where(outside, note, "").astype(object), is_child
 
 
-def _deviation_scores(values: np.ndarray, reference: Distribution) -> dict[str, np.ndarray]:
-    """Compute the deviation scores of Botelho et al., appendix D.
-
-    A score whose divisor is zero is NaN, unless the value is inside that score's interval.
-    """
-    lower, upper = np.array([reference.lower, reference.upper], float)  # NaN on an open side
-    first, median, third = map(reference.quantile, (0.25, 0.5, 0.75))
-    sds = np.abs(values - reference.mean) / (reference.sd or np.nan)
-    return {
-        "percentile": reference.percentiles(values),
-        "ds_mstd": 1 - 1 / np.maximum(sds, 1),
-        "ds_mstd_no_cap": sds,
-        "ds_q123": _beyond(values, first, third, third - first),
-        **_against_limits(values, lower, upper, median),
-    }
-
-
-def _against_limits(values: np.ndarray, lower: float, upper: float, median: float) -> Columns:
+def _against_limits(values: np.ndarray, lower: Marks, upper: Marks, median: Marks) -> Columns:
     return {
         "position": np.select([values < lower, values > upper], ["below", "above"], "within"),
-        "ds_ri": _beyond(values, lower, upper, width(lower, upper, median)),
+        "ds_ri": _beyond(values, lower, upper, _widths(lower, upper, median)),
     }
 
 
-def _beyond(values: np.ndarray, lower: float, upper: float, span: float) -> np.ndarray:
+def _beyond(values: np.ndarray, lower: Marks, upper: Marks, span: Marks) -> np.ndarray:
     """Return the distance outside the interval in half-spans, negative below it."""
     excess = np.select([values < lower, values > upper], [values - lower, values - upper])
-    return np.where(excess == 0, 0, 2 * excess / (span or np.nan))
+    return np.where(excess == 0, 0, 2 * excess / np.where(span == 0, np.nan, span))
