@@ -44,6 +44,8 @@ def age_centiles(
     quantiles = adjusted.quantiles(PROBABILITIES)
     if interval.lower.exists and interval.upper.exists:
         quantiles[[0, -1]] = interval.lower.value, interval.upper.value
+    for term in trend.terms:
+        years = years[term.covers(years)] if term.covariate == "age" else years
     held_at = {term.covariate: term.typical for term in trend.terms if term.covariate != "age"}
     at_years = {name: np.array([value]) for name, value in held_at.items()} | {"age": years}
 

@@ -6,6 +6,7 @@ absolute residuals. Each is a penalised linear spline. No distribution is assume
 
 import math
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 
 import numpy as np
 from scipy import special
@@ -32,9 +33,10 @@ MIN_SPEAKERS = ADVISED_SPEAKERS
 _MIN_FITTED = 100  # This many must be left once those beyond the ranges are set aside.
 _EDGE_SPEAKERS = 3  # A trend stops where fewer speakers than this are younger, or older.
 _MIN_SPAN_YEARS = 10
+_MAX_GAP_YEARS = 10  # A trend does not bridge a longer stretch without speakers.
 _N_KNOTS = 9
-_PENALTIES = np.logspace(-1, 3, 5)
-_SLOPE_WEIGHT = 3  # A straight line is penalised less than a bend.
+_PENALTIES = np.logspace(0, 4, 5)
+_SLOPE_WEIGHT = 10  # A straight line is penalised less than a bend.
 _CLIP = 3  # A residual counts for at most this many times the mean absolute residual.
 _TAILS = np.array([0.025, 0.1, 0.9, 0.975])
 # A level and a spread cannot describe values that pile up, least of all at a floor or ceiling.
@@ -188,6 +190,7 @@ def _fit(sample: Sample, covariates: Covariates) -> Trend | None:
                 covariate=name,
                 typical=typical,
                 knots=at.tolist(),
+                empty=_empty_stretches(covariates[name][sample.rows]) if name == "age" else [],
                 level=_short(effects[:, 0]),
                 spread=_short(effects[:, 1] / typical_spread),
             )
@@ -240,6 +243,11 @@ def _ridge(
 
     model = RidgeCV(_PENALTIES, alpha_per_target=True).fit(design, targets, weights)
     return model.intercept_, model.coef_.reshape(targets.shape[1], -1).T
+
+
+def _empty_stretches(ages: np.ndarray) -> list[tuple[int, int]]:
+    pairs = pairwise(np.unique(ages).tolist())
+    return [(math.ceil(a), math.floor(b)) for a, b in pairs if b - a > _MAX_GAP_YEARS]
 
 
 def _decimals(sample: Sample) -> int:

@@ -67,8 +67,21 @@ class Term(BaseModel):
     covariate: str
     typical: float  # The effects are zero here.
     knots: list[float]  # The trend holds only from the first to the last.
+    empty: list[tuple[int, int]] = []  # Nor does it hold strictly within these stretches.
     level: list[float]  # what is added at each knot, on the trend's scale
     spread: list[float]  # what is added at each knot, as a share of the typical spread
+
+    def covers(self, values: np.ndarray) -> np.ndarray:
+        is_inside = (values >= self.knots[0]) & (values <= self.knots[-1])
+        for low, high in self.empty:
+            is_inside &= (values <= low) | (values >= high)
+        return is_inside
+
+    @property
+    def range_in_words(self) -> str:
+        ends = [self.knots[0], *(end for stretch in self.empty for end in stretch), self.knots[-1]]
+        spans = zip(ends[::2], ends[1::2], strict=True)
+        return " and ".join(f"{a:g}" if a == b else f"{a:g} to {b:g}" for a, b in spans)
 
 
 class Trend(BaseModel):
@@ -88,15 +101,14 @@ class Trend(BaseModel):
         """Say for each take why the trend does not cover it, or give an empty text if it does."""
         notes = np.array("", object)
         for term in reversed(self.terms):
-            name, (first, *_, last) = term.covariate, term.knots
-            own = covariates[name]
-            start = f"not adjusted for {' or '.join(self.names)}: {name}"
+            own = covariates[term.covariate]
+            start = f"not adjusted for {' or '.join(self.names)}: {term.covariate} is"
             why = np.where(
                 np.isnan(own),
-                f"{start} is not given as a number",
-                f"{start} is outside {first:g} to {last:g}, where the reference has few speakers",
+                f"{start} not given as a number",
+                f"{start} outside the reference's usable range, {term.range_in_words}",
             )
-            notes = np.where((own >= first) & (own <= last), notes, why)
+            notes = np.where(term.covers(own), notes, why)
         return notes
 
     def adjusted(self, values: np.ndarray, covariates: Covariates) -> np.ndarray:
@@ -125,8 +137,9 @@ class Trend(BaseModel):
         shift, stretch = np.array(0.0), np.array(1.0)
         for term in self.terms:
             own = covariates[term.covariate]
-            shift = shift + np.interp(own, term.knots, term.level, np.nan, np.nan)
-            stretch = stretch + np.interp(own, term.knots, term.spread, np.nan, np.nan)
+            own = np.where(term.covers(own), own, np.nan)
+            shift = shift + np.interp(own, term.knots, term.level)
+            stretch = stretch + np.interp(own, term.knots, term.spread)
         return shift, np.maximum(stretch, LEAST_SPREAD)
 
     def _moved(

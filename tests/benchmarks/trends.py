@@ -70,7 +70,10 @@ def tails(n_speakers, seeds, shapes, *, crowd):
     for seed in seeds:
         rng = np.random.default_rng(seed)
         table = speakers(n_speakers, rng, crowd=crowd)
-        norms = build_norms(table.assign(**shapes(table, rng)), adjust="education_years")
+        values = shapes(table, rng)
+        norms = build_norms(
+            table.assign(**values), features=list(values), adjust="education_years", controls="all"
+        )
         found = score(new, norms).features
         found = found.assign(
             below=found["position"] == "below",
@@ -110,7 +113,9 @@ def false_splits(n_features=500):
         found = []
         for draw in draws.values():
             values = pd.DataFrame(draw((n, n_features))).add_prefix("m")
-            norms = build_norms(speakers(n, rng).join(values), features=list(values))
+            norms = build_norms(
+                speakers(n, rng).join(values), features=list(values), controls="all"
+            )
             for feature in norms.tasks[0].features:
                 compared = list(filter(None, feature.comparisons.values()))
                 found.append(

@@ -132,7 +132,8 @@ def test_centiles_follow_the_true_curves_and_stop_at_the_ages_sampled():
     found = sheets(norms)["centiles"]
     assert (found["age"].min(), found["age"].max()) == (20, 79)
     for column, z in {"p2_5": -1.96, "p50": 0, "p97_5": 1.96}.items():
-        np.testing.assert_allclose(found[column], true(found["age"], z), atol=0.6)
+        errors_sd = (found[column] - true(found["age"], z)) / (1 + found["age"] / 40)
+        assert errors_sd.abs().max() < 0.3
     [curves] = norms.tasks[0].features[0].centiles.values()
     shares = [share for check in curves.checks for share in (check.below, check.above)]
     assert shares == pytest.approx([0.025] * 6, abs=0.015)

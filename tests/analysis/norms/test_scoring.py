@@ -143,7 +143,7 @@ def test_the_report_gives_counts_whole_groups_as_written_and_every_value_outside
     takes = new(f=[600], pause_count=[1], site=["a; b"], **{name: [0] for name in others})
     norms = build_norms(table, by="site")
     page = scores_report(score(takes, norms))
-    assert ">site a; b (199)<" in page
+    assert ">speakers with site a; b (199)<" in page
     assert page.count('<tr class="outside">') == 21
     page = scores_report(score(takes[["speaker", "pause_count"]], norms))
     assert "<td>1</td>\n<td>0 to 2</td>" in page
