@@ -57,8 +57,9 @@ def test_each_tail_holds_its_share_in_every_sex_and_decade(norms):
     for feature, z_of in true_z.items():
         for side, sign in (("lower", 1), ("upper", -1)):
             limits = found[side][found["feature"] == feature].to_numpy()
-            shares = special.ndtr(sign * z_of(limits)).groupby([grid["sex"], grid["age"] // 10])
-            assert shares.mean().between(0.01, 0.045).sum() == 12
+            shares = pd.Series(special.ndtr(sign * z_of(limits)))
+            by_decade = shares.groupby([grid["sex"], grid["age"] // 10]).mean()
+            assert by_decade.between(0.01, 0.045).sum() == 12
 
 
 def test_percentiles_and_deviations_agree_with_the_limits(norms):
