@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -34,6 +34,18 @@ def figure(value: float, scale: float, is_count: bool = False) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def sentence(phrase: str) -> str:
+    """Give a phrase its capital and its full stop."""
+    return f"{phrase[:1].upper()}{phrase[1:].removesuffix('.')}." if phrase else ""
+
+
+def stated(row: Mapping[str, object], column: str) -> str:
+    """Give a row's cell as text, which is empty if the cell or the column is missing."""
+    cell = row.get(column)
+    text = f"{cell:g}" if isinstance(cell, float) else str(cell)
+    return "" if not isinstance(cell, str) and text in ("None", "nan", "<NA>", "NaT") else text
 
 
 def render(template: str, **context: object) -> str:
@@ -89,5 +101,5 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    pages.filters.update(figure=figure, counted=counted)
+    pages.filters.update(figure=figure, counted=counted, sentence=sentence, stated=stated)
     return pages

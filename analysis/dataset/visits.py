@@ -10,6 +10,8 @@ from speechnorms.analysis.errors import TableError
 
 _EXPORTED = {"visit", "take", "accepted", "flags"}
 
+_TIME_OF_DAY = r"[ t]\d{1,2}:\d\d.*"
+
 
 def later_takes(dataset: Dataset) -> Iterator[Rule]:
     """Later takes gain from practice, which a patient's first take will lack."""
@@ -65,6 +67,8 @@ def _visit_ranks(rows: pd.DataFrame) -> pd.Series:
 
 
 def visits_of(table: pd.DataFrame) -> pd.Series:
-    """Number the visits. Without a `visit` or `visit_number`, a speaker's takes are one visit."""
-    names = [name for name in ("speaker", "visit", "visit_number") if name in table]
-    return table.groupby([tables.labels(table, name) for name in names], sort=False).ngroup()
+    """Number the visits. With no `visit`, `visit_number` or `date`, a speaker has only one."""
+    keys = [tables.labels(table, name) for name in ("visit", "visit_number") if name in table]
+    if not keys and "date" in table:
+        keys = [tables.labels(table, "date").str.replace(_TIME_OF_DAY, "", regex=True)]
+    return table.groupby([tables.labels(table, "speaker"), *keys], sort=False).ngroup()

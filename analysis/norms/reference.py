@@ -147,11 +147,21 @@ class Reference(BaseModel):
     tasks: list[ReferenceTask]
     outside_counts: OutsideCounts = []  # These are of whole visits.
     _sha256: str = ""
+    _folder: str = ""
 
     @property
     def sha256(self) -> str:
         """The hash of the file that this was read from."""
         return self._sha256
+
+    def in_words(self, tasks: Sequence[ReferenceTask]) -> str:
+        """Describe the speakers behind the norms of these tasks."""
+        largest = max(tasks, key=lambda task: task.n_speakers)
+        is_even = all(task.n_speakers == largest.n_speakers for task in tasks)
+        words = f"{'' if is_even else 'up to '}{largest.n_speakers:,} speakers"
+        words += " aged {:g} to {:g}".format(*largest.ages) if largest.ages else ""
+        words = f"{self.population}; {words}" if self.population else words
+        return f"{words}, in the norms “{self._folder}”" if self._folder else words
 
     @cached_property
     def features(self) -> list[str]:
@@ -185,16 +195,17 @@ class Reference(BaseModel):
         if not path.is_file():
             raise SpeechnormsError(f"{folder} has no {FILE}. Name a folder that `norms` wrote.")
         try:
-            return cls._parse(path.read_bytes())
+            return cls._parse(path.read_bytes(), path.resolve().parent.name)
         except ValidationError:
             raise SpeechnormsError(
                 f"{path} is damaged, or from a later version of speechnorms. Run `norms` again."
             ) from None
 
     @classmethod
-    def _parse(cls, content: bytes) -> Self:
+    def _parse(cls, content: bytes, folder: str = "") -> Self:
         reference = cls.model_validate_json(content)
         reference._sha256 = hashlib.sha256(content).hexdigest()
+        reference._folder = folder
         return reference
 
 

@@ -1,4 +1,4 @@
-"""The geometry of the histograms, centile charts, correlation maps and radar charts.
+"""The geometry of the histograms, centile charts and correlation maps.
 
 Templates draw them as SVG. A report holds a thousand, which would take a plotting library a minute.
 """
@@ -17,7 +17,6 @@ from PIL import Image
 from speechnorms.analysis.norms.centiles import Centiles
 from speechnorms.analysis.norms.sample import Sample
 
-RADAR_BAND = (38, 72)  # The lower and upper limits lie at these radii, out of 100.
 _MAX_DOTS = 300
 _NEGATIVE, _POSITIVE = np.array([180, 71, 27]), np.array([11, 100, 112])
 
@@ -111,22 +110,3 @@ def correlation_image(correlations: np.ndarray) -> str:
     png = io.BytesIO()
     Image.fromarray(pixels.round().astype(np.uint8)).save(png, "PNG")
     return f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}"
-
-
-def radar_radius(value: float, lower: float, median: float, upper: float) -> float:
-    """Place a value on its spoke, with the limits at the band's edges and the median midway."""
-    inner, outer = RADAR_BAND
-    limit, other = (lower, upper) if value < median else (upper, lower)
-    if math.isnan(limit):  # On a side with no limit, the value stays inside the band.
-        share = min(1, abs(value - median) / (abs(other - median) or 1))
-    else:
-        share = (
-            abs(value - median) / abs(limit - median) if limit != median else 2 * (value != limit)
-        )
-    offset = math.copysign(share, value - median) * (outer - inner) / 2
-    return min(max((inner + outer) / 2 + offset, 6), 100)
-
-
-def radar_point(spoke: int, n_spokes: int, radius: float) -> tuple[float, float]:
-    angle = 2 * math.pi * spoke / n_spokes
-    return round(radius * math.sin(angle), 1), round(-radius * math.cos(angle), 1)

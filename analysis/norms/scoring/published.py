@@ -14,7 +14,12 @@ from speechnorms.analysis.dataset.table import Dataset
 from speechnorms.analysis.errors import first_few
 from speechnorms.analysis.features.catalogue import group_of
 from speechnorms.analysis.norms.comparisons import MIN_COMPARED
-from speechnorms.analysis.norms.reference import Reference, ReferenceCell, ReferenceFeature
+from speechnorms.analysis.norms.reference import (
+    Reference,
+    ReferenceCell,
+    ReferenceFeature,
+    ReferenceTask,
+)
 from speechnorms.analysis.norms.scoring.matching import NormsMismatchError, find_task
 from speechnorms.analysis.sexes import SEXES
 from speechnorms.analysis.tables.cells import same_unit
@@ -74,6 +79,9 @@ class PublishedFeature(ReferenceFeature):
 class PublishedReference(Reference):
     source: str  # The table's name, for messages.
     remarks: list[str]  # These say what of the table was left unused.
+
+    def in_words(self, tasks: Sequence[ReferenceTask]) -> str:
+        return f"the table of limits “{self.source}”"
 
     def notes_on(self, dataset: Dataset) -> Iterator[str]:
         """Refuse takes that the table cannot judge, and say what could not be compared."""

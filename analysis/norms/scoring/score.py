@@ -43,7 +43,7 @@ from speechnorms.analysis.progress import working
 from speechnorms.analysis.sexes import SEX_COLUMNS
 
 _CARRIED = (
-    *("speaker", "task", "path", *OF_PART, "visit", "visit_number", "take"),
+    *("speaker", "task", "path", *OF_PART, "visit", "visit_number", "date", "take"),
     *("sex", "gender", "age", "group"),
 )
 _COLUMNS = (
@@ -68,18 +68,23 @@ class Scores:
     @property
     def summary(self) -> str:
         """How many values lie outside their limits, in a sentence."""
-        totals = self.takes[["n_scored", "n_outside", "n_unmeasured", "expected_outside"]].sum()
         sentences = [f"Takes: {len(self.takes)}."]
-        if totals["n_unmeasured"]:
-            sentences.append(f"Values that could not be measured: {totals['n_unmeasured']:.0f}.")
-        finding = (
-            f"Values outside their limits: {totals['n_outside']:.0f} of {totals['n_scored']:.0f}"
-        )
-        if not totals["n_scored"]:
-            finding = "No value could be scored"
-        elif self.takes["expected_outside"].notna().all():
-            finding += f", where healthy speakers would have about {totals['expected_outside']:.1f}"
-        return " ".join([*sentences, f"{finding}."])
+        if n_unmeasured := self.takes["n_unmeasured"].sum():
+            sentences.append(f"Values that could not be measured: {n_unmeasured}.")
+        if n_incomplete := self.takes["incomplete"].sum():
+            sentences.append(f"Takes that therefore have no overall figure: {n_incomplete}.")
+        whole = self.takes[~self.takes["incomplete"] & (self.takes["n_scored"] > 0)]
+        if len(whole):
+            finding = (
+                f"Values outside their limits{' in the other takes' if n_incomplete else ''}: "
+                f"{whole['n_outside'].sum()} of {whole['n_scored'].sum()}"
+            )
+            if (expected := whole["expected_outside"]).notna().all():
+                finding += f", where healthy speakers would have about {expected.sum():.1f}"
+            sentences.append(f"{finding}.")
+        elif not self.takes["n_scored"].any():
+            sentences.append("No value could be scored.")
+        return " ".join(sentences)
 
     @property
     def remarks(self) -> list[str]:

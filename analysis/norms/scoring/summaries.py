@@ -14,7 +14,6 @@ from speechnorms.analysis.norms.scoring.chance import Chance, NullDistribution, 
 from speechnorms.analysis.norms.scoring.task_scores import TaskScores, Unjudged
 
 _MOST_UNMEASURED_SHARE = 0.1
-INCOMPLETE = "There is no overall figure, because what could not be measured may matter most."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,13 +64,13 @@ def _of_task(scores: TaskScores, takes: dict[object, _Take]) -> pd.DataFrame:
         "n_unjudged": (unjudged != "") & ~unmeasured,
     }
     distances = mahalanobis(scores.matrix("z", np.nan), np.array(task.pearson))
-    notes = zip(np.where(is_whole, "", INCOMPLETE), scores.notes, strict=True)
     return (
         pd.DataFrame({name: mask.sum(axis=1) for name, mask in counts.items()}, scores.index)
         .join(pd.DataFrame(chances, scores.index))
         .assign(
             ds_mahalanobis=np.where(is_whole, distances, np.nan),
-            note=[" ".join(filter(None, each)) for each in notes],
+            incomplete=~is_whole,
+            note=scores.notes,
         )
     )
 

@@ -17,7 +17,6 @@ from speechnorms.analysis.features.catalogue import label_of
 from speechnorms.analysis.norms.results import Row, tidy_frame
 from speechnorms.analysis.norms.scoring.groups import estimates
 from speechnorms.analysis.norms.scoring.groups.estimates import Estimate
-from speechnorms.analysis.norms.scoring.summaries import INCOMPLETE
 from speechnorms.analysis.norms.scoring.task_scores import Unjudged
 from speechnorms.analysis.pages import summary_html
 from speechnorms.analysis.sexes import SEXES
@@ -93,7 +92,7 @@ def compare_groups(
         )
     values = _values(features).join(scored, how="inner")
     speakers = _speakers(
-        values, takes[["note", "expected_outside", "n_scored"]].join(scored, how="inner")
+        values, takes[["incomplete", "expected_outside", "n_scored"]].join(scored, how="inner")
     )
     deviations = _deviations(values)
     found = {
@@ -145,7 +144,6 @@ def _values(features: pd.DataFrame) -> pd.DataFrame:
 def _speakers(values: pd.DataFrame, takes: pd.DataFrame) -> pd.DataFrame:
     of_values = values.groupby(_KEYS, observed=True)
     takes = takes.assign(
-        incomplete=takes["note"].str.contains(INCOMPLETE, regex=False),
         expected=takes["expected_outside"] / takes["n_scored"],
     )
     of_takes = takes.groupby(_KEYS, observed=True)
