@@ -34,3 +34,18 @@ def uneven_visits(speakers, seed, tasks=3, features=20, noisy_share=0.15):
         for task in range(tasks)
     )
     return pd.concat(takes, ignore_index=True)
+
+
+def whole_visits(speakers, seed, kinds=("spontaneous", "reading", "repetition", "ddk", "vowel")):
+    """Healthy visits with a task of each kind. Each built-in feature is Gaussian, at 10 ± 1."""
+    from speechnorms.analysis.features.catalogue import CATALOGUE
+
+    rng = np.random.default_rng(seed)
+    ours = [each for each in CATALOGUE.values() if each.group not in ("quality", "embedding")]
+    takes = []
+    for kind in kinds:
+        names = [each.name for each in ours if kind in each.kinds]
+        values = pd.DataFrame(rng.normal(10, 1, (speakers, len(names))), columns=names)
+        people = {"speaker": [f"s{seed}-{n}" for n in range(speakers)], "group": "control"}
+        takes.append(values.assign(**people, task=f"my_{kind}", kind=kind))
+    return pd.concat(takes, ignore_index=True)

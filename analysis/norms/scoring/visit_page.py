@@ -22,6 +22,7 @@ from speechnorms.analysis.norms.scoring.task_scores import Unjudged, supported_p
 from speechnorms.analysis.pages import figure
 
 MAX_TAKES = 500  # Visits get pages until this many takes have been shown.
+MAX_FOLDED = 5000  # Pages list all their values only until the report holds this many.
 N_MAIN = 12
 _BAND_PCT = (25, 75)  # The limits lie this far along a measure's scale.
 _END_PCT = 2  # A value beyond the scale stops this far from its end.
@@ -85,7 +86,8 @@ class Measure:
 
     @property
     def unit(self) -> str:
-        return _UNITS.get(self.row["unit"], self.row["unit"])
+        unit: str = self.row["unit"]
+        return _UNITS.get(unit, unit)
 
     @cached_property
     def state(self) -> str:
@@ -210,6 +212,7 @@ class Take:
 @dataclass(frozen=True, kw_only=True, eq=False)
 class VisitPage:
     takes: list[Take]
+    lists_all: bool
 
     @property
     def row(self) -> Record:
@@ -309,10 +312,12 @@ def visit_pages(scores: Scores) -> list[VisitPage]:
     for index, row in zip(features.index, features.to_dict("records"), strict=True):
         rows.setdefault(index, []).append(row)
     people = _partitions_in_words(scores.reference)
-    return [
-        VisitPage(takes=list(_takes(visit, rows, scores.reference, people)))
-        for _, visit in takes.groupby(visits)
-    ]
+    pages, n_values = [], 0
+    for _, visit in takes.groupby(visits):
+        own = list(_takes(visit, rows, scores.reference, people))
+        pages.append(VisitPage(takes=own, lists_all=n_values < MAX_FOLDED))
+        n_values += sum(len(take.measures) for take in own)
+    return pages
 
 
 def _takes(

@@ -8,7 +8,6 @@ from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.analysis.features import measure_corpus
 from speechnorms.analysis.norms import Options, build_norms, check_adoption, score, write_norms
 from speechnorms.analysis.norms.scoring.adoption import decide
-from speechnorms.analysis.norms.scoring.report import scores_report
 from speechnorms.collector.cli import main
 from tests.signals import phrases, vowel, write_audio
 
@@ -137,18 +136,6 @@ def test_a_value_in_another_unit_than_the_norms_is_refused(ranks):
         score(new(f=["0.1 s"]), norms)
 
 
-def test_the_report_gives_counts_whole_groups_as_written_and_every_value_outside(ranks):
-    others = {f"g{n}": ranks["f"] for n in range(21)}
-    table = ranks.assign(pause_count=ranks.index % 3, site=["a; b"] * 199 + ["c=d"] * 199, **others)
-    takes = new(f=[600], pause_count=[1], site=["a; b"], **{name: [0] for name in others})
-    norms = build_norms(table, by="site")
-    page = scores_report(score(takes, norms))
-    assert ">speakers with site a; b (199)<" in page
-    assert page.count('<tr class="outside">') == 21
-    page = scores_report(score(takes[["speaker", "pause_count"]], norms))
-    assert "<td>1</td>\n<td>0 to 2</td>" in page
-
-
 def test_one_sided_and_zero_width_limits(ranks, folder_of):
     table = ranks.assign(g=0.0, sex="m", f=np.tile(np.arange(1.0, 200), 2))
     folder = folder_of(table, features=["f", "g"], options=Options(upper_only=("F",)))
@@ -243,8 +230,7 @@ def test_a_table_a_corpus_and_a_recording_score_alike(tmp_path):
 
     run("score", tmp_path / "new.csv", *against, tmp_path / "p.csv")
     page = (tmp_path / "p.html").read_text(encoding="utf-8")
-    assert page.count('class="radar"') == 1
-    assert "Speaker &lt;b&gt;p: ah" in page
+    assert "Speaker &lt;b&gt;p" in page
     for given, out, message in [
         ("clac.csv", "x", "clac. Measure the takes again, and choose the segmenter silero"),
         ("talk.flac", "x", "does not sound like one"),

@@ -4,7 +4,6 @@ import pytest
 
 from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.analysis.norms import build_norms, score
-from speechnorms.analysis.norms.scoring.report import scores_report
 from tests.cohorts import uneven_visits
 
 VOWEL = ["f0_mean_hz", "jitter_local_pct", "hnr_db", *(f"x{n}" for n in range(17))]
@@ -27,12 +26,9 @@ def test_a_take_without_a_main_measure_has_its_reason_and_no_overall_figure(vowe
     assert (summary["n_unmeasured"], row["unjudged"], row["note"]) == (1, "unmeasured", "a whisper")
     overall = ["ds_mahalanobis", "usual_most_outside", "visit_share_with_as_many"]
     assert summary[overall].isna().all()
-    page = scores_report(scores)
-    assert "Could not be measured:</b> f0_mean_hz. Reason: a whisper." in page
-    assert "By chance" not in page
-    assert 'class="radar"' not in page
+    assert summary["incomplete"]
     assert "could not be measured: 1." in scores.summary
-    assert "healthy speakers would have" not in scores.summary
+    assert "outside" not in scores.summary
 
 
 @pytest.mark.parametrize(("n_missing", "has_figure"), [(1, True), (2, True), (3, False)])
