@@ -6,7 +6,7 @@ from pathlib import Path
 from speechnorms.analysis.files.locations import Location
 from speechnorms.analysis.norms.scoring.group_files import comparison_files
 from speechnorms.analysis.norms.scoring.score import Scores
-from speechnorms.analysis.norms.scoring.visit_page import visit_pages
+from speechnorms.analysis.norms.scoring.visit_page import names_of, visit_pages
 from speechnorms.analysis.pages import render
 from speechnorms.analysis.progress import working
 from speechnorms.analysis.tables.outputs import Content, check_files, write_together
@@ -54,7 +54,11 @@ def write_scores(scores: Scores, out: Path | str, *, figures: str = "svg") -> li
 
 def scores_report(scores: Scores) -> str:
     """Render the report as one self-contained HTML file, with a page for each visit."""
-    pages, today = visit_pages(scores), date.today()
     return render(
-        "scores.html", scores=scores, pages=pages, today=today, provenance=scores.provenance
+        "scores.html",
+        scores=scores,
+        pages=visit_pages(scores),
+        names=names_of,
+        today=date.today(),
+        provenance=scores.provenance,
     )

@@ -300,6 +300,16 @@ class VisitPage:
         return sorted(named, key=lambda each: not each.is_far)[:_MOST_NAMED]
 
 
+def names_of(measures: Iterable[Measure], most: int = 6) -> str:
+    """List measures, as in "Jitter, Shimmer in vowel_a; Mean pitch in 3 recordings"."""
+    by_label = _grouped(measures, "label")
+    places: dict[str, list[str]] = {}
+    for label, own in list(by_label.items())[:most]:
+        places.setdefault(f"{len(own)} recordings" if own[1:] else own[0].take, []).append(label)
+    parts = [", ".join(labels) + f" in {place}" * bool(place) for place, labels in places.items()]
+    return "; ".join(parts) + f", and {len(by_label) - most} more" * (len(by_label) > most)
+
+
 def visit_pages(scores: Scores) -> list[VisitPage]:
     """Give a page for each of the first visits."""
     visits = visits_of(scores.takes)

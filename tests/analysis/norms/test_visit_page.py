@@ -100,7 +100,7 @@ def test_a_page_names_the_reference_the_date_and_the_visit(vowel_norms, tmp_path
     visits = pd.concat([typical(visit_number=n, date=f"2026-0{n}-15") for n in (1, 2)])
     first, second = pages(visits.reset_index(drop=True), tmp_path / "choir")
     for n, page in enumerate((first, second), 1):
-        assert f"Visit {n} Recorded 2026-0{n}-15" in words(page)
+        assert {f"Visit {n}", f"Recorded 2026-0{n}-15"} <= {*map(words, page.select(".facts li"))}
         assert f"Report made {date.today()}" in words(page)
         assert "Choir singers; 150 speakers, in the norms “choir”" in words(page)
 
@@ -121,10 +121,10 @@ def test_a_long_visit_shows_a_dozen_measures_of_all_kinds_and_folds_the_rest():
     assert "Nothing stands out" in words(page)
 
     # What the sentence names is shown with its value, though it is no main measure.
-    visit.loc[visit["kind"] == "vowel", "jitter_rap_pct"] = 30.0
+    visit.loc[visit["kind"] == "vowel", "jitter_rap_pct"] = 30.25
     [page] = pages(visit, norms)
     assert words(page.select_one(".finding")) == "Far above the limits: Jitter (RAP) in my_vowel."
-    assert rows(page)["Jitter (RAP)"][0] == "30.00 %"
+    assert rows(page)["Jitter (RAP)"][0] == "30.25 %"
 
 
 def test_with_local_controls_the_value_is_the_measured_one():

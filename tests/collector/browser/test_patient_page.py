@@ -14,7 +14,7 @@ def test_each_visit_prints_on_one_a4_sheet_and_fits_a_phone(playwright, tmp_path
     visits.loc[second, ["f1_mean_hz", "hnr_db", "pause_sd_s", "syllable_count"]] = -30
     visits.loc[second, ["cpps_mean_db", "f0_mean_hz", "ddk_rate_per_s"]] = np.nan
     reason = "the vowel is still sounding when the recording ends, so that much is unknown"
-    visits.loc[second, "missing"] = f"voice: {reason}; spectral: and {reason}; ddk: but {reason}"
+    visits.loc[second, "missing"] = f"voice: {reason} | spectral: {reason}! | ddk: but {reason}"
     report = write_scores(score(visits, build_norms(whole_visits(60, seed=0))), tmp_path)[2]
 
     with playwright.chromium.launch(executable_path=CHROMIUM) as browser:
