@@ -14,7 +14,6 @@ from speechnorms.analysis.dataset.visits import visits_of
 from speechnorms.analysis.features.catalogue import label_of
 from speechnorms.analysis.norms.feature_table import main_measures
 from speechnorms.analysis.norms.limits.interval import COVERAGE, width
-from speechnorms.analysis.norms.partitions import Partition
 from speechnorms.analysis.norms.reference import Reference, ReferenceTask
 from speechnorms.analysis.norms.scoring.matching import find_task
 from speechnorms.analysis.norms.scoring.score import Scores
@@ -76,7 +75,6 @@ class Measure:
 
     row: Record
     take: str  # This names the take within its visit. It is empty if there is only one.
-    compared_with: str
     cluster: int  # Closely related features of a task share this number.
     is_main: bool  # The kind of its task names it as a main measure.
 
@@ -147,7 +145,9 @@ class Measure:
     def reason(self) -> str:
         """Say why there is no judgement."""
         if self.row["note"].startswith("no limits for") and self.row["norms_status"]:
-            return f"there are no limits for {self.compared_with}: {self.row['norms_status']}"
+            return (
+                f"there are no limits for {self.row['compared_with']}: {self.row['norms_status']}"
+            )
         return self.row["note"]
 
     @property
@@ -158,7 +158,7 @@ class Measure:
         n = self.row["n_speakers"]
         notes = [
             self.percentile,
-            f"compared with {self.compared_with}" + f" (n\xa0=\xa0{n})" * bool(n),
+            f"compared with {self.row['compared_with']}" + f" (n\xa0=\xa0{n})" * bool(n),
         ]
         if "normalised" in self.row:
             notes.append(f"local controls scale it to {self.text('normalised')}, which is judged")
@@ -321,20 +321,16 @@ def visit_pages(scores: Scores) -> list[VisitPage]:
     rows: dict[object, list[Record]] = {}
     for index, row in zip(features.index, features.to_dict("records"), strict=True):
         rows.setdefault(index, []).append(row)
-    people = _partitions_in_words(scores.reference)
     pages, n_values = [], 0
     for _, visit in takes.groupby(visits):
-        own = list(_takes(visit, rows, scores.reference, people))
+        own = list(_takes(visit, rows, scores.reference))
         pages.append(VisitPage(takes=own, lists_all=n_values < MAX_FOLDED))
         n_values += sum(len(take.measures) for take in own)
     return pages
 
 
 def _takes(
-    visit: pd.DataFrame,
-    rows: dict[object, list[Record]],
-    reference: Reference,
-    people: dict[str, str],
+    visit: pd.DataFrame, rows: dict[object, list[Record]], reference: Reference
 ) -> Iterator[Take]:
     records = visit.to_dict("records")
     for index, record, name in zip(visit.index, records, _take_names(records), strict=True):
@@ -347,7 +343,6 @@ def _takes(
             Measure(
                 row=row,
                 take=name,
-                compared_with=people.get(row["partition"]) or row["partition"],
                 cluster=clusters[row["feature"]],
                 is_main=row["feature"] in main,
             )
@@ -362,12 +357,6 @@ def _take_names(takes: Sequence[Record]) -> Iterator[str]:
         seen[task := take["task"]] += 1
         number = f"recording {seen[task]}" if totals[task] > 1 else ""
         yield ", ".join(filter(None, [task, number])) if len(takes) > 1 else ""
-
-
-def _partitions_in_words(reference: Reference) -> dict[str, str]:
-    cells = (cell for task in reference.tasks for each in task.features for cell in each.cells)
-    partitions = map(Partition, {tuple(cell.partition.items()) for cell in cells})
-    return {str(partition): partition.in_words for partition in partitions}
 
 
 def _grouped(measures: Iterable[Measure], by: str) -> dict[str, list[Measure]]:
