@@ -1,4 +1,4 @@
-"""`classify`: its speed, what random labels give, and the worked examples.
+"""`classify`: its speed, what random labels give, its intervals' coverage, and the worked examples.
 
 python -m tests.benchmarks.detection DATA_FOLDER
 """
@@ -8,12 +8,16 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from importlib.util import find_spec
+from itertools import product
 from pathlib import Path
 
 import numpy as np
+from scipy import stats
 
 from speechnorms.analysis.detection import classify
+from speechnorms.analysis.detection.evaluation.metrics import Scorer
 from speechnorms.analysis.detection.options import CHOICES
 from tests.cohorts import cohort
 
@@ -49,6 +53,43 @@ def random_labels():
         )
 
 
+def coverage(runs=400):
+    """Print how often the intervals of held-out scores hold the truth, which is known."""
+    rng = np.random.default_rng(0)
+    for sizes in ((5, 5), (5, 30), (20, 20), (100, 100)):
+        shares = defaultdict(list)
+        truth = np.repeat([1.0, 0.0], sizes)
+        scorer = Scorer(truth=truth, regression=False, cross_validated=False, seed=0)
+        for auc, spread in product((0.5, 0.75, 0.9, 0.98), (1, 3)):
+            # Controls are standard normal, and the threshold lies halfway to the patients' mean.
+            shift = stats.norm.ppf(auc) * np.hypot(1, spread)
+            right = stats.norm.cdf([shift / 2 / spread, shift / 2])
+            true = {"auc": auc, "sensitivity": right[0], "specificity": right[1]}
+            true |= {"balanced_accuracy": right.mean(), "difference": auc - 0.75}
+            hits = defaultdict(int)
+            for _ in range(runs):
+                noise, own = rng.normal(size=(2, len(truth)))
+                scores = np.where(truth, shift + spread * noise, noise) - shift / 2 + 0.5
+                rival = truth * stats.norm.ppf(0.75) * 2**0.5 + 0.6 * noise + 0.8 * own
+                found = scorer.summary(scores) | scorer.difference(scores, rival)
+                for name, value in true.items():
+                    hits[name] += found[f"{name}_ci"][0] <= value <= found[f"{name}_ci"][1]
+            for name, count in hits.items():
+                shares[name].append(count / runs)
+        for name, each in shares.items():
+            print(f"{sizes} speakers, {name}: mean {np.mean(each):.1%}, least {min(each):.1%}")
+    for n, (name, errors) in product(
+        (10, 40), (("normal", stats.norm), ("Laplace", stats.laplace))
+    ):
+        scorer = Scorer(truth=np.zeros(n), regression=True, cross_validated=False, seed=0)
+        found = [scorer.summary(each) for each in errors.rvs(size=(runs, n), random_state=rng)]
+        for measure, value in {"rmse": errors.std(), "mae": errors.expect(abs)}.items():
+            low, high = np.transpose([each[f"{measure}_ci"] for each in found])
+            print(
+                f"{n} speakers, {name}, {measure}: {np.mean((low <= value) & (value <= high)):.1%}"
+            )
+
+
 def examples(data, scratch):
     runs = {}
     for name in ("voiced", "parkinson_ah"):
@@ -67,4 +108,5 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         speed(Path(folder))
         random_labels()
+        coverage()
         examples(Path(sys.argv[1]), Path(folder))

@@ -10,6 +10,7 @@ from scipy import fft, stats
 from speechnorms.analysis.detection.audit import strata
 from speechnorms.analysis.detection.audit.conditions import HUM_HZ, Conditions
 from speechnorms.analysis.detection.audit.permutation import classifier_test, difference_test
+from speechnorms.analysis.detection.evaluation.metrics import auc_interval
 
 # The tests share this rate equally (Bonferroni). It is half the usual 5%, because a speaker's voice
 # has a slight effect even on the measures of the room.
@@ -42,6 +43,7 @@ class ConditionTest:
 class ConfoundTests:
     confounded: bool | None  # None if no test differs and the non-speech could not be judged
     nonspeech_auc: float | None
+    nonspeech_auc_ci: list[float] | None  # its 95% confidence interval
     p_value: float | None  # the p-value of `nonspeech_auc`
     threshold: float  # a test's p-value counts at or below this
     tests: list[ConditionTest]
@@ -99,6 +101,7 @@ def find_confounds(
     return ConfoundTests(
         confounded=None if unjudged and not found else found,
         nonspeech_auc=auc,
+        nonspeech_auc_ci=None if auc is None else _auc_ci(auc, strata.speakers_by_group(nonspeech)),
         p_value=classifier.p_value,
         threshold=threshold,
         tests=tests,
@@ -126,6 +129,12 @@ def _nonspeech(
     auc, p_value = classifier_test(replace(people, values=features), rng)
     words = _described(nonspeech, lambda rows: f"{rows['speaker'].nunique()} speakers")
     return auc, ConditionTest(name="non-speech", p_value=p_value, varies=True, groups=words)
+
+
+def _auc_ci(auc: float, sizes: pd.Series) -> list[float]:
+    """Average the intervals of each group against the rest, as the AUC averages their AUCs."""
+    ends = [auc_interval(auc, n, sizes.sum() - n, cross_validated=True) for n in sizes[sizes > 0]]
+    return np.mean(ends, axis=0).tolist()
 
 
 def _difference(

@@ -96,11 +96,15 @@ def notes(verdict: ConfoundTests, n_unlabelled: int) -> list[str]:
 
 
 def _nonspeech_sentence(verdict: ConfoundTests) -> str:
-    if verdict.nonspeech_auc is None:
+    if verdict.nonspeech_auc is None or verdict.nonspeech_auc_ci is None:
         if all(test.p_value is None for test in verdict.tests):
             return "There are too few speakers with a readable recording to judge."
         return "There is too little non-speech to judge the sound of the rooms."
-    figures = f"AUC {verdict.nonspeech_auc:.2f}, where chance is 0.5; p = {verdict.p_value:.2g}"
+    low, high = verdict.nonspeech_auc_ci
+    figures = (
+        f"AUC {verdict.nonspeech_auc:.2f}, 95% CI {low:.2f} to {high:.2f}, where chance is 0.5; "
+        f"p = {verdict.p_value:.2g}"
+    )
     if verdict.tests[0].differs:
         text = f"The non-speech alone tells them apart ({figures})."
     elif verdict.p_value is not None and verdict.p_value < 0.05:

@@ -69,6 +69,7 @@ def test_a_faint_hum_is_found(hum_hz):
     assert verdict.confounded
     assert differing(verdict) == {"non-speech", "mains hum"}
     assert verdict.nonspeech_auc > 0.9
+    assert 0.5 < verdict.nonspeech_auc_ci[0] < 0.8  # Twelve in a group cannot show more.
 
 
 def test_other_voices_and_longer_pauses_are_no_confound():

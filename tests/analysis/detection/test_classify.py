@@ -7,6 +7,7 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import stats
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
@@ -123,6 +124,28 @@ def test_an_interval_is_that_of_scikit_learns_auc_on_the_resamples():
     scorer = metrics.Scorer(truth=truth, regression=False, cross_validated=False, seed=0)
     expected = [roc_auc_score(truth, scores, sample_weight=row) for row in scorer._counts[:20]]
     assert scorer._resampled_auc(scores)[:20] == pytest.approx(expected)
+
+
+def test_ten_speakers_who_are_all_told_apart_leave_room_for_doubt():
+    truth = np.repeat([0.0, 1.0], 5)
+    scorer = metrics.Scorer(truth=truth, regression=False, cross_validated=False, seed=0)
+    found = scorer.summary(truth) | scorer.difference(truth, truth)
+    wilson = stats.binomtest(5, 5).proportion_ci(method="wilson")
+    assert found["sensitivity_ci"] == found["specificity_ci"] == pytest.approx(list(wilson))
+    # Newcombe's variance at 0.6427 is 0.03323, and 1 - 1.96 * sqrt(0.03323) is 0.6427.
+    assert found["auc_ci"] == pytest.approx([0.6427, 1], abs=1e-4)
+    assert found["balanced_accuracy_ci"][0] < 0.7
+    assert found["difference_ci"] == pytest.approx([-0.3573, 0.3573], abs=1e-4)
+    assert run(cohort(10, shift=20)).metrics["auc_ci"][0] < 0.6
+
+
+@pytest.mark.parametrize("sizes", [(5, 5), (6, 25)])
+def test_intervals_from_few_speakers_hold_a_high_auc(sizes):
+    truth, rng = np.repeat([1.0, 0.0], sizes), np.random.default_rng(0)
+    scorer = metrics.Scorer(truth=truth, regression=False, cross_validated=False, seed=0)
+    scores = truth * stats.norm.ppf(0.95) * np.sqrt(2) + rng.normal(size=(150, len(truth)))
+    low, high = np.transpose([scorer.summary(each)["auc_ci"] for each in scores])
+    assert np.mean((low <= 0.95) & (high >= 0.95)) >= 0.92
 
 
 def test_a_clinical_scale_is_no_feature_whatever_its_name():

@@ -16,7 +16,7 @@ def shown(result):
     return page.get_text(" ", strip=True)
 
 
-@pytest.mark.parametrize(("target", "row"), [("group", "AUC 1.00 (1.00 to 1.00)"), ("m1", "RMSE")])
+@pytest.mark.parametrize(("target", "row"), [("group", "AUC 1.00 (0.65 to 1.00)"), ("m1", "RMSE")])
 def test_a_detection_shows_its_figures(target, row):
     table = cohort(20, shift=20).replace("patient", "<i>ill").assign(simulated=True)
     found = classify(table, target, folds=2)
@@ -35,6 +35,7 @@ def test_an_audit_shows_its_answer_and_each_test():
     verdict = ConfoundTests(
         confounded=True,
         nonspeech_auc=None,
+        nonspeech_auc_ci=None,
         p_value=None,
         threshold=0.025,
         speakers={},
