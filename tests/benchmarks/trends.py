@@ -91,8 +91,10 @@ def report(shares):
         both = rows[["below", "above"]]
         met = (both >= TARGET[0]) & (both <= TARGET[1])
         means = both.groupby(["sex", "ages"], observed=True).mean().to_numpy()
+        young = met[[ages.right <= 70 for ages in met.index.get_level_values("ages")]]
         print(
-            f"  {shape:20} on target: {met.to_numpy().mean():4.0%} of tails, all 24 in "
+            f"  {shape:20} on target: {met.to_numpy().mean():6.1%} of tails, "
+            f"{young.to_numpy().mean():6.1%} under 70, all 24 in "
             f"{met.all(axis=1).groupby('seed').all().sum():2} runs; "
             f"mean tails {means.min():.1%} to {means.max():.1%}; "
             f"worst {both.min(axis=None):.1%} and {both.max(axis=None):.1%}; "

@@ -14,6 +14,7 @@ MIN_SPEAKERS = 39  # With fewer speakers, the 2.5th percentile lies outside the 
 _MIN_SPEAKERS_BY_MODEL = 20  # The robust and parametric methods assume the tails' shape.
 ADVISED_SPEAKERS = 120
 WIDE_CI = 0.2  # A wide confidence interval spans more than this share of the interval.
+_HOPELESS_CI = 100
 
 
 class NoLimitsError(Exception):
@@ -68,7 +69,7 @@ class Shortfall:
 
     for_limits: int
     for_advised: int
-    for_narrow_cis: int | None  # This estimate is None until the CIs are closed.
+    for_narrow_cis: int | None  # This estimate is None for an open or hopelessly wide CI.
 
 
 def cautions(sample: Sample, interval: Interval) -> Iterator[str]:
@@ -92,7 +93,8 @@ def shortfall(sample: Sample, interval: Interval | None, method: Method) -> Shor
     n, for_narrow_cis = sample.n_speakers, None
     if interval and _width(sample, interval):
         shares = _ci_shares(sample, interval).values()
-        if all(map(math.isfinite, shares)):  # A CI narrows with the square root of n.
+        # A CI narrows with the square root of n, unless it is open or a gross error has set it.
+        if all(share < _HOPELESS_CI for share in shares):
             for_narrow_cis = max(0, math.ceil(n * (max(shares) / WIDE_CI) ** 2) - n)
     return Shortfall(
         for_limits=max(0, min_speakers(method) - n),
