@@ -126,6 +126,11 @@ class ReferenceTask(BaseModel):
     conditions: dict[str, float] = {}  # the medians of some quality features; none in format 1
 
     @cached_property
+    def partitions(self) -> set[str]:
+        """The names of the cells. A speaker who is scored by a trend has none of these."""
+        return {cell.name for feature in self.features for cell in feature.cells}
+
+    @cached_property
     def covariates(self) -> list[str]:
         """The columns that any feature's limits follow."""
         trends = (cell.trend for each in self.features for cell in each.adjusted if cell.trend)

@@ -77,6 +77,7 @@ class Measure:
     take: str  # This names the take within its visit. It is empty if there is only one.
     cluster: int  # Closely related features of a task share this number.
     is_main: bool  # The kind of its task names it as a main measure.
+    is_adjusted: bool  # Its limits come from a trend, whose speakers are not all like this one.
 
     @property
     def label(self) -> str:
@@ -156,9 +157,10 @@ class Measure:
         if not self.row["position"]:
             return [self.reason]
         n = self.row["n_speakers"]
+        count = f"by a trend over {n}\xa0speakers" if self.is_adjusted else f"n\xa0=\xa0{n}"
         notes = [
             self.percentile,
-            f"compared with {self.row['compared_with']}" + f" (n\xa0=\xa0{n})" * bool(n),
+            f"compared with {self.row['compared_with']}" + f" ({count})" * bool(n),
         ]
         if "normalised" in self.row:
             notes.append(f"local controls scale it to {self.text('normalised')}, which is judged")
@@ -345,6 +347,7 @@ def _takes(
                 take=name,
                 cluster=clusters[row["feature"]],
                 is_main=row["feature"] in main,
+                is_adjusted=row["partition"] not in task.partitions,
             )
             for row in rows[index]
         ]

@@ -14,6 +14,7 @@ from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.analysis.norms import Options, build_norms, check_adoption, score
 from speechnorms.analysis.norms.outputs import sheets
 from speechnorms.analysis.norms.reference import Reference
+from speechnorms.analysis.norms.scoring.report import scores_report
 from speechnorms.analysis.norms.trend import SCALES, Term, Trend
 
 
@@ -81,6 +82,7 @@ def test_a_speaker_s_limits_are_the_centiles_of_their_age(norms):
     assert list(woman[["p2_5", "p50", "p97_5"]]) == list(
         found.iloc[0][["lower", "median", "upper"]]
     )
+    assert "women aged 67 (by a trend over 1" in scores_report(score(takes, norms))
     assert list(score(takes, norms, by="sex").features["compared_with"]) == ["women", "men"]
 
 
