@@ -1,5 +1,7 @@
 """Rendering a report's template, and numbers as a reader wants them."""
 
+import base64
+import hashlib
 import math
 import re
 from collections.abc import Iterable, Mapping
@@ -38,7 +40,7 @@ def counted(count: int, noun: str) -> str:
 
 def sentence(phrase: str) -> str:
     """Give a phrase its capital and its full stop."""
-    return f"{phrase[:1].upper()}{phrase[1:].removesuffix('.')}." if phrase else ""
+    return f"{capitalised(phrase).removesuffix('.')}." if phrase else ""
 
 
 def stated(row: Mapping[str, object], column: str) -> str:
@@ -46,6 +48,17 @@ def stated(row: Mapping[str, object], column: str) -> str:
     cell = row.get(column)
     text = f"{cell:g}" if isinstance(cell, float) else str(cell)
     return "" if not isinstance(cell, str) and text in ("None", "nan", "<NA>", "NaT") else text
+
+
+def capitalised(text: str) -> str:
+    """Start with a capital, and leave the rest as it is."""
+    return text[:1].upper() + text[1:]
+
+
+def script_hash(template: str) -> str:
+    """Give the source by which a content security policy allows this script of a report."""
+    digest = hashlib.sha256(render(template).encode()).digest()
+    return f"'sha256-{base64.b64encode(digest).decode()}'"
 
 
 def render(template: str, **context: object) -> str:
@@ -101,5 +114,7 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    pages.filters.update(figure=figure, counted=counted, sentence=sentence, stated=stated)
+    pages.filters.update(
+        figure=figure, counted=counted, sentence=sentence, stated=stated, capitalised=capitalised
+    )
     return pages

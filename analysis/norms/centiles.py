@@ -28,8 +28,6 @@ class Centiles:
     values: np.ndarray  # a row for each of PROBABILITIES
     held_at: dict[str, float]  # The curves are for speakers with these other covariates.
     checks: list[TailCheck]
-    sample: Sample  # the values as measured
-    sample_ages: np.ndarray
 
 
 def age_centiles(
@@ -69,6 +67,4 @@ def age_centiles(
         values=np.broadcast_to(trend.centiles(quantiles, at_years), (len(quantiles), len(years))),
         held_at=held_at,
         checks=checks,
-        sample=measured,
-        sample_ages=own["age"],
     )

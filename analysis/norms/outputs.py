@@ -62,15 +62,15 @@ def write_norms(
     with threadpool_limits(1), working("Writing the tables and the report"):
         for feature in counted(features, "Outliers and centiles", unit="feature"):
             _ = feature.centiles, [cell.without_outliers for cell in feature.cells]
-        tables = sheets(norms)
+        tables, stored = sheets(norms), reference.Reference.of(norms)
         files: dict[str, Content] = {
             **{f"{name}.csv": tables.get(name) for name in ("norms", *OPTIONAL_SHEETS)},
             "outliers.csv": None,  # Release 0.1.0 wrote this file, which names speakers.
             "norms.xlsx": workbook(norms, tables),
             "norms.tex": paper_table(norms, "tex"),
             "norms.md": paper_table(norms, "md"),
-            reference.FILE: reference.Reference.of(norms).model_dump_json(),
-            REPORT: norms_report(norms),
+            reference.FILE: stored.model_dump_json(),
+            REPORT: norms_report(norms, stored),
         }
         paths = {Path(folder, name): content for name, content in files.items()}
         write_together(paths, norms.provenance, norms.source)

@@ -34,6 +34,7 @@ from speechnorms.analysis.norms.trend import Covariates, Trend
 from speechnorms.analysis.pages import summary_html
 
 Row = dict[str, object]
+SIMULATED = "simulated data"
 _WHO = ["task", "speaker", "path", *OF_PART]
 _RULES: dict[OutlierRule, Callable[[Sample], np.ndarray]] = {
     "horn": outliers.horn,
@@ -88,7 +89,7 @@ class Cell:
 
     @property
     def status(self) -> str:
-        cautions = [*(["simulated data"] if self.simulated else []), *self.used.cautions]
+        cautions = [*([SIMULATED] if self.simulated else []), *self.used.cautions]
         if self.interval and self.pools:
             cautions.append(f"pools groups that differ by {' and '.join(self.pools)}")
         return "; ".join(cautions) or "ok"

@@ -1,6 +1,7 @@
 """What a release stored opens whole today. `make.py` says how each archive was built."""
 
 import json
+import shutil
 import tarfile
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import pytest
 
 from speechnorms.analysis.detection import predict
 from speechnorms.analysis.features import measure_corpus
-from speechnorms.analysis.norms import build_norms, score
+from speechnorms.analysis.norms import build_norms, score, write_norms
 from speechnorms.collector.backups import back_up, restore, verify
 from speechnorms.collector.export import export_corpus
 from speechnorms.collector.paying import pay, review
@@ -121,6 +122,13 @@ def test_the_features_give_the_same_norms(released):
     made = build_norms(released / "features.csv", features=FEATURES).to_frame()[limits]
     stored = pd.read_csv(released / "norms" / "norms.csv")[limits]
     pd.testing.assert_frame_equal(made, stored, check_dtype=False)
+
+
+def test_making_the_norms_again_removes_the_list_of_outliers(released, tmp_path):
+    folder = shutil.copytree(released / "norms", tmp_path / "again")
+    assert (folder / "outliers.csv").exists()
+    write_norms(build_norms(released / "features.csv", features=FEATURES), folder)
+    assert not (folder / "outliers.csv").exists()
 
 
 def test_the_norms_give_the_same_scores(released):

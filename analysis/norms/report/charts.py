@@ -8,16 +8,15 @@ import io
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 from typing import Self
 
 import numpy as np
 from PIL import Image
 
 from speechnorms.analysis.norms.centiles import Centiles
+from speechnorms.analysis.norms.partitions import Partition
 from speechnorms.analysis.norms.sample import Sample
 
-_MAX_DOTS = 300
 _NEGATIVE, _POSITIVE = np.array([180, 71, 27]), np.array([11, 100, 112])
 
 
@@ -62,15 +61,12 @@ class Axis:
         """The SVG path of a speaker-weighted histogram in a box 100 wide and 100 high."""
         along = (sample.values - self.low) / (self.high - self.low)
         bins = (along * self.bins).clip(0, self.bins - 1).astype(int)
-        heights = np.bincount(bins, sample.weights, self.bins)
-        tops = 100 - np.ceil(heights * 88 / (heights.max() or 1))
-        return _outline(self.bins) % tuple(tops.tolist())
+        return self.outline(np.bincount(bins, sample.weights, self.bins))
 
-
-@cache
-def _outline(bins: int) -> str:
-    """Return a histogram's path, with a `%d` for the top of each bar."""
-    return f"M0 100{''.join(f'V%dH{100 * n / bins:.1f}' for n in range(1, bins + 1))}V100Z"
+    def outline(self, heights: np.ndarray) -> str:
+        """The SVG path of a bar for each bin, in the same box."""
+        tops = 100 - np.round(heights * 88 / (heights.max() or 1))
+        return f"M0 100{f'V%dh{100 / self.bins:.4g}' * self.bins}V100Z" % tuple(tops.tolist())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,28 +74,30 @@ class CentileChart:
     """SVG paths in a box 100 wide and 100 high."""
 
     ages: Axis
-    dots: str
+    values: Axis
     curves: list[str]
+    caption: str
 
 
-def centile_chart(centiles: Centiles, values: Axis) -> CentileChart:
+def centile_chart(centiles: Centiles, group: Partition) -> CentileChart:
+    """Draw the curves alone. A dot for each speaker would give away their age and value."""
+    low, high = float(centiles.values.min()), float(centiles.values.max())
+    margin = max(0.08 * (high - low), 1e-6 * abs(high)) or 1
+    steps = np.unique(np.linspace(0, len(centiles.ages) - 1, 13).round().astype(int))
     ages = Axis(low=float(centiles.ages[0]), high=float(centiles.ages[-1]), bins=1)
-
-    def points(years: np.ndarray, heights: np.ndarray) -> list[str]:
-        across = np.interp(years, [ages.low, ages.high], [0, 100])
-        down = np.interp(heights, [values.low, values.high], [100, 0])
-        return list(map("{:.1f} {:.1f}".format, across.tolist(), down.tolist()))
-
-    years, sample = centiles.sample_ages, centiles.sample
-    inside = np.flatnonzero((years >= ages.low) & (years <= ages.high))
-    shown = inside[:: math.ceil(len(inside) / _MAX_DOTS)]
-    steps = np.unique(np.linspace(0, len(centiles.ages) - 1, 14).round().astype(int))
+    values = Axis(low=low - margin, high=high + margin, bins=1)
+    across = np.interp(centiles.ages[steps], [ages.low, ages.high], [0, 100]).tolist()
+    down = np.interp(centiles.values[:, steps], [values.low, values.high], [100, 0]).tolist()
+    held = "".join(f", at {name} {value:g}" for name, value in centiles.held_at.items())
+    checks = ", ".join(
+        f"{check.below:.0%} / {check.above:.0%} at {check.youngest:.0f}–{check.oldest:.0f}"
+        for check in centiles.checks
+    )
     return CentileChart(
         ages=ages,
-        dots="".join(f"M{point}h0" for point in points(years[shown], sample.values[shown])),
-        curves=[
-            "M" + "L".join(points(centiles.ages[steps], row[steps])) for row in centiles.values
-        ],
+        values=values,
+        curves=["M" + "L".join(map("{:.0f} {:.3g}".format, across, row)) for row in down],
+        caption=f"By age, for {group.in_words}{held}. Shares below / above the curves: {checks}.",
     )
 
 

@@ -11,6 +11,7 @@ from speechnorms.analysis.norms.report.methods import methods_paragraph
 from speechnorms.analysis.norms.results import Norms
 
 _MAX_ROWS = 1_048_575  # This is Excel's limit. The CSV files have none.
+_CENTILE_STEP_YEARS = 5
 _STYLES = {
     "head": {"bold": True, "font_color": "white", "bg_color": "#0b6470", "text_wrap": True},
     "prose": {"text_wrap": True, "valign": "top"},
@@ -29,6 +30,8 @@ def workbook(norms: Norms, tables: Mapping[str, pd.DataFrame]) -> bytes:
     book = xlsxwriter.Workbook(content, _PLAIN)
     styles = {name: book.add_format(style) for name, style in _STYLES.items()}
     for name, table in {"recommended": recommended, **tables}.items():
+        if name == "centiles":  # Every year would make this sheet most of the workbook.
+            table = table[table["age"] % _CENTILE_STEP_YEARS == 0]
         _write_table(book.add_worksheet(name.capitalize()), table[:_MAX_ROWS], styles)
     about = book.add_worksheet("About")
     about.set_column(0, 0, 24, styles["label"])

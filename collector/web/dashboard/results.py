@@ -13,6 +13,7 @@ from sqlalchemy import select
 from werkzeug.exceptions import Conflict, NotFound
 from zipstream import ZipStream
 
+from speechnorms.analysis.pages import script_hash
 from speechnorms.collector.models import Speaker, now
 from speechnorms.collector.runtime import Runtime, current_runtime
 from speechnorms.collector.store.database import db
@@ -22,8 +23,10 @@ from speechnorms.collector.web.dashboard.norms_reports import NormsReport, repor
 blueprint = Blueprint("results", __name__)
 
 MOST_DOWNLOADS = 4  # Each download that is under way holds a copy of the audio.
+# A report may run only the picker's own script, and has no access to the dashboard.
 _REPORT_POLICY = (
-    "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'self'; sandbox"
+    "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'self'; "
+    "script-src {}; sandbox allow-scripts"
 )
 
 
@@ -84,7 +87,8 @@ def report() -> Response:
     path = next((each.path for each in _reports() if each.origin == "ours"), None)
     if path is None:
         raise NotFound("This study has no norms report yet.")
-    return Response(path.read_bytes(), headers={"Content-Security-Policy": _REPORT_POLICY})
+    policy = _REPORT_POLICY.format(script_hash("norms.js"))
+    return Response(path.read_bytes(), headers={"Content-Security-Policy": policy})
 
 
 def _reports() -> list[NormsReport]:

@@ -41,7 +41,7 @@ def test_the_command_writes_table_provenance_and_report(features, tmp_path):
     assert record["inputs"] == {"features.csv": sha256_of(features)}
     page = (tmp_path / "out/report.html").read_text(encoding="utf-8")
     assert "Simulated data." in page
-    assert page.count("<svg") == 3  # everyone, and each sex
+    assert page.count("<svg") == 1  # Sex makes no split.
     assert "&lt;b&gt;a" in page
     assert not re.search(r"<b>a|<i>|https?:|src=", page)
 
@@ -65,5 +65,5 @@ def test_any_values_can_be_plotted(values, copies):
     table["sex"] = np.resize(["f", "m"], len(table))
     page = norms_report(build_norms(table, features=["f"], row_per_speaker=True))
     paths = re.findall(r' d="([^"]*)"', page)
-    assert paths
-    assert all(re.fullmatch(r"[MLHVZ\d. ]+", path) for path in paths)
+    assert paths or len(table) < 39
+    assert all(re.fullmatch(r"[MLHhVZ\d. ]+", path) for path in paths)

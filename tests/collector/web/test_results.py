@@ -95,7 +95,7 @@ def test_only_a_report_on_this_studys_speakers_is_shown(study, ours, tmp_path):
     newer = make_norms(ours[1:], tmp_path / "features.csv", tmp_path / "norms", made_at_s=3e8)
     assert shown() == newer != older
     policy = client.get("/dashboard/norms/report.html").headers["Content-Security-Policy"]
-    assert policy.endswith("sandbox")
+    assert policy.endswith("sandbox allow-scripts")
 
     # A table of the same name is no evidence, and neither is a damaged record.
     make_norms(theirs, tmp_path / "features.csv", tmp_path / "norms", made_at_s=3e8)
