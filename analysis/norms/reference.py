@@ -232,6 +232,7 @@ def _task(task: TaskNorms, counts: OutsideCounts) -> ReferenceTask:
     stated = {
         name: set(tables.labels(task.takes, name)) - {""} for name in ASKED if name in task.takes
     }
+    is_shown = task.n_speakers >= privacy.MIN_SHOWN
     return ReferenceTask(
         name=task.name,
         n_speakers=task.n_speakers,
@@ -242,13 +243,13 @@ def _task(task: TaskNorms, counts: OutsideCounts) -> ReferenceTask:
         },
         transcribers=transcribers(task.takes),
         content_units=_content_units(task.takes),
-        ages=privacy.age_span(possible_ages(task.takes)),
+        ages=privacy.age_span(possible_ages(task.takes)) if is_shown else None,
         features=[_feature(feature) for feature in task.features],
         clusters=task.clusters,
         pearson=regularised(task.joint.pearson, task.n_speakers).round(5).tolist(),
         gaussian_rank=regularised(task.joint.gaussian_rank, task.n_speakers).round(5).tolist(),
         outside_counts=counts,
-        conditions=task.conditions,
+        conditions=task.conditions if is_shown else {},
     )
 
 

@@ -101,7 +101,7 @@ def _section(task: TaskNorms, stored: ReferenceTask | None, groups: Groups) -> _
         needs=list(_needs(task)),
         conditions=[
             f"{label_of(name).lower()} {value:g}\N{NO-BREAK SPACE}{CATALOGUE[name].unit}"
-            for name, value in task.conditions.items()
+            for name, value in (stored.conditions if stored else {}).items()
         ],
         correlations=charts.correlation_image(task.joint.pearson[np.ix_(order, order)])
         if order

@@ -89,6 +89,14 @@ def test_no_file_names_a_speaker_or_lists_their_value(tmp_path, sizes, method):
     assert f"<th>Men</th><td>{sizes[1]}</td><td>–</td>" in texts["report.html"]
 
 
+def test_a_task_of_nine_speakers_has_no_figure_at_all(tmp_path):
+    write_norms(build_norms(people(9, 0).assign(snr_db=31.0)), tmp_path)
+    [task] = Reference.read(tmp_path).tasks
+    assert (task.ages, task.conditions) == (None, {})
+    assert not values_in(" ".join(map(text_of, tmp_path.iterdir())), people(9, 0))
+    assert "| flat | all | 9 | – | – | – |" in text_of(tmp_path / "norms.md")
+
+
 def test_the_report_s_charts_do_not_move_with_the_most_extreme_speaker():
     table = people(300, 0)
 
@@ -136,14 +144,16 @@ def test_stored_quantiles_lie_several_speakers_apart(n):
     assert len(ranks) <= n / 4
 
 
-@pytest.mark.parametrize(("n", "tolerance"), [(39, 2.5), (66, 2), (200, 1), (3000, 0.5)])
+@pytest.mark.parametrize("n", [39, 66, 200, 3000])
 @pytest.mark.parametrize("shape", [stats.norm(), stats.lognorm(0.6)])
-def test_coarse_quantiles_still_give_the_right_percentiles(n, tolerance, shape):
+def test_coarse_quantiles_still_give_the_right_percentiles(n, shape):
     shares = np.arange(1, n + 1) / (n + 1)
     table = pd.DataFrame({"speaker": range(n), "f": shape.ppf(shares)})
     stored = Reference.of(build_norms(table)).tasks[0].features[0].cells[0].distribution
     found = stored.percentiles(table["f"].to_numpy())
-    assert found == pytest.approx(100 * shares, abs=tolerance)
+    standard_errors = np.sqrt(shares * (1 - shares) / n)
+    # Beyond the stored quantiles, a percentile is an estimate, and may be out by a few speakers.
+    assert np.all(np.abs(found / 100 - shares) < np.maximum(standard_errors, 3 / n))
     assert stored.percentiles(np.array([stored.lower, stored.upper])) == pytest.approx([2.5, 97.5])
 
 

@@ -31,7 +31,7 @@ def folder(tmp_path_factory):
             table.assign(task=TRICK, rare=table["f0_mean_hz"][:6], **{TRICK: others["other0"]}),
         ]
     )
-    write_norms(build_norms(table), folder := tmp_path_factory.mktemp("norms"))
+    write_norms(build_norms(table, controls="all"), folder := tmp_path_factory.mktemp("norms"))
     return folder
 
 
