@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from speechnorms.analysis.norms.sample import Sample
 
 MIN_SHOWN = 10  # A smaller group of speakers gets its count and no other figure.
 _MIN_FOR_MOMENTS = 20  # No method gives limits, and so a mean and an SD, for a smaller group.
+_QUARTILES = (0.25, 0.5, 0.75)
 _NEIGHBOURS = np.arange(-2, 3)  # A stored quantile is the mean of the speakers at these ranks.
 # These shares are denser in the tails, where the limits lie.
 _LOWER_SHARES = np.r_[5:50:5, 50:100:25, 100:500:50] / 1000
@@ -26,18 +28,27 @@ def coarse_quantiles(sample: Sample, limits: Mapping[float, float]) -> dict[floa
     give anyway. Every other one is the mean of five neighbours, who count in no second one and
     are not among the two most extreme speakers.
     """
-    found = {share: sample.quantile(share) for share in (0.25, 0.5, 0.75)} | dict(limits)
-    rank, window = 1 / (sample.n_speakers + 1), len(_NEIGHBOURS)
+    exact = dict(zip(_QUARTILES, sample.quantiles(np.array(_QUARTILES)).tolist(), strict=True))
+    exact |= limits
+    shares = _window_shares(sample.n_speakers, tuple(exact))
+    windows = np.add.outer(shares, _NEIGHBOURS / (sample.n_speakers + 1))
+    found = exact | dict(zip(shares, sample.quantiles(windows).mean(axis=1).tolist(), strict=True))
+    return {share: float(f"{found[share]:.12g}") for share in sorted(found)}
+
+
+@lru_cache(maxsize=1000)
+def _window_shares(n_speakers: int, exact: tuple[float, ...]) -> tuple[float, ...]:
+    """Choose shares whose neighbours overlap neither each other nor an exact quantile."""
+    rank, window = 1 / (n_speakers + 1), len(_NEIGHBOURS)
+    shares = []
     for side in (_LOWER_SHARES, 1 - _LOWER_SHARES):
-        is_clear = np.abs(side[:, None] - list(found)).min(axis=1) >= 2.99 * rank
-        shares, last = [], 0.0
+        is_clear = np.abs(side[:, None] - exact).min(axis=1) >= (window // 2 + 0.99) * rank
+        last = 0.0
         for share, from_end in zip(side[is_clear], _LOWER_SHARES[is_clear], strict=True):
             if from_end - last >= (window - 0.01) * rank:
                 shares.append(round(float(share), 3))
                 last = from_end
-        means = sample.quantiles(np.add.outer(shares, _NEIGHBOURS * rank)).mean(axis=1)
-        found |= dict(zip(shares, means.tolist(), strict=True))
-    return {share: float(f"{found[share]:.12g}") for share in sorted(found)}
+    return tuple(shares)
 
 
 def subtractable(samples: Mapping[Partition, Sample], *, drop_outliers: bool) -> set[Partition]:
@@ -63,8 +74,7 @@ def subtractable(samples: Mapping[Partition, Sample], *, drop_outliers: bool) ->
 
 
 def with_rounded_moments(sample: Sample) -> Sample:
-    """Shift and stretch a sample to a round mean and SD, which move by about a standard error
-    at most."""
+    """Shift and stretch a sample to a round mean and SD, within about a standard error."""
     if sample.n_speakers < _MIN_FOR_MOMENTS or not sample.sd:
         return sample
     # The step is a power of two, since an exact multiple of the SD would give the SD away.

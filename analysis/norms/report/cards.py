@@ -136,7 +136,7 @@ def _curve_row(
         group=_in_words(cell).removeprefix("all "),
         n_speakers=cell.n_speakers,
         status=_cautions(cell.status),
-        remark=f"From a curve through all ages{held}.",
+        remark=f"From a curve through speakers of all ages{held}.",
         plot=dict.fromkeys(("band", "limit", "median"), "M0 0"),
         stands_for=" ".join(kinds),
         by_year=" ".join(

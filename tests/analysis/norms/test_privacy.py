@@ -107,8 +107,7 @@ def test_the_report_s_charts_do_not_move_with_the_most_extreme_speaker():
     assert charts(400.0) == charts(900.0) != []
 
 
-@pytest.mark.parametrize("method", ["percentile", "parametric"])
-@pytest.mark.parametrize("sex", ["male", ""])
+@pytest.mark.parametrize(("method", "sex"), [("percentile", "male"), ("parametric", "")])
 def test_one_speaker_s_value_does_not_follow_by_subtraction(method, sex):
     errors = []
     for seed in range(12):

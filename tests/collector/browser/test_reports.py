@@ -43,6 +43,9 @@ def test_a_reader_picks_a_speaker_and_gets_the_limits_of_score(folder, person):
     expect(cards).to_have_count(12)
     expect(rows).to_have_count(4)
     person.sees("Values are higher in women than in men")
+    page.emulate_media(media="print")
+    expect(cards).to_have_count(14)
+    page.emulate_media(media="screen")
     person.press("Show 2 more")
     expect(cards).to_have_count(14)
 
