@@ -239,7 +239,7 @@ def _feature_norms(
     values = takes.values[name].to_numpy()
     samples = {part: Sample.of(values[at], speakers[at], at) for part, at in members.items()}
     comparisons, splits = recommend(samples, list(takes.labels.columns))
-    subtractable = privacy.subtractable(samples, drop_outliers=takes.options.drop_outliers)
+    subtractable = privacy.subtractable(samples, takes.options)
     cells = [
         Cell(
             partition=partition,

@@ -8,11 +8,12 @@ from functools import lru_cache
 import numpy as np
 
 from speechnorms.analysis.dataset.ages import ADULT_YEARS
+from speechnorms.analysis.norms.limits.interval import min_speakers
+from speechnorms.analysis.norms.options import Options
 from speechnorms.analysis.norms.partitions import Partition
 from speechnorms.analysis.norms.sample import Sample
 
 MIN_SHOWN = 10  # A smaller group of speakers gets its count and no other figure.
-_MIN_FOR_MOMENTS = 20  # No method gives limits, and so a mean and an SD, for a smaller group.
 _QUARTILES = (0.25, 0.5, 0.75)
 _NEIGHBOURS = np.arange(-2, 3)  # A stored quantile is the mean of the speakers at these ranks.
 # These shares are denser in the tails, where the limits lie.
@@ -51,16 +52,17 @@ def _window_shares(n_speakers: int, exact: tuple[float, ...]) -> tuple[float, ..
     return tuple(shares)
 
 
-def subtractable(samples: Mapping[Partition, Sample], *, drop_outliers: bool) -> set[Partition]:
+def subtractable(samples: Mapping[Partition, Sample], options: Options) -> set[Partition]:
     """Find the partitions from whose exact means a small group's mean could be worked out.
 
     Sums and differences of partitions can tell apart only those takes that differ in which
     partitions they belong to. So a partition is safe if each such set in it has ten speakers.
     """
-    large = {name: each for name, each in samples.items() if each.n_speakers >= _MIN_FOR_MOMENTS}
+    least = min_speakers(options.method)  # Only a partition with limits has its mean stored.
+    large = {name: each for name, each in samples.items() if each.n_speakers >= least}
     if len(large) < 2:
         return set()
-    if drop_outliers:  # One partition may drop a speaker whom another keeps.
+    if options.drop_outliers:  # One partition may drop a speaker whom another keeps.
         return set(large)
     everyone = samples[Partition()]
     sets = np.zeros(everyone.rows.max() + 1, int)
@@ -75,7 +77,7 @@ def subtractable(samples: Mapping[Partition, Sample], *, drop_outliers: bool) ->
 
 def with_rounded_moments(sample: Sample) -> Sample:
     """Shift and stretch a sample to a round mean and SD, within about a standard error."""
-    if sample.n_speakers < _MIN_FOR_MOMENTS or not sample.sd:
+    if sample.n_speakers < min_speakers("parametric") or not sample.sd:
         return sample
     # The step is a power of two, since an exact multiple of the SD would give the SD away.
     step = 2.0 ** round(math.log2(_BLUR_SDS * sample.sd / sample.n_speakers))
