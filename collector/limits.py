@@ -8,8 +8,11 @@ MAX_CHUNKS = int(MAX_TAKE_S / CHUNK_S) + 4  # Stop and the tail after it each cu
 MAX_REQUEST_BYTES = 256 * 1024
 MAX_SPARE_TAKES = 50  # A visit may open this many beyond its tasks and their retakes.
 MAX_ANSWER_CHARACTERS = 500
+MAX_TEST_S = 8  # The microphone test sends at most this much sound, which fits in one request.
 
 # These limits apply to each node.
 MAX_SPEAKERS = 75  # at once
 MAX_NEW_VISITS_PER_MINUTE = 600
+MAX_TESTS_PER_MINUTE = 120  # Further microphone tests get no advice, and the speakers go on.
+MAX_VISIT_TESTS_PER_MINUTE = 15
 MAX_IN_LINE = 2_000  # Later newcomers wait too, but hold no place in the line.

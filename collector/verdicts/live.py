@@ -20,6 +20,7 @@ from speechnorms.analysis.verdict import Verdict
 from speechnorms.collector.models import Take
 from speechnorms.collector.store.archive import samples_of
 from speechnorms.collector.study import Study
+from speechnorms.collector.verdicts.microphone_test import MicrophoneTests
 from speechnorms.collector.verdicts.priority_pool import PriorityPool, TakeExecutor
 
 log = logging.getLogger(__name__)
@@ -65,6 +66,7 @@ class LiveChecks:
     def __init__(self, recogniser: Recogniser) -> None:
         self.recogniser = recogniser
         self.recogniser_is_up = False
+        self.microphone_tests = MicrophoneTests()
         self._pool = PriorityPool(_WORKERS)
         # More threads feeding at once would only take the GIL from verdicts and from filing.
         self._feeding = threading.Semaphore(6)

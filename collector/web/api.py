@@ -120,6 +120,14 @@ def pass_microphone_test() -> Reply:
     return _state(visit)
 
 
+@blueprint.post("/visit/microphone/sound")
+def advise_on_room() -> Reply:
+    visit_id, runtime = _visit().id, current_runtime()
+    db.session.close()  # No database connection is held while the sound is judged.
+    fault = runtime.checks.microphone_tests.judge(visit_id, request.get_data())
+    return {"fault": fault, "advice": fault and runtime.study.wording["room"][fault]}
+
+
 @blueprint.put("/visit/completion")
 def complete() -> Reply:
     visit = _visit()

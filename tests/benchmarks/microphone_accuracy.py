@@ -1,27 +1,43 @@
-"""How many speakers the page's microphone test misses, and how many empty rooms it takes for one.
+"""How often the microphone test misses a speaker, takes a room for one, or gives wrong advice.
 
     python -m tests.benchmarks.microphone_accuracy DATA_FOLDER [--half tuning]    # needs Node
 
 Node runs the page's own detector on 8 s of 16-bit sound at 48 kHz. A speaker starts after 0.2 to
-1.5 s of room, and is cut off after 2.5 s, which is about the length of the test phrase. The
+1.5 s of room, and is cut off after 2.5 s, which is the first half of the test phrase. The
 baseline asks only for 0.3 s of sound above the quietest moments.
+
+The server's advice is asked for 4 s of each speaker in each condition.
 """
 
 import argparse
 import subprocess
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import numpy as np
 
 from speechnorms.analysis.audio import RATE_HZ, resample
 from speechnorms.analysis.prompts import Prompt
+from speechnorms.collector.verdicts.microphone_test import fault_of
 from tests.analysis.checks.spoken import whispered
-from tests.benchmarks.takes import HALVES, Material, Take, _with_noise, trimmed, under
+from tests.benchmarks import degraded
+from tests.benchmarks.takes import (
+    HALVES,
+    Material,
+    Take,
+    _grouped,
+    _loud,
+    _paced,
+    _rms,
+    _with_noise,
+    trimmed,
+    under,
+)
 
 DEVICE_HZ = 48_000
 LISTENING_S = 8
 PHRASE_S = 2.5
+WHOLE_PHRASE_S = 4
 DETECTOR = Path(__file__).parents[2] / "collector/web/static/voice-detector.js"
 # The detector is imported by its text, as Node would not take a bare .js file for a module.
 _DRIVER = """
@@ -96,6 +112,57 @@ def noises(material):
                 yield name, gain * sound
 
 
+def _phrase(samples, rng, duration_s=WHOLE_PHRASE_S):
+    """The start of a recording at -26 dBFS, with the silence that the page records around it."""
+    speech = trimmed(samples)[: int(duration_s * RATE_HZ)]
+    # The cut is faded slowly, or it would be the sharp stop that shows a room to be dry.
+    speech = speech * np.minimum(1, np.arange(len(speech))[::-1] / (0.3 * RATE_HZ))
+    speech *= 0.05 / _rms(speech[_loud(speech)])
+    return np.pad(speech, (int(rng.uniform(0.2, 1.5) * RATE_HZ), int(0.8 * RATE_HZ)))
+
+
+def _hoarse(speech):
+    breath = np.resize(whispered(speech), len(speech))
+    return speech + breath * _rms(speech) / _rms(breath)
+
+
+def phrases(material, conditions, rng):
+    """Unusual voices in a quiet room, and then ordinary ones in each of the `conditions`."""
+
+    def quiet(samples):
+        return samples + 3e-4 * rng.standard_normal(len(samples))  # This is -70 dBFS.
+
+    for clip in material.vowels:
+        yield "held vowels, most of them disordered", quiet(_phrase(clip.samples, rng))
+    for clip in material.crowd:
+        yield "counting, on people's own devices", clip.samples[: 4 * RATE_HZ]
+    sentences = [*material.sentences, *material.more_sentences]
+    for clips in _grouped(sentences, lambda clip: clip.speaker).values():
+        speech = np.concatenate([trimmed(clip.samples) for clip in clips[:2]])
+        phrase, stretch = _phrase(speech, rng), rng.uniform(1.5, 2)
+        slow = _phrase(_paced(speech, stretch), rng, 6)
+        whisper = _phrase(whispered(speech), rng)
+        yield "hoarse: as much whisper as voice", quiet(_phrase(_hoarse(speech), rng))
+        yield "1.5 to 2 times slower", quiet(slow)
+        yield "whispered, 14 dB down", quiet(0.2 * whisper)
+        yield "weak, 15 to 25 dB down", quiet(phrase / 10 ** rng.uniform(0.75, 1.25))
+        for (family, case), apply in conditions.items():
+            if family in ("clipping", "bandwidth"):  # These act on the background too.
+                yield f"{family} {case}", apply(quiet(phrase), rng)
+            elif family != "codec":
+                yield f"{family} {case}", quiet(apply(phrase, rng))
+
+
+def report_advice(material, conditions):
+    faults = defaultdict(Counter)
+    for name, sound in phrases(material, conditions, np.random.default_rng(0)):
+        faults[name][fault_of(sound.astype(np.float32))] += 1
+    columns = (None, "noise", "echo", "faint", "clipping", "narrow_band")
+    print(f"\n| Phrase | n | no advice | {' | '.join(columns[1:])} |\n" + "|---" * 8 + "|")
+    for name, counts in faults.items():
+        print(f"| {name} | {counts.total()} | {' | '.join(str(counts[key]) for key in columns)} |")
+
+
 def as_captured(sound):
     samples = resample(sound.astype(np.float32), RATE_HZ, DEVICE_HZ)[: LISTENING_S * DEVICE_HZ]
     return np.clip(np.round(samples * 32768), -32768, 32767).astype("<i2")
@@ -123,6 +190,7 @@ def main():
     parser.add_argument("--half", choices=HALVES, default="held-out")
     options = parser.parse_args()
     material = Material(options.data, options.half)
+    report_advice(material, degraded.conditions(options.data, options.half))
     for heading, sounds, is_voice in (
         ("Voices | Missed", voices(material, np.random.default_rng(0)), True),
         ("No voice | Taken for one", noises(material), False),

@@ -1,4 +1,4 @@
-// Calls to the server. Every one is safe to repeat, so each is retried until it gets an answer.
+// Calls to the server. Every one is safe to repeat, so `call` retries until it gets an answer.
 
 const TIMEOUT_MS = 30_000;
 const ASK_AGAIN_MS = 3000;
@@ -31,7 +31,8 @@ export async function call(token, method, path, { body, onRetry, onWait } = {}) 
   }
 }
 
-async function attemptCall(token, method, path, body) {
+/** One try, for a call that nobody waits for. Resolves to `{ ok, reply }`, or to null without an answer. */
+export async function attemptCall(token, method, path, body) {
   const abort = new AbortController();
   const timer = setTimeout(() => abort.abort(), TIMEOUT_MS);
   const isSound = body instanceof ArrayBuffer;

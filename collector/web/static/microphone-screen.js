@@ -1,19 +1,21 @@
 // The microphone test, and the help that any screen shows when the microphone fails.
+import { attemptCall } from "./api.js";
 import * as microphone from "./microphone.js";
-import { playOnClick, stopPlaying, wavUrl } from "./playback.js";
+import { playOnClick, stopPlaying, wav, wavUrl } from "./playback.js";
 import { element, offer, say, show, showLevel, showWaiting } from "./screens.js";
 import { settings, words } from "./settings.js";
 import { Sound } from "./sound.js";
 import { reveal } from "./viewport.js";
 import { VoiceDetector } from "./voice-detector.js";
 
-const ENOUGH_SECONDS = 5;
+const ENOUGH_SECONDS = 7;
 const PATIENCE_SECONDS = 8;
 // The detector can miss a voice, so after this many tries a speaker whose microphone sends sound may go on.
 const TRIES_BEFORE_GOING_ON = 2;
+const ADVICE_HZ = 16_000; // The server takes the test's sound at this rate.
 const NEEDS_BROWSER_HELP = ["refused", "dead"];
 
-export async function testMicrophone() {
+export async function testMicrophone(token) {
   show(element("microphone"));
   await offer(words.microphone_start, { look: "record" });
   let nUnheard = 0;
@@ -23,7 +25,14 @@ export async function testMicrophone() {
       playOnClick(element("listen"), wavUrl(sound.chunks, sound.rate));
       say(words.microphone_good, "good");
       await showDevices();
-      const choice = await offer(words.continue, { again: words.microphone_again, listen: true });
+      // The speaker never waits for the advice, and is not shown any that comes after their choice.
+      let choice = null;
+      adviceOn(sound, token).then((advice) => {
+        if (!advice || choice) return;
+        say(`${words.microphone_good}\n${advice}`, "advice");
+        showDevices();
+      });
+      choice = await offer(words.continue, { again: words.microphone_again, listen: true });
       stopPlaying();
       if (choice === "primary") return;
     } catch (error) {
@@ -62,7 +71,22 @@ export async function explain(error) {
   if (["dead", "quiet"].includes(error.kind)) microphone.reopenNextTime();
 }
 
-/** Record until a voice is heard. The sound never leaves the browser. */
+/** Resolves to the server's advice on the room and the microphone, or to null if there is none to be had. */
+async function adviceOn(sound, token) {
+  try {
+    // Decoding resamples the sound to the context's rate.
+    const context = new OfflineAudioContext(1, 1, ADVICE_HZ);
+    const decoded = await context.decodeAudioData(await wav(sound.chunks, sound.rate).arrayBuffer());
+    const samples = decoded.getChannelData(0).slice(-settings.maxTestSeconds * ADVICE_HZ);
+    const pcm = Int16Array.from(samples, (sample) => Math.round(32767 * Math.max(-1, Math.min(1, sample))));
+    const answer = await attemptCall(token, "POST", "visit/microphone/sound", pcm.buffer);
+    return answer?.ok ? answer.reply.advice : null;
+  } catch {
+    return null;
+  }
+}
+
+/** Record until a voice is heard. */
 async function hearVoice() {
   const sound = new Sound((await openMicrophone()).rate);
   const voice = new VoiceDetector(sound.rate);

@@ -28,13 +28,18 @@ export function playOnClick(button, url) {
 
 player.onended = stopPlaying;
 
-/** An address for 16-bit mono chunks as a WAV file, valid until the next call. */
-export function wavUrl(chunks, rate) {
+/** A WAV file of 16-bit mono chunks. */
+export function wav(chunks, rate) {
   const size = chunks.reduce((sum, chunk) => sum + chunk.byteLength, 0);
   const u32 = (value) => Uint32Array.of(value);
   const format = [u32(16), Uint16Array.of(1, 1), u32(rate), u32(2 * rate), Uint16Array.of(2, 16)];
   const parts = ["RIFF", u32(36 + size), "WAVEfmt ", ...format, "data", u32(size), ...chunks];
+  return new Blob(parts, { type: "audio/wav" });
+}
+
+/** An address for the chunks as a WAV file, valid until the next call. */
+export function wavUrl(chunks, rate) {
   if (ownUrl) URL.revokeObjectURL(ownUrl);
-  ownUrl = URL.createObjectURL(new Blob(parts, { type: "audio/wav" }));
+  ownUrl = URL.createObjectURL(wav(chunks, rate));
   return ownUrl;
 }

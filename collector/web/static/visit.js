@@ -59,7 +59,7 @@ async function sendLeftovers(uploads, token) {
 async function work(visit, verdicts) {
   if (visit.state.needs_answers) await askQuestions((answers) => visit.ask("PUT", "/answers", { answers }));
   if (!visit.state.microphone_tested) {
-    await testMicrophone();
+    await testMicrophone(visit.token);
     await visit.ask("PUT", "/microphone");
   }
   const sections = [...document.querySelectorAll(".task")];

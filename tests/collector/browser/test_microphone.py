@@ -8,7 +8,7 @@ from scipy import signal
 
 from speechnorms.analysis.audio import RATE_HZ, resample
 from tests.analysis.checks.spoken import whispered
-from tests.collector.browser.person import HELLO
+from tests.collector.browser.person import HELLO, MICROPHONE_HZ
 from tests.collector.helpers import performance
 from tests.signals import noise, silence, vowel
 
@@ -85,3 +85,21 @@ def test_a_clock_fails_the_test_but_whoever_fails_twice_may_go_on(person, server
     person.press("Continue")
     person.sees("Task 1 of")
     assert person.page.locator("#dock").get_attribute("data-trouble") is None
+
+
+def test_a_noisy_room_is_named_and_an_unanswered_call_holds_nobody_up(person, server):
+    hello = np.pad(performance(HELLO, MICROPHONE_HZ), (MICROPHONE_HZ // 4, 2 * MICROPHONE_HZ))
+    hiss = noise(len(hello) / MICROPHONE_HZ, rms=hello.std() / 3, rate_hz=MICROPHONE_HZ)
+    person.consent_and_answer(server.url)
+    person.will_say(hello + hiss)
+    person.press("Test my microphone")
+    person.sees("There is noise around you")
+    expect(person.button("Continue")).to_be_visible()
+
+    person.page.route("**/microphone/sound", lambda route: None)
+    person.will_say(hello)
+    with person.page.expect_request("**/microphone/sound"):
+        person.press("Test again")
+    expect(person.page.locator("#message")).to_have_text("We can hear you.")
+    person.press("Continue")
+    person.sees("Task 1 of")
