@@ -51,6 +51,7 @@ PAUSES = Tolerance(snr_db=24, decay_time_s=0.14, bandwidth_hz=5000)
 VOICE_QUALITY = Tolerance(snr_db=25, decay_time_s=0.13, clipped_pct=3)
 # A telephone also cuts the lowest harmonics, and only its bandwidth gives it away.
 WIDEBAND_VOICE = replace(VOICE_QUALITY, bandwidth_hz=5000)
+COLOUR = replace(WIDEBAND_VOICE, any_microphone=False)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from speechnorms.analysis.feature_group import Tolerance
 
-_BREATHS_DB = 3  # Breaths put `total_snr_db` this far under `snr_db` in a quiet room too.
+_BREATHS_DB = 4  # Breaths put `total_snr_db` about this far under `snr_db` in a quiet room too.
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,7 +11,14 @@ from speechnorms.analysis.acoustics.phonation import UNVOICED
 from speechnorms.analysis.acoustics.take import NO_SPEECH, AnalysedTake
 from speechnorms.analysis.acoustics.tracks import voiced_frames
 from speechnorms.analysis.audio import RATE_HZ
-from speechnorms.analysis.feature_group import Feature, FeatureGroup, Measured, Results, Tolerance
+from speechnorms.analysis.feature_group import (
+    COLOUR,
+    Feature,
+    FeatureGroup,
+    Measured,
+    Results,
+    Tolerance,
+)
 from speechnorms.analysis.features.takes import measure_group, take_of
 
 _POLES = 10  # two for each of the five formants under the ceiling
@@ -146,6 +153,7 @@ GROUP = FeatureGroup(
     measure=measure,
     source="Botelho et al., table I; Praat",
     tolerances={
+        "f1_mean_hz": COLOUR,
         "f1_*": Tolerance(snr_db=24, decay_time_s=0.14, bandwidth_hz=5000),
         "f2_*": Tolerance(snr_db=24),
         "*": Tolerance(snr_db=20, clipped_pct=1),

@@ -12,6 +12,7 @@ from speechnorms.analysis.acoustics.tracks import (
 )
 from speechnorms.analysis.audio import RATE_HZ
 from speechnorms.analysis.feature_group import (
+    COLOUR,
     STURDY,
     WIDEBAND_VOICE,
     Feature,
@@ -117,6 +118,8 @@ GROUP = FeatureGroup(
     tolerances={
         "f0_kurtosis": Tolerance(snr_db=10, decay_time_s=0.14),
         "f0_*": STURDY,
+        "intensity_skewness": COLOUR,
+        "intensity_kurtosis": COLOUR,
         "*": WIDEBAND_VOICE,
     },
 )

@@ -1,7 +1,5 @@
 """The spectral group: the colour of the voice, its cepstral peak and how its spectrum moves."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from speechnorms.analysis.acoustics.excerpts import middle_of
@@ -12,6 +10,7 @@ from speechnorms.analysis.acoustics.take import NO_SPEECH, AnalysedTake
 from speechnorms.analysis.acoustics.tracks import vowel_level_db
 from speechnorms.analysis.audio import RATE_HZ
 from speechnorms.analysis.feature_group import (
+    COLOUR,
     IF_NAMED,
     VOICE_QUALITY,
     WIDEBAND_VOICE,
@@ -188,9 +187,10 @@ GROUP = FeatureGroup(
     measure=measure,
     source="Berardi et al., Methods",
     tolerances={
+        "cpps_kurtosis": COLOUR,
         "cpps_*": WIDEBAND_VOICE,
         "*_eigenvalues_*": VOICE_QUALITY,
         "low_high_ratio_sd_db": VOICE_QUALITY,
-        "*": replace(VOICE_QUALITY, any_microphone=False),
+        "*": COLOUR,
     },
 )

@@ -2,7 +2,7 @@
 
     python -m tests.benchmarks.conditions DATA_FOLDER [CACHE.csv]
 
-The measuring takes about four minutes, so its results are kept in CACHE.csv if that is given.
+The measuring takes about six minutes, so its results are kept in CACHE.csv if that is given.
 """
 
 import sys
@@ -17,7 +17,7 @@ import speechnorms as sn
 from speechnorms.analysis.audio import RATE_HZ, read_audio, resample
 from speechnorms.analysis.features.catalogue import ACOUSTIC_GROUPS, GROUPS, group_of
 from speechnorms.analysis.features.takes import measure_group, take_of
-from tests.benchmarks.degraded import CLEAN, conditions, voices
+from tests.benchmarks.degraded import CLEAN, _at_8_khz, conditions, voices
 from tests.benchmarks.takes import HALVES, _generator, _with_noise
 
 BESIDE = "beside_"  # This marks the quality of the speech in a vowel's visit.
@@ -88,10 +88,13 @@ def percentiles(values, usual):
 
 
 def shifts(takes):
-    """The median size of each feature's change, in between-speaker SDs."""
+    """Tabulate the median size of each feature's change, in between-speaker SDs."""
     moved = changes(takes, lambda values, usual: values / usual.std())
     medians = {k: moved[takes["case"].str.contains(cases)].median() for k, cases in COLUMNS.items()}
-    return pd.DataFrame(medians).round(1)
+    cells = pd.DataFrame(medians).map("{:.1f}".format).replace("nan", "-")
+    lines = [f"| `{name}` | {' | '.join(row)} |" for name, row in cells.iterrows()]
+    head = [f"| Feature | {' | '.join(cells)} |", "|---" * (1 + len(COLUMNS)) + "|"]
+    return "\n".join([*head, *lines])
 
 
 def judged(takes):
@@ -142,7 +145,7 @@ def patients(folder):
         audio = read_audio(Path(folder, "voiced", row.pop("path")))
         vowel = resample(audio.samples, audio.rate_hz)
         hiss = _generator(row["speaker"]).standard_normal(len(vowel) + RATE_HZ)
-        in_room = _with_noise(np.pad(vowel, RATE_HZ // 2), hiss, 35)
+        in_room = _at_8_khz(_with_noise(np.pad(vowel, RATE_HZ // 2), hiss, 35))
         for name, samples in {"as published": vowel, "with hiss at 35 dB": in_room}.items():
             tables[name].append(row | _values(samples, "vowel", row["sex"]))
     for name, rows in tables.items():
@@ -160,8 +163,10 @@ def main(folder, cache=None):
     else:
         table = measured(folder)
         table.to_csv(cache, index=False)
+    # The vowels were sampled at 8 kHz, so a noise that reaches higher must not give itself away.
+    table.loc[table["kind"] == "vowel", "bandwidth_hz"] = table["bandwidth_hz"].clip(upper=4000)
     for kind, takes in table.groupby("kind"):
-        print(f"\n{kind}\n{shifts(takes).to_string()}")
+        print(f"\n{kind}\n{shifts(takes)}")
         report(takes)
     print("\nvowel, without speech in its visit")
     report(table[table["kind"] == "vowel"].filter(regex=f"^(?!{BESIDE})"))
