@@ -19,6 +19,7 @@ Covariates = Mapping[str, np.ndarray]  # Each has a number for each take, or NaN
 Scale = Literal["raw", "sqrt", "log", "logit", "logit-percent"]
 SCALES: tuple[Scale, ...] = get_args(Scale)
 LEAST_SPREAD = 0.2  # No speaker's spread is taken to be under this share of the typical one.
+_REACH_YEARS = 5  # Someone this close to the ages of a trend is compared with the nearest of them.
 # Each scale but the first two is defined only between zero and its ceiling.
 _CEILINGS = {"log": np.inf, "logit": 1.0, "logit-percent": 100.0}
 
@@ -77,11 +78,21 @@ class Term(BaseModel):
             is_inside &= (values <= low) | (values >= high)
         return is_inside
 
+    def nearest(self, values: np.ndarray) -> np.ndarray:
+        """Move each age that is just outside the range to the range's nearest end."""
+        ends = np.array(self._ends)
+        nearest = ends[np.abs(values[:, None] - ends).argmin(axis=1)]
+        is_near = (np.abs(values - nearest) <= _REACH_YEARS) & (self.covariate == "age")
+        return np.where(is_near & ~self.covers(values), nearest, values)
+
     @property
     def range_in_words(self) -> str:
-        ends = [self.knots[0], *(end for stretch in self.empty for end in stretch), self.knots[-1]]
-        spans = zip(ends[::2], ends[1::2], strict=True)
+        spans = zip(self._ends[::2], self._ends[1::2], strict=True)
         return " and ".join(f"{a:g}" if a == b else f"{a:g} to {b:g}" for a, b in spans)
+
+    @property
+    def _ends(self) -> list[float]:
+        return [self.knots[0], *(end for stretch in self.empty for end in stretch), self.knots[-1]]
 
 
 class Trend(BaseModel):
@@ -96,6 +107,10 @@ class Trend(BaseModel):
     @property
     def names(self) -> list[str]:
         return [term.covariate for term in self.terms]
+
+    def nearest(self, covariates: Covariates) -> Covariates:
+        """Give the covariates of the speakers whom each take is compared with."""
+        return {each.covariate: each.nearest(covariates[each.covariate]) for each in self.terms}
 
     def gaps(self, covariates: Covariates) -> np.ndarray:
         """Say for each take why the trend does not cover it, or give an empty text if it does."""

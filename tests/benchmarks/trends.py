@@ -75,14 +75,15 @@ def tails(n_speakers, seeds, shapes, *, crowd):
             table.assign(**values), features=list(values), adjust="education_years", controls="all"
         )
         found = score(new, norms).features
+        is_judged = found["position"] != ""
         found = found.assign(
-            below=found["position"] == "below",
-            above=found["position"] == "above",
-            fell_back=found["note"].str.contains("not adjusted"),
+            below=(found["position"] == "below").where(is_judged).astype(float),
+            above=(found["position"] == "above").where(is_judged).astype(float),
+            unjudged=~is_judged,
             ages=pd.cut(pd.to_numeric(found["age"]), AGE_GROUPS, right=False),
         )
         groups = found.groupby(["feature", "sex", "ages"], observed=True)
-        runs.append(groups[["below", "above", "fell_back"]].mean())
+        runs.append(groups[["below", "above", "unjudged"]].mean())
     return pd.concat(runs, keys=seeds, names=["seed"])
 
 
@@ -98,7 +99,7 @@ def report(shares):
             f"{met.all(axis=1).groupby('seed').all().sum():2} runs; "
             f"mean tails {means.min():.1%} to {means.max():.1%}; "
             f"worst {both.min(axis=None):.1%} and {both.max(axis=None):.1%}; "
-            f"fell back {rows['fell_back'].mean():.1%}"
+            f"not judged {rows['unjudged'].mean():.1%}"
         )
 
 

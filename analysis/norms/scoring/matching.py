@@ -232,22 +232,41 @@ def cells_of(
 ) -> Iterator[tuple[ReferenceCell, np.ndarray, str]]:
     """Yield the cells for takes that share their partition values, each with its takes and a note.
 
-    A take gets its group's adjusted cell if the trend covers it, and otherwise its partition.
+    A take gets its group's adjusted cell if the trend covers it, no limits if its age is far from
+    the trend's, and otherwise its partition.
     """
     cell, note = _pick_cell(feature, speaker, by)
     is_open = by is None and not _cell_of_rare_sex(feature, speaker)
     for adjusted in feature.adjusted if is_open else ():
         assert adjusted.trend is not None
         if all(speaker[name] == value.lower() for name, value in adjusted.partition.items()):
-            gaps = adjusted.trend.gaps(of_takes(covariates, members))
-            yield adjusted, members[gaps == ""], ""
-            for gap in sorted(set(gaps) - {""}):
-                yield cell, members[gaps == gap], "; ".join(filter(None, [note, gap]))
+            yield from _by_trend(adjusted, members, of_takes(covariates, members), cell, note)
             return
         if unknown := [name for name in adjusted.partition if not speaker[name]]:
             unadjusted = " or ".join(adjusted.trend.names)
             note = note or f"not adjusted for {unadjusted}: {unknown[0]} is not given"
     yield cell, members, note
+
+
+def _by_trend(
+    adjusted: ReferenceCell, members: np.ndarray, own: Covariates, plain: ReferenceCell, note: str
+) -> Iterator[tuple[ReferenceCell, np.ndarray, str]]:
+    """Divide takes between a trend's cell and the `plain` one, whose note is `note`."""
+    assert adjusted.trend is not None
+    nearest = adjusted.trend.nearest(own)
+    gaps, is_left = adjusted.trend.gaps(nearest), np.ones(len(members), bool)
+    for term in (term for term in adjusted.trend.terms if term.covariate == "age"):
+        # The limits of a whole age band would flag many healthy people at its far end.
+        is_far = ~np.isnan(own["age"]) & ~term.covers(nearest["age"])
+        status = f"it changes with age, and the reference covers only ages {term.range_in_words}"
+        lacking = adjusted.model_copy(update={"distribution": None, "status": status})
+        is_moved = (gaps == "") & (nearest["age"] != own["age"])
+        yield lacking, members[is_far], f"no limits at this age: {status}"
+        yield adjusted, members[is_moved], "the reference has too few of the speaker's own age"
+        is_left = ~is_far & ~is_moved
+    yield adjusted, members[is_left & (gaps == "")], ""
+    for gap in sorted(set(gaps[is_left]) - {""}):
+        yield plain, members[is_left & (gaps == gap)], "; ".join(filter(None, [note, gap]))
 
 
 def _pick_cell(

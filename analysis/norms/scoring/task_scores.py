@@ -171,7 +171,7 @@ def _score_cell(
     """
     reference, trend = cell.distribution, cell.trend or Trend()
     assert reference is not None
-    own = of_takes(covariates, at)
+    own = trend.nearest(of_takes(covariates, at))
     marks = [reference.lower, *map(reference.quantile, (0.25, 0.5, 0.75)), reference.upper]
     # A limit is NaN on an open side.
     lower, first, median, third, upper = trend.centiles(np.array(marks, float), own)
@@ -195,8 +195,9 @@ def _score_cell(
 
 def _whom(cell: ReferenceCell, covariates: Covariates, at: np.ndarray) -> dict[str, object]:
     """Name the speakers that each take is compared with, as a partition and in words."""
-    group, names = tuple(cell.partition.items()), tuple(cell.trend.names if cell.trend else ())
-    facts = zip(*(covariates[name][at].tolist() for name in names), strict=True) if names else [()]
+    nearest = cell.trend.nearest(of_takes(covariates, at)) if cell.trend else {}
+    group, names = tuple(cell.partition.items()), tuple(nearest)
+    facts = zip(*(each.tolist() for each in nearest.values()), strict=True) if names else [()]
     found = [_names(group, names, own) for own in facts]
     return {"partition": [name for name, _ in found], "compared_with": [who for _, who in found]}
 

@@ -90,7 +90,7 @@ def test_an_unknown_sex_is_pooled_but_a_man_is_not_judged_by_women(ranks, folder
 
 def test_age_picks_a_band_and_adults_norms_judge_no_child(ranks, folder_of):
     folder = folder_of(ranks.drop(columns="sex").assign(age=[30] * 199 + [70] * 199))
-    scores = score(new(f=[600] * 4, age=["49", "50", "Over 90", "9"]), folder)
+    scores = score(new(f=[600] * 4, age=["40-49", "50-59", "Over 90", "9"]), folder)
     assert list(scores.features["position"]) == ["within", "above", "above", ""]
     assert ["outside the reference's 30 to 70" in n for n in scores.takes["note"]] == [0, 0, 1, 1]
 

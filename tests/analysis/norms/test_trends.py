@@ -102,22 +102,29 @@ def test_what_follows_nothing_or_is_too_tied_keeps_its_partition(norms):
 
 
 def test_nothing_is_extrapolated(norms):
-    takes = patients(age=["85", "60-69", "60", "60"], education_years=[12, 12, 25, None], words=15)
+    takes = patients(age=["60-69", "60", "60"], education_years=[12, 25, None], words=15)
     found = score(takes, norms).features
-    assert list(found["partition"]) == ["age=50+"] * 4
+    assert list(found["partition"]) == ["age=50+"] * 3
     assert list(found["note"].str.removeprefix("not adjusted for age or education_years: ")) == [
-        "age is outside the reference's usable range, 20 to 79",
         "age is not given as a number",
         "education_years is outside the reference's usable range, 8 to 20",
         "education_years is not given as a number",
     ]
 
 
+def test_the_very_old_get_the_oldest_limits_or_none(norms):
+    found = score(patients(age=[79, 84, 85], education_years=12, words=15), norms).features
+    assert found["lower"].iloc[1] == found["lower"].iloc[0]
+    assert found["compared_with"].iloc[1].startswith("speakers aged 79")
+    assert "too few of the speaker's own age" in found["note"].iloc[1]
+    assert list(found["unjudged"]) == ["", "", "no_limits"]
+
+
 def test_a_trend_does_not_bridge_ages_that_nobody_has():
     norms = build_norms(people(600, 2).query("age < 30 or age >= 60"), features="skewed")
     found = score(patients(age=[25, 45], skewed=1), norms).features
-    assert list(found["partition"]) == ["age=25", "age=0-49"]
-    assert found["note"].iloc[1].endswith("range, 20 to 29 and 60 to 79")
+    assert list(found["unjudged"]) == ["", "no_limits"]
+    assert found["note"].iloc[1].endswith("ages 20 to 29 and 60 to 79")
     assert 45 not in set(sheets(norms)["centiles"]["age"])
 
 
