@@ -30,7 +30,7 @@ from speechnorms.collector.errors import RequestRefused
 from speechnorms.collector.store.archive import samples_of
 
 # tests/benchmarks/microphone_accuracy.py measures the effect of these numbers.
-_DECAY_ALLOWANCE_S = 0.02  # One short phrase may have no sharp stop, and overstate the decay.
+_DECAY_ALLOWANCE_S = 0.015  # One short phrase may have no sharp stop, and overstate the decay.
 _MIN_SYLLABLES = 4
 _MIN_SYLLABLES_PER_S = 2.8
 _MIN_LEVEL_SPREAD_DB = 4  # This is between quartiles. A rough vowel has peaks too, but is level.

@@ -88,9 +88,12 @@ class Scores:
 
     @property
     def remarks(self) -> list[str]:
-        """The notes, followed by a count of the commonest notes on single values."""
-        counts = self.features["note"][self.features["note"] != ""].value_counts()
-        return [*self.notes, *(f"Values with “{text}”: {n}." for text, n in counts[:5].items())]
+        """The notes, followed by a count of the commonest notes on takes and on values."""
+        remarks = list(self.notes)
+        for name, table, most in (("Takes", self.takes, 2), ("Values", self.features, 5)):
+            counts = table["note"][table["note"] != ""].value_counts()
+            remarks += [f"{name} with “{text}”: {n}." for text, n in counts[:most].items()]
+        return remarks
 
     def __repr__(self) -> str:
         return f"<Scores. {self.summary}>"

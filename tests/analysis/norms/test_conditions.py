@@ -129,7 +129,7 @@ def test_adoption_tests_every_limit_in_the_sites_own_room(norms):
 def test_unknown_conditions_are_scored_and_named(norms, tmp_path):
     scores = score(takes(1, "p").drop(columns=list(GOOD)), norms)
     assert withheld(scores) == set()
-    assert "could not be checked" in scores.takes["note"].iloc[0]
+    assert any("could not be checked" in line for line in scores.remarks)
     of_vowels = norms_of(takes(60, decay_time_s=np.nan))
     scores = score(takes(1, "p", decay_time_s=0.2), of_vowels)
     assert any("how much room echo the reference" in note for note in scores.notes)
