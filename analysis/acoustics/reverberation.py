@@ -23,7 +23,7 @@ def decay_time_s(samples: np.ndarray) -> float:
     """Time that 16 kHz speech would take to fall by 60 dB, at the pace of its fastest falls.
 
     Stop consonants cut the voice off at once, so their falls are as fast as the room allows.
-    Close speech gives about 0.09 s, and an office at 1 m about 0.16 s. That is less than the
+    Close speech gives about 0.10 s, and an office at 1 m about 0.17 s. That is less than the
     room's reverberation time, and it grows with the distance. Periodicity plays no part.
     NaN if under 0.3 s of speech stands out from the background. It says nothing of a
     held vowel, which has no such falls.
