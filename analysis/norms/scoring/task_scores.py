@@ -242,12 +242,13 @@ def _count(columns: Columns, feature: ReferenceFeature) -> None:
     median = np.where(lower == upper, lower, median)  # A table of limits may give none.
     has_no_width = np.fmin(lower, median) == np.fmax(upper, median)
     excess = np.abs(columns["normalised"] - median)
-    withhold(
-        columns,
-        (below | above) & has_no_width & ~(excess > _negligible(feature, columns["value"], median)),
-        Unjudged.negligible,
-        "nearly all reference speakers have one value, and this difference may mean nothing",
-    )
+    is_trifle = ~(excess > _negligible(feature, columns["value"], median))
+    at = (below | above) & has_no_width & is_trifle
+    # A distance in SDs is no judgement, and is what a detection model may have been fitted on.
+    distances = {name: columns[name][at] for name in ("ds_mstd", "ds_mstd_no_cap", "ds_q123")}
+    note = "nearly all reference speakers have one value, and this difference may mean nothing"
+    withhold(columns, at, Unjudged.negligible, note)
+    _put(columns, at, **distances)
 
 
 def _negligible(feature: ReferenceFeature, values: np.ndarray, median: np.ndarray) -> np.ndarray:

@@ -79,3 +79,11 @@ def test_one_more_than_limits_of_0_to_0_is_not_a_finding():
 def test_a_misspelt_sex_is_an_error_even_if_the_norms_pool_the_sexes(vowel_norms):
     with pytest.raises(SpeechnormsError, match="`sex` is 'femal'"):
         score(take(), vowel_norms, sex="femal")
+
+
+def test_a_trifle_keeps_the_distance_that_saved_models_take():
+    slips = np.r_[np.zeros(199), 1]
+    norms = build_norms(pd.DataFrame({"speaker": range(200), "slips": slips}), features="slips")
+    found = score(pd.DataFrame({"speaker": ["p"], "slips": [1]}), norms).features.iloc[0]
+    assert found["unjudged"] == "negligible"
+    assert found["ds_mstd_no_cap"] == pytest.approx((1 - slips.mean()) / slips.std(ddof=1))
