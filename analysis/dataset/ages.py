@@ -12,7 +12,7 @@ from speechnorms.analysis import tables
 from speechnorms.analysis.errors import TableError
 
 ADULT_YEARS = 18
-_MAX_AGE = 125
+MAX_AGE = 125  # An open band, such as 60+, runs to this age.
 _CLOSED = re.compile(r"(\d+)\s*(?:[-–—]|to)\s*(\d+)\D*")
 _DECADE = re.compile(r"(\d0)'?s")
 _UNDER = re.compile(r"(?:under|below|(?:less|younger) than|<)\s*(\d+)\D*")
@@ -38,7 +38,7 @@ def age_range(label: str) -> tuple[float, float]:
         last = int(found[1] or found[2]) - (found.re is _UNDER)
         return (ADULT_YEARS if last > ADULT_YEARS else 0), last
     if found := _OVER.fullmatch(label) or _FROM.fullmatch(label):
-        return int(found[1] or found[2]) + (found.re is _OVER), _MAX_AGE
+        return int(found[1] or found[2]) + (found.re is _OVER), MAX_AGE
     return math.nan, math.nan
 
 
@@ -47,7 +47,7 @@ def ages_of(table: pd.DataFrame) -> pd.Series:
     cells = _cells(table)
     counts = cells[cells != ""].value_counts()
     # Open bands such as `90+` occur among both years and bands, so only the other cells decide.
-    closed = counts[[age_range(label)[1] != _MAX_AGE for label in counts.index]]
+    closed = counts[[age_range(label)[1] != MAX_AGE for label in counts.index]]
     bands = closed[list(map(_is_band, closed.index))].sum()
     if counts.empty or (bands and 2 * bands >= closed.sum()):
         return pd.Series(np.nan, table.index)
@@ -89,7 +89,7 @@ def _is_band(label: str) -> bool:
 
 def _years(table: pd.DataFrame) -> pd.Series:
     ages = tables.numbers(table, "age")
-    if (impossible := (ages < 0) | (ages > _MAX_AGE)).any():
+    if (impossible := (ages < 0) | (ages > MAX_AGE)).any():
         raise TableError(
             f"{tables.where(table, impossible.idxmax())}: age is '{ages[impossible].iloc[0]:g}', "
             "expected years such as 67. Correct it, or leave the cell empty if it is unknown."

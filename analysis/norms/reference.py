@@ -12,7 +12,7 @@ import pandas as pd
 from pydantic import BaseModel, Field, ValidationError
 
 from speechnorms.analysis import tables
-from speechnorms.analysis.dataset.ages import possible_ages
+from speechnorms.analysis.dataset.ages import MAX_AGE, possible_ages
 from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.analysis.feature_group import Concern
 from speechnorms.analysis.norms import privacy
@@ -164,7 +164,7 @@ class Reference(BaseModel):
         largest = max(tasks, key=lambda task: task.n_speakers)
         is_even = all(task.n_speakers == largest.n_speakers for task in tasks)
         words = f"{'' if is_even else 'up to '}{largest.n_speakers:,} speakers"
-        words += " aged {:g} to {:g}".format(*largest.ages) if largest.ages else ""
+        words += f" {ages_in_words(largest.ages)}" if largest.ages else ""
         words = f"{self.population}; {words}" if self.population else words
         return f"{words}, in the norms “{self._folder}”" if self._folder else words
 
@@ -212,6 +212,14 @@ class Reference(BaseModel):
         reference._sha256 = hashlib.sha256(content).hexdigest()
         reference._folder = folder
         return reference
+
+
+def ages_in_words(ages: tuple[float, float]) -> str:
+    """Say what a span of ages shows. Its ends may be rounded outwards, or those of an open band."""
+    youngest, oldest = ages
+    if oldest >= MAX_AGE:
+        return f"aged {youngest:g} or more"
+    return f"aged between {youngest:g} and {oldest:g}"
 
 
 def is_limits_table(norms: object) -> bool:

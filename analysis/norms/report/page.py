@@ -6,7 +6,7 @@ from itertools import compress
 
 import numpy as np
 
-from speechnorms.analysis.dataset.ages import age_range
+from speechnorms.analysis.dataset.ages import MAX_AGE, age_range
 from speechnorms.analysis.features.catalogue import CATALOGUE, label_of
 from speechnorms.analysis.norms.limits.interval import ADVISED_SPEAKERS, min_speakers
 from speechnorms.analysis.norms.privacy import MIN_SHOWN
@@ -16,8 +16,6 @@ from speechnorms.analysis.norms.report.cards import Card, Groups, card_of
 from speechnorms.analysis.norms.report.methods import methods_paragraph
 from speechnorms.analysis.norms.results import Cell, Norms, TaskNorms
 from speechnorms.analysis.pages import capitalised, render
-
-_OLDEST = age_range("0+")[1]  # An open band, such as 60+, runs to this age.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,7 +46,7 @@ def norms_report(norms: Norms, reference: Reference | None = None) -> str:
     stored = {task.name: task for task in reference.tasks}
     groups = _groups(norms)
     spans = [task.ages for task in reference.tasks if task.ages]
-    ages = (np.min(spans), np.max(spans)) if spans and np.max(spans) < _OLDEST else None
+    ages = (np.min(spans), np.max(spans)) if spans and np.max(spans) < MAX_AGE else None
     sections = [_section(task, stored.get(task.name), groups) for task in norms.tasks]
     choices = {column: list(_options(values)) for column, values in groups.items()}
     if any(card.follows_age for section in sections for card in section.cards):

@@ -18,6 +18,7 @@ from speechnorms.analysis.norms.reference import (
     ReferenceCell,
     ReferenceFeature,
     ReferenceTask,
+    ages_in_words,
 )
 from speechnorms.analysis.norms.scoring import matching
 from speechnorms.analysis.norms.scoring.local_controls import MIN_CONTROLS, LocalControls
@@ -284,7 +285,8 @@ def _explain_gaps(
 def _age_notes(task: ReferenceTask, ages: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return a note for each take, and a mask of children, whom adults' norms cannot score."""
     youngest, oldest = task.ages or (np.nan, np.nan)
-    note = f"The speaker's age lies outside the reference's {youngest:g} to {oldest:g} years."
+    span = ages_in_words((youngest, oldest))
+    note = f"The speaker's age lies outside the reference's, whose speakers are {span}."
     outside = (ages[:, 1] < youngest) | (ages[:, 0] > oldest)
     is_child = (ages[:, 1] < ADULT_YEARS) & (youngest >= ADULT_YEARS)
     return np.where(outside, note, "").astype(object), is_child

@@ -172,3 +172,9 @@ def test_the_mark_lies_on_the_side_of_the_band_where_the_value_does(value, lower
     )
     scale = Scale.of(value, lower, median, upper)
     assert (scale.value < scale.start, scale.value > scale.end) == (value < lower, value > upper)
+
+
+def test_an_open_age_band_gives_the_reference_no_oldest_age():
+    table = whole_visits(40, seed=0, kinds=["vowel"]).assign(age=["30-59", "60+"] * 20)
+    (page,) = pages(typical(age=40), build_norms(table))
+    assert "40 speakers aged 30 or more" in words(page)
