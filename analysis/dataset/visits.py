@@ -69,6 +69,9 @@ def _visit_ranks(rows: pd.DataFrame) -> pd.Series:
 def visits_of(table: pd.DataFrame) -> pd.Series:
     """Number the visits. With no `visit`, `visit_number` or `date`, a speaker has only one."""
     keys = [tables.labels(table, name) for name in ("visit", "visit_number") if name in table]
-    if not keys and "date" in table:
-        keys = [tables.labels(table, "date").str.replace(_TIME_OF_DAY, "", regex=True)]
+    if "date" in table:
+        days = tables.labels(table, "date").str.replace(_TIME_OF_DAY, "", regex=True)
+        for key in keys:  # A take that names its visit belongs to it, whatever its date.
+            days = days.where(key == "", "")
+        keys.append(days)
     return table.groupby([tables.labels(table, "speaker"), *keys], sort=False).ngroup()

@@ -1,7 +1,7 @@
 """What a take and a visit come to as a whole."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,7 @@ class _Take:
     scored: np.ndarray  # a mask of the task's features
     n_outside: int
     is_whole: bool  # This is False if too much of it could not be measured.
+    chance: Chance = field(default_factory=Chance)  # This is of the take alone.
 
 
 def summaries(
@@ -35,9 +36,11 @@ def summaries(
     chances: dict[object, dict[str, float]] = {}
     for places in visits.indices.values():
         visit = [takes[row] for row in found.index[places]]
-        # Without the reference's own visits, nothing says how far a speaker's takes agree.
-        is_known = len(visit) == 1 or bool(reference.outside_counts)
-        chance = _chance(null_distribution, visit) if is_known else Chance()
+        if len(visit) == 1:  # Its task's own counts fit it better than those of whole visits.
+            chance = visit[0].chance
+        else:
+            # Without the reference's own visits, nothing says how far a speaker's takes agree.
+            chance = _chance(null_distribution, visit) if reference.outside_counts else Chance()
         chances |= dict.fromkeys(found.index[places], vars(chance))
     of_visits = visits[["n_scored", "n_outside", "n_unmeasured"]].transform("sum")
     of_visits = of_visits.join(pd.DataFrame(list(chances.values()), list(chances)))
@@ -52,10 +55,10 @@ def _of_task(scores: TaskScores, takes: dict[object, _Take]) -> pd.DataFrame:
     unmeasured = unjudged == Unjudged.unmeasured
     is_whole = _is_whole(task, scored, unmeasured)
     simulated, null_distribution = SimulatedTakes(task), NullDistribution(task.outside_counts)
-    chances = []
     for row, mask, n, whole in zip(scores.index, scored, counted.sum(1), is_whole, strict=True):
-        takes[row] = _Take(simulated=simulated, scored=mask, n_outside=int(n), is_whole=whole)
-        chances.append(vars(_chance(null_distribution, [takes[row]])))
+        take = _Take(simulated=simulated, scored=mask, n_outside=int(n), is_whole=whole)
+        takes[row] = replace(take, chance=_chance(null_distribution, [take]))
+    chances = [vars(takes[row].chance) for row in scores.index]
     counts = {
         "n_scored": scored,
         "n_outside": counted,

@@ -87,3 +87,16 @@ def test_a_trifle_keeps_the_distance_that_saved_models_take():
     found = score(pd.DataFrame({"speaker": ["p"], "slips": [1]}), norms).features.iloc[0]
     assert found["unjudged"] == "negligible"
     assert found["ds_mstd_no_cap"] == pytest.approx((1 - slips.mean()) / slips.std(ddof=1))
+
+
+def test_a_visit_of_one_take_has_that_takes_figures():
+    norms = build_norms(uneven_visits(100, seed=0), by=[])
+    found = score(uneven_visits(20, seed=1).query("task == 't0'"), norms).takes
+    assert list(found["visit_share_with_as_many"]) == list(found["share_with_as_many"])
+
+
+def test_dates_tell_apart_the_visits_that_have_no_name(vowel_norms):
+    takes = pd.concat([take()] * 4, ignore_index=True)
+    takes = takes.assign(visit=["", "", "v", "v"], date=[f"2024-01-0{n}" for n in range(1, 5)])
+    found = score(takes, vowel_norms).takes
+    assert list(found["visit_n_scored"] / found["n_scored"]) == [1, 1, 2, 2]
