@@ -117,6 +117,11 @@ def build_norms(
             selection.dataset, named, by, adjust, options or Options(), conditions
         )
         tasks = [_task_norms(takes, were_named=bool(named)) for takes in sample.by_task()]
+    if not any(task.features for task in tasks):
+        raise TableError(
+            f"{dataset.name} has only features that follow the length of a take: "
+            f"{first_few(sample.measured)}. To make norms of them, name them in `features`."
+        )
     notes = [*_population_notes(sample), *_feature_notes(sample, were_named=bool(named))]
     pooled = pooled_columns(sample.dataset, [*by, *adjust], covariates=True)
     norms = Norms(

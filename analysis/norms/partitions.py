@@ -15,6 +15,7 @@ from speechnorms.analysis.errors import TableError
 from speechnorms.analysis.sexes import SEX_COLUMNS, plain_sex
 
 MAX_PARTITIONS = 500
+_MIN_SINGLE = 5  # Fewer groups of one than this may be due to a small sample.
 _PEOPLE = {"female": "women", "male": "men"}
 _MAX_VALUES = 40  # This is more than a study has sites or dialects, and fewer than it has ages.
 
@@ -64,8 +65,11 @@ def partition_columns(dataset: Dataset, by: Sequence[str] | None) -> list[str]:
     if "transcript" in columns:
         raise TableError("transcript holds words, and cannot partition speakers. Choose another.")
     for column in columns:
-        is_id = tables.labels(table, column) == tables.labels(table, "speaker")
-        if column in ("path", "visit") or is_id.all():
+        values, speakers = tables.labels(table, column), tables.labels(table, "speaker")
+        # Names and initials need not equal the ID, but most of them belong to one speaker.
+        n_own = (speakers.groupby(values).nunique() == 1).sum()
+        is_personal = column != "age" and n_own >= max(_MIN_SINGLE, speakers.nunique() / 2)
+        if column in ("path", "visit") or is_personal or (values == speakers).all():
             raise TableError(
                 f"{column} tells speakers apart, and norms must name nobody. "
                 "Partition by a column that puts speakers in groups."

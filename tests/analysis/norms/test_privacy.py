@@ -171,8 +171,8 @@ def test_outliers_are_listed_on_request_and_only_outside_the_folder(tmp_path):
     assert "is the input" in str(run("--list-outliers", table).exception)
 
 
-@pytest.mark.parametrize("column", ["speaker", "copy"])
+@pytest.mark.parametrize("column", ["speaker", "copy", "nickname"])
 def test_speakers_cannot_be_the_partitions(column):
     table = people(20, 0)
     with pytest.raises(SpeechnormsError, match="norms must name nobody"):
-        build_norms(table.assign(copy=table["speaker"]), by=column)
+        build_norms(table.assign(copy=table["speaker"], nickname=table["speaker"] + "y"), by=column)

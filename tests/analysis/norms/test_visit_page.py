@@ -8,6 +8,7 @@ from bs4 import BeautifulSoup
 from hypothesis import given
 from hypothesis import strategies as st
 
+from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.analysis.features.catalogue import CATALOGUE
 from speechnorms.analysis.kinds import TASK_KINDS
 from speechnorms.analysis.norms import Options, build_norms, score, write_norms
@@ -58,6 +59,9 @@ def test_a_vowel_gets_no_norms_for_its_length_unless_they_are_named():
     assert set(timed["task"]) == {"my_reading"}
     named = build_norms(table, features="speech_duration_s").to_frame()
     assert set(named["task"]) == {"my_vowel", "my_reading"}
+    only = table.query("task == 'my_vowel'")[["speaker", "task", "kind", "speech_duration_s"]]
+    with pytest.raises(SpeechnormsError, match="To make norms of them, name"):
+        build_norms(only)
 
 
 def test_the_harmless_direction_is_shown_but_not_counted(vowel_norms):
