@@ -147,10 +147,12 @@ def alike_speakers(
 
 
 def uncovered_speakers(features: pd.DataFrame) -> Iterator[str]:
-    """Yield a note that names the speakers for whom some feature has no row with limits."""
-    speakers = features["speaker"][features["note"].str.startswith("no limits")].unique().tolist()
-    if speakers:
-        yield f"Speakers whom no row covers, for one feature or more: {first_few(speakers)}."
+    """Yield a note that counts the speakers for whom some feature has no row with limits.
+
+    It names nobody, since every patient's page shows it.
+    """
+    if n := features["speaker"][features["note"].str.startswith("no limits")].nunique():
+        yield f"Speakers whom no row covers, for one feature or more: {n}."
 
 
 def _holds(band: str, ages: Sequence[float]) -> bool:

@@ -68,7 +68,7 @@ def test_a_typed_table_judges_each_speaker_by_their_own_row(limits):
         "not used: Page.",
         "no limits there: f0_sd_hz.",
         "the table lacks: hnr_db.",
-        "for one feature or more: p3, p4.",
+        "for one feature or more: 2.",
     ):
         assert said in notes
 
