@@ -247,7 +247,7 @@ def score_dataset(
             notes += withhold_moved(
                 judged, dataset, reference, local, same_microphone=same_microphone
             )
-        totals = summaries(reference, judged, table)
+        totals = summaries(reference, judged, dataset.table)
 
     simulated = reference.simulated or selection.dataset.simulated
     who = for_python(table.filter(_CARRIED)).assign(**({"simulated": True} if simulated else {}))

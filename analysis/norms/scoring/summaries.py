@@ -11,6 +11,7 @@ from speechnorms.analysis.norms.feature_table import main_measures
 from speechnorms.analysis.norms.joint import mahalanobis
 from speechnorms.analysis.norms.reference import Reference, ReferenceTask
 from speechnorms.analysis.norms.scoring.chance import Chance, NullDistribution, SimulatedTakes
+from speechnorms.analysis.norms.scoring.matching import find_task
 from speechnorms.analysis.norms.scoring.task_scores import TaskScores, Unjudged
 
 _MOST_UNMEASURED_SHARE = 0.1
@@ -28,15 +29,22 @@ class _Take:
 def summaries(
     reference: Reference, judged: Sequence[TaskScores], table: pd.DataFrame
 ) -> pd.DataFrame:
-    """Give a row for each scored take of `table`, with its own counts and its visit's."""
+    """Give a row for each scored take of `table`, with its own counts and its visit's.
+
+    `table` also has the takes that could not be used.
+    """
     takes: dict[object, _Take] = {}
     found = pd.concat([_of_task(scores, takes) for scores in judged]).sort_index()
-    visits = found.groupby(visits_of(table))
+    numbers = visits_of(table)
+    visits = found.groupby(numbers)
+    unusable = _unusable_tasks(reference, table["task"], numbers, found.index)
     null_distribution = NullDistribution(reference.outside_counts)
     chances: dict[object, dict[str, float]] = {}
     for places in visits.indices.values():
         visit = [takes[row] for row in found.index[places]]
-        if len(visit) == 1:  # Its task's own counts fit it better than those of whole visits.
+        if unusable.iloc[places[0]]:
+            chance = Chance()
+        elif len(visit) == 1:  # Its task's own counts fit it better than those of whole visits.
             chance = visit[0].chance
         else:
             # Without the reference's own visits, nothing says how far a speaker's takes agree.
@@ -44,7 +52,18 @@ def summaries(
         chances |= dict.fromkeys(found.index[places], vars(chance))
     of_visits = visits[["n_scored", "n_outside", "n_unmeasured"]].transform("sum")
     of_visits = of_visits.join(pd.DataFrame(list(chances.values()), list(chances)))
-    return found.join(of_visits.add_prefix("visit_"))
+    return found.join(of_visits.assign(unusable_tasks=unusable).add_prefix("visit_"))
+
+
+def _unusable_tasks(
+    reference: Reference, tasks: pd.Series, visits: pd.Series, scored: pd.Index
+) -> pd.Series:
+    """Name for each scored take the tasks with norms that its visit tried, but has no take of."""
+    tried = pd.DataFrame({"visit": visits, "task": tasks, "is_scored": tasks.index.isin(scored)})
+    tried = tried[tasks.isin([n for n in tasks.unique() if n and find_task(reference, n)])]
+    lost = tried[~tried.groupby(["visit", "task"])["is_scored"].transform("any")]
+    names = lost.drop_duplicates().groupby("visit")["task"].agg(", ".join).to_dict()
+    return visits[scored].map(lambda visit: names.get(visit, ""))
 
 
 def _of_task(scores: TaskScores, takes: dict[object, _Take]) -> pd.DataFrame:

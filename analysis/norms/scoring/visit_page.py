@@ -223,7 +223,8 @@ class VisitPage:
 
     @property
     def is_complete(self) -> bool:
-        return not any(take.row["incomplete"] for take in self.takes)
+        is_partial = any(take.row["incomplete"] for take in self.takes)
+        return not (is_partial or self.row["visit_unusable_tasks"])
 
     @cached_property
     def shown(self) -> list[Measure]:

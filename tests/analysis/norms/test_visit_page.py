@@ -182,3 +182,14 @@ def test_an_open_age_band_gives_the_reference_no_oldest_age():
     table = whole_visits(40, seed=0, kinds=["vowel"]).assign(age=["30-59", "60+"] * 20)
     (page,) = pages(typical(age=40), build_norms(table))
     assert "40 speakers aged 30 or more" in words(page)
+
+
+def test_a_task_whose_takes_were_all_refused_opens_the_page():
+    kinds = ["vowel", "reading"]
+    norms, visit = build_norms(whole_visits(40, seed=0, kinds=kinds)), typical(kinds)
+    refused = visit.assign(accepted=visit["task"] != "my_vowel")
+    (page,) = pages(refused, norms)
+    assert "No recording could be used for my_vowel." in words(page)
+    assert "Nothing stands out" not in words(page)
+    retaken = pd.concat([refused[~refused["accepted"]], visit.assign(accepted=True)])
+    assert "Nothing stands out" in words(pages(retaken.reset_index(drop=True), norms)[0])
