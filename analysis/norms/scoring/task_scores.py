@@ -286,7 +286,7 @@ def _age_notes(task: ReferenceTask, ages: np.ndarray) -> tuple[np.ndarray, np.nd
     """Return a note for each take, and a mask of children, whom adults' norms cannot score."""
     youngest, oldest = task.ages or (np.nan, np.nan)
     span = ages_in_words((youngest, oldest))
-    note = f"The speaker's age lies outside the reference's, whose speakers are {span}."
+    note = f"The speaker's age lies outside that of the reference speakers, who are {span}."
     outside = (ages[:, 1] < youngest) | (ages[:, 0] > oldest)
     is_child = (ages[:, 1] < ADULT_YEARS) & (youngest >= ADULT_YEARS)
     return np.where(outside, note, "").astype(object), is_child

@@ -92,7 +92,7 @@ def test_age_picks_a_band_and_adults_norms_judge_no_child(ranks, folder_of):
     folder = folder_of(ranks.drop(columns="sex").assign(age=[30] * 199 + [70] * 199))
     scores = score(new(f=[600] * 4, age=["40-49", "50-59", "Over 90", "9"]), folder)
     assert list(scores.features["position"]) == ["within", "above", "above", ""]
-    assert ["outside the reference's 30 to 70" in n for n in scores.takes["note"]] == [0, 0, 1, 1]
+    assert ["aged between 30 and 70" in n for n in scores.takes["note"]] == [0, 0, 1, 1]
 
 
 def test_a_reference_with_hardly_any_men_judges_none(ranks, folder_of):
