@@ -17,6 +17,8 @@ _STEP = round(STEP_S * RATE_HZ)
 _MARGIN_STEPS = 8  # around the speech, where its onsets and its echo lie
 _MIN_BACKGROUND_STEPS = 15
 _VOWEL_BREAK_STEPS = 100
+_ONSET_DB, _ONSET_STEPS = 5, 25  # A vowel comes this close to its level within this time.
+_SAME_PITCH, _APART_DB = 1.3, 10
 _BREATH_DB = 30  # A voice that fails may go on as breath this far under it.
 _LOUDEST_DB = 15  # No moment of the background counts as closer to the speech than this.
 _DIGITAL_SILENCE_DB = 90  # under the speech
@@ -125,7 +127,7 @@ def _noise(take: AnalysedTake) -> Results:
     def ratio_db(track: np.ndarray, average: Callable[[np.ndarray], float]) -> float | str:
         noise_power = average(track[quiet])
         if take.material == "sustained" and noise_power > speech_power * 10 ** (-_BREATH_DB / 10):
-            lead_in = np.flatnonzero(quiet[: take.speech_steps.argmax()])
+            lead_in = np.flatnonzero(quiet[: max(take.speech_steps.argmax(), _lead_in_steps(take))])
             if len(lead_in) < _MIN_BACKGROUND_STEPS:
                 return "too little quiet before the vowel to tell noise from a voice that fails"
             noise_power = min(noise_power, average(track[lead_in]))
@@ -147,6 +149,7 @@ def _background_steps(take: AnalysedTake) -> np.ndarray | str:
     if take.material == "sustained":  # A vowel's faded end is no segment, but is not noise.
         for start, stop in runs(take.phonation.f0_hz > 0, min_gap=_VOWEL_BREAK_STEPS):
             taken[start:stop] = True
+        taken[: _lead_in_steps(take)] = False
     quiet = ~scipy.ndimage.maximum_filter1d(taken, 2 * _MARGIN_STEPS + 1)
     if quiet.sum() < _MIN_BACKGROUND_STEPS:
         return "too little quiet around the speech to measure the noise in"
@@ -155,6 +158,27 @@ def _background_steps(take: AnalysedTake) -> np.ndarray | str:
     if quiet.sum() < _MIN_BACKGROUND_STEPS:
         return "the background is digital silence, as after noise suppression or editing"
     return quiet
+
+
+def _lead_in_steps(take: AnalysedTake) -> int:
+    """Count the steps before a vowel's onset, in which even a hum with a pitch is background.
+
+    There are none if they may be the speaker's own: a soft start, or a breath that is not heard
+    again after the vowel.
+    """
+    levels_db, f0_hz = take.levels_db, take.phonation.f0_hz
+    vowel_db = np.percentile(levels_db[take.speech_steps], 75)
+    loud = np.flatnonzero(levels_db > vowel_db - _ONSET_DB)
+    before, after = (
+        levels_db[: max(0, loud[0] - _ONSET_STEPS)],
+        levels_db[loud[-1] + _ONSET_STEPS :],
+    )
+    if min(len(before), len(after)) < _MIN_BACKGROUND_STEPS or not f0_hz[loud].any():
+        return 0
+    ratios = f0_hz[: len(before)] / np.median(f0_hz[loud][f0_hz[loud] > 0])
+    is_voice = np.mean((ratios > 1 / _SAME_PITCH) & (ratios < _SAME_PITCH)) > 0.25
+    is_background = np.median(before) < min(vowel_db - _APART_DB, np.median(after) + _APART_DB)
+    return len(before) if is_background and not is_voice else 0
 
 
 def _decay_time_s(take: AnalysedTake) -> float | str:

@@ -41,7 +41,7 @@ _BROKEN = (
     f"the vowel has no {MIN_PERIODS} periods in a row (up to a second or two) without a break or "
     "a jump in pitch, so its cycles cannot be compared"
 )
-_TOO_LITTLE_PITCH = f"needs {irregularity.MIN_TREMOR_S} s of vowel that mostly keep their pitch"
+_TOO_LITTLE_PITCH = f"needs {irregularity.MIN_TREMOR_S} s of vowel in which the voice hardly breaks"
 _NO_TREMOR = "the voice has no regular tremor, so there is no rate"
 # A steady voice wavers by less than these percentages, at whatever rate.
 _LEAST_TREMOR_PCT = {"f0": 0.5, "amplitude": 3}

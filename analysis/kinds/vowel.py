@@ -53,7 +53,7 @@ KIND = TaskKind(
     ),
     main_measures=(
         *("cpps_mean_db", "max_phonation_time_s", "f0_mean_hz", "f0_sd_hz"),
-        *("jitter_local_pct", "shimmer_local_pct", "hnr_db"),
+        *("jitter_local_pct", "shimmer_local_pct", "hnr_db", "cpps_3khz_mean_db"),
     ),
     without_norms=("timing", "voice_break_count"),
     is_transcribed=False,

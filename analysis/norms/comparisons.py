@@ -16,6 +16,7 @@ from speechnorms.analysis.sexes import SEX_COLUMNS
 
 MIN_COMPARED = 10  # A smaller group's mean and SD are mostly chance.
 MAX_SD_RATIO = 1.5
+_SMALL_SPLIT_SDS = 0.7  # Pooled limits then leave at most about 7% of a group in one tail.
 MAX_SDR = 0.3
 # At this ratio, pooled limits leave only 1% of the narrower of two Gaussian groups in each tail.
 MAX_SPREAD_RATIO = 1.3
@@ -100,6 +101,12 @@ class Comparison:
     @property
     def split(self) -> bool:
         return bool(self.strength or self.hides)
+
+    @property
+    def is_small(self) -> bool:
+        """Whether the groups are split, but pooled limits would still serve better than none."""
+        is_close = max(each.level.size for each in (self, *self.elsewhere)) < _SMALL_SPLIT_SDS
+        return self.levels_differ and is_close and not self.spreads_differ and not self.hides
 
     @property
     def reason(self) -> str:

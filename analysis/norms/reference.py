@@ -88,6 +88,7 @@ class ReferenceFeature(BaseModel):
     sides: Sides
     concern: Concern = "both"  # Norms of format 1 count both directions of every feature.
     splits: list[str]  # the strongest first
+    small_splits: list[str] = []  # Pooled limits may stand in for these. Format 1 has none.
     cells: list[ReferenceCell]
     adjusted: list[ReferenceCell] = []  # These have a trend. Format 1 has none.
 
@@ -273,6 +274,9 @@ def _feature(feature: FeatureNorms) -> ReferenceFeature:
         sides=feature.cells[0].sides,
         concern=feature.concern,
         splits=list(feature.splits),
+        small_splits=[
+            name for name, found in feature.comparisons.items() if found and found.is_small
+        ],
         cells=[_cell(cell) for cell in feature.cells],
         adjusted=[_cell(cell) for cell in feature.adjusted if cell.interval],
     )

@@ -23,6 +23,7 @@ from speechnorms.analysis.norms.measurement import (
     transcriber_of,
     transcribers,
 )
+from speechnorms.analysis.norms.partitions import Partition
 from speechnorms.analysis.norms.reference import (
     Reference,
     ReferenceCell,
@@ -261,7 +262,8 @@ def _by_trend(
         status = f"it changes with age, and the reference covers only ages {term.range_in_words}"
         lacking = adjusted.model_copy(update={"distribution": None, "status": status})
         is_moved = (gaps == "") & (nearest["age"] != own["age"])
-        yield lacking, members[is_far], f"no limits at this age: {status}"
+        if is_far.any():
+            yield lacking, members[is_far], f"no limits at this age: {status}"
         yield adjusted, members[is_moved], "the reference has too few of the speaker's own age"
         is_left = ~is_far & ~is_moved
     yield adjusted, members[is_left & (gaps == "")], ""
@@ -284,7 +286,11 @@ def _pick_cell(
         return cell, f"no limits for {cell.name}: {cell.status}"
     notes = [
         f"pooled over {column}: "
-        + (f"too few speakers of {speaker[column]}" if speaker[column] else "not given")
+        + (
+            f"too few {Partition(((column, speaker[column]),)).in_words}"
+            if speaker[column]
+            else "not given"
+        )
         for column in feature.splits
         if column in wanted and column not in cell.partition
     ]
@@ -314,11 +320,11 @@ def _nearest(
 ) -> ReferenceCell:
     """Pool over columns where the group is unknown, then over weaker splits until limits exist.
 
-    The strongest split is never pooled for lack of limits, so that a man's pitch is not compared
-    with a sample of mostly women.
+    Unless it is a small one, the strongest split is never pooled for lack of limits, so that a
+    man's pitch is not compared with a sample of mostly women.
     """
     known = [column for column in wanted if _n_speakers(feature, speaker, column) >= MIN_COMPARED]
-    n_kept = 1 if known and known[0] == wanted[0] else 0
+    n_kept = 1 if known and known[0] == wanted[0] and known[0] not in feature.small_splits else 0
     finest_first = [feature.cell_of(speaker, known[:n]) for n in range(len(known), n_kept - 1, -1)]
     cells = [cell for cell in finest_first if cell]
     return next((cell for cell in cells if cell.distribution), cells[-1])

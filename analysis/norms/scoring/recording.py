@@ -43,7 +43,7 @@ def withhold_moved(
         for feature, columns in scores.features.items():
             if minds_colour and not tolerance_of(feature).any_microphone:
                 withhold(columns, columns["position"] != "", Unjudged.microphone, _COLOUR)
-            elif usual:
+            elif usual or reference.format > 1:
                 _withhold_unlike(columns, tolerance_of(feature), own, usual, others)
         relevant = _relevant_to(scores.features)
         unknown |= {each for each in relevant if each.column not in usual}

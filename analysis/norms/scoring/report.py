@@ -4,6 +4,7 @@ from datetime import date
 from pathlib import Path
 
 from speechnorms.analysis.files.locations import Location
+from speechnorms.analysis.norms.limits.interval import ADVISED_SPEAKERS
 from speechnorms.analysis.norms.scoring.group_files import comparison_files
 from speechnorms.analysis.norms.scoring.score import Scores
 from speechnorms.analysis.norms.scoring.visit_page import names_of, visit_pages
@@ -59,6 +60,7 @@ def scores_report(scores: Scores) -> str:
         scores=scores,
         pages=visit_pages(scores),
         names=names_of,
+        advised_speakers=ADVISED_SPEAKERS,
         today=date.today(),
         provenance=scores.provenance,
     )

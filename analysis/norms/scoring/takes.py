@@ -166,6 +166,7 @@ def _recording(
     ):
         raise matching.NormsMismatchError(
             f"The norms are for {task.name}, a {prompt.kind} task, and {part.named(path)} does not "
-            f'sound like one ({verdict.reason}). If it is, say so with `task="{task.name}"`.'
+            f"sound like one ({verdict.reason}). A very disordered voice or a poor recording can "
+            f'cause this. If it is that task, say so with `task="{task.name}"`.'
         )
     return corpus

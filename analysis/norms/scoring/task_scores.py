@@ -181,7 +181,9 @@ def _score_cell(
     adjusted = trend.adjusted(values, own)
     if controls:
         if (normalised := controls.normalised(adjusted, feature, cell)) is None:
-            too_few = f"under {MIN_CONTROLS} local controls with a spread in {cell.name}"
+            too_few = (
+                f"under {MIN_CONTROLS} local controls like this speaker, or all with one value"
+            )
             withhold(columns, at[~np.isnan(values)], Unjudged.no_limits, too_few)
             return
         adjusted, values = normalised, trend.restored(normalised, own)

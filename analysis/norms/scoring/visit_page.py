@@ -31,7 +31,8 @@ _MOST_NAMED = 4
 _UNITS = {"1/s": "/s", "1/min": "/min", "count": "", "ratio": "", "index": ""}
 # These remarks concern the analyst's tables, and nothing that the page shows.
 _UNSHOWN = re.compile(
-    r"ok$|simulated data|some scores divide|too few to close|wide confidence|pools groups"
+    r"ok$|simulated data|some scores divide|too few to close|wide confidence|zero width"
+    r"|pools groups"
 )
 
 Record = dict[Any, Any]
@@ -107,7 +108,7 @@ class Measure:
         position = self.row["position"]
         return {
             "outside": f"far {position}" if self.is_far else position,
-            "harmless": f"{position}, not counted",
+            "harmless": f"{position}, harmless",
             "within": "within",
             "unmeasured": "not measurable",
             "unjudged": "no value" if math.isnan(self.row["value"]) else "not judged",
@@ -165,7 +166,7 @@ class Measure:
         if "normalised" in self.row:
             notes.append(f"local controls scale it to {self.text('normalised')}, which is judged")
         if self.state == "harmless":
-            notes.append(f"{self.row['position']} the limits is the harmless direction")
+            notes.append("a value in this direction is not counted as outside")
         status = re.sub(r"provisional: \d+ of[^;]*", "provisional limits", self.row["norms_status"])
         remarks = f"{self.row['note']}; {status}".split("; ")
         return [each for each in notes + remarks if each and not _UNSHOWN.match(each)]
@@ -186,6 +187,8 @@ class Measure:
         limits = self.row["lower"], self.row["upper"]
         size = width(*limits, self.row["median"])
         size = 0 if math.isnan(size) else size
+        # A wide interval must not round a small value to one digit.
+        size = min(size, 10 * abs(self.row["value"]) or size)
         if self.state in ("outside", "harmless"):
             # More digits are shown where rounding would put a value on the limit that it exceeds.
             gap = min(abs(self._judged - limit) for limit in limits if not math.isnan(limit))
@@ -255,6 +258,16 @@ class VisitPage:
     def main_unjudged(self) -> list[Measure]:
         """The main measures that have a value, but no judgement."""
         return [each for each in self._measures if each.is_main and each.result == "not judged"]
+
+    @property
+    def why_unjudged(self) -> str:
+        """The reason that holds for most of those."""
+        return Counter(each.reason for each in self.main_unjudged).most_common(1)[0][0]
+
+    @property
+    def is_mostly_unjudged(self) -> bool:
+        n_judged = sum(each.is_main and bool(each.row["position"]) for each in self._measures)
+        return len(self.main_unjudged) >= max(n_judged, 1)
 
     @property
     def notes(self) -> dict[str, list[str]]:

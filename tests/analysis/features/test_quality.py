@@ -53,6 +53,13 @@ def test_a_clean_vowel_has_no_fault(rate_hz):
     assert values == {"clipped_pct": 0, "dropout_count": 0, "dropout_time_s": 0, "fade_db": 0}
 
 
+def test_a_hum_around_a_vowel_is_noise_and_not_its_fading_end():
+    voice = np.pad(vowel(3, f0_hz=220, hnr_db=35), 16_000)
+    hum = vowel(5, f0_hz=120, hnr_db=20)[: len(voice)]
+    hum *= voice[16_000:-16_000].std() / hum.std() / 10 ** (15 / 20)
+    assert measured(voice + hum, 16_000, "vowel").values["snr_db"] == pytest.approx(15, abs=3)
+
+
 @pytest.mark.parametrize("line_rate_hz", [8000, 11_025, 16_000, 32_000])
 def test_the_bandwidth_of_a_line_stored_at_a_higher_rate(line_rate_hz):
     line = vowel(2, hnr_db=25, rate_hz=line_rate_hz)

@@ -7,6 +7,7 @@ import pytest
 from bs4 import BeautifulSoup
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 
 from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.analysis.features.catalogue import CATALOGUE
@@ -68,7 +69,7 @@ def test_the_harmless_direction_is_shown_but_not_counted(vowel_norms):
     [page] = pages(typical(shimmer_local_pct=5.0, jitter_local_pct=12.9), vowel_norms)
     assert words(page.select_one(".finding")) == "Above the limits: Jitter."
     assert "Outside: 1 of" in words(page.select_one(".chance"))
-    assert rows(page)["Shimmer"][2] == "Below, not counted"
+    assert rows(page)["Shimmer"][2] == "Below, harmless"
     assert [words(row.th) for row in page.select("tbody.outside")] == ["Jitter"]
 
 
@@ -97,6 +98,25 @@ def test_the_page_opens_with_what_could_not_be_measured_and_has_no_overall_figur
     [page] = pages(take.assign(hnr_db=1.0), vowel_norms)
     assert not page.select(".chance")
     assert words(page.select_one(".finding")).startswith("Far below the limits: Harmonics")
+
+
+def test_a_page_of_mostly_unjudged_measures_does_not_reassure():
+    reference = whole_visits(60, seed=0, kinds=["vowel"]).assign(snr_db=40)
+    [page] = pages(typical(snr_db=12), build_norms(reference))
+    assert words(page.select_one(".finding")).startswith("Too little could be judged")
+    assert "record in a quieter place" in words(page.select_one(".notice"))
+
+
+@pytest.mark.parametrize(("shift_sds", "result"), [(0.6, "Far below"), (2, "Not judged")])
+def test_pooled_limits_stand_in_for_a_small_split_only(shift_sds, result):
+    def group(n, sex, mean):
+        values = mean + stats.norm.ppf(np.arange(1, n + 1) / (n + 1))
+        return pd.DataFrame({"speaker": [f"{sex}{at}" for at in range(n)], "sex": sex, "f": values})
+
+    norms = build_norms(pd.concat([group(45, "f", 10), group(30, "m", 10 - shift_sds)]))
+    assert norms.tasks[0].features[0].splits == ("sex",)
+    [page] = pages(pd.DataFrame({"speaker": ["p"], "sex": "male", "f": [0.5]}), norms)
+    assert rows(page, "table")["f"][2] == result
 
 
 def test_a_page_names_the_reference_the_date_and_the_visit(vowel_norms, tmp_path):
