@@ -49,3 +49,30 @@ def whole_visits(speakers, seed, kinds=("spontaneous", "reading", "repetition", 
         people = {"speaker": [f"s{seed}-{n}" for n in range(speakers)], "group": "control"}
         takes.append(values.assign(**people, task=f"my_{kind}", kind=kind))
     return pd.concat(takes, ignore_index=True)
+
+
+# Each of these takes a generator, a speaker's level (Gaussian) and a size, and gives their values.
+STABLE_SHAPES = {
+    "gaussian": lambda rng, own, size: 20 + 2 * own + rng.normal(size=size),
+    "log_normal": lambda rng, own, size: np.exp(0.8 * own + rng.normal(0, 0.4, size)),
+    "skewed_speakers": lambda rng, own, size: 5 + np.exp(own) + rng.normal(0, 0.4, size),
+    "skewed_error": lambda rng, own, size: 10 + own + rng.exponential(size=size),
+    "gamma": lambda rng, own, size: rng.gamma(3, np.exp(0.6 * own), size),
+    "counts": lambda rng, own, size: rng.poisson(np.exp(2 + 0.5 * own), size),
+    "heavy_tails": lambda rng, own, size: 2 * own + rng.standard_t(4, size),
+    "practice": lambda rng, own, size: 2 * own + rng.normal(size=size) + np.arange(size[1]) / 2,
+}
+
+
+def stable_visits(speakers, seed, visits=2):
+    """Healthy speakers who come every 30 days and do not change, on a feature of each shape."""
+    rng = np.random.default_rng(seed)
+    values = {
+        name: shape(rng, rng.normal(size=(speakers, 1)), (speakers, visits)).ravel()
+        for name, shape in STABLE_SHAPES.items()
+    }
+    numbers = np.tile(np.arange(visits), speakers)
+    names = np.repeat([f"s{seed}-{n}" for n in range(speakers)], visits)
+    return pd.DataFrame(
+        {"speaker": names, "visit_number": numbers + 1, "day": 30 * numbers} | values
+    )

@@ -73,11 +73,23 @@ def reference_population(
 
     The columns `by` are partitions, so they need no other role.
     """
-    selection = usable(dataset, replaced=all_takes)
+    selection = _of_all_visits(dataset, by, replaced=all_takes)
+    return selection if all_takes else selection.without(later_takes(selection.dataset))
+
+
+def repeated_takes(dataset: Dataset, by: Collection[str] = ()) -> Dataset | None:
+    """Select every usable take of the reference speakers, if any of them repeated a task."""
+    if not dataset.table[is_usable(dataset)].duplicated(["speaker", "task"]).any():
+        return None
+    return _of_all_visits(dataset, by, replaced=False).dataset
+
+
+def _of_all_visits(dataset: Dataset, by: Collection[str], *, replaced: bool) -> Selection:
+    selection = usable(dataset, replaced=replaced)
     selection = selection.without(unhealthy(dataset, selection.dataset, by))
     if "stimulus" in dataset.table and "stimulus" not in by:
         selection = selection.without([_other_stimuli(selection.dataset.table)])
-    return selection if all_takes else selection.without(later_takes(selection.dataset))
+    return selection
 
 
 def healthy(dataset: Dataset) -> Selection:

@@ -10,10 +10,11 @@ import pandas as pd
 
 from speechnorms.analysis import tables
 from speechnorms.analysis.dataset.health import pooled_columns
-from speechnorms.analysis.dataset.population import reference_population
+from speechnorms.analysis.dataset.population import reference_population, repeated_takes
 from speechnorms.analysis.dataset.reading import Table
 from speechnorms.analysis.dataset.roles import Column, Controls, Roles, Sexes
 from speechnorms.analysis.dataset.table import Dataset
+from speechnorms.analysis.dataset.visits import timeline
 from speechnorms.analysis.errors import TableError, first_few
 from speechnorms.analysis.features.catalogue import concern_of
 from speechnorms.analysis.files.provenance import Provenance
@@ -34,6 +35,7 @@ from speechnorms.analysis.norms.limits.interval import CONFIDENCE, COVERAGE
 from speechnorms.analysis.norms.measurement import measurement_of, transcribers
 from speechnorms.analysis.norms.options import Options, listed
 from speechnorms.analysis.norms.regression import trends
+from speechnorms.analysis.norms.reliability import Repeats
 from speechnorms.analysis.norms.results import Cell, FeatureNorms, Norms, TaskNorms
 from speechnorms.analysis.norms.sample import Sample
 from speechnorms.analysis.norms.trend import covariates_of, of_takes
@@ -117,6 +119,10 @@ def build_norms(
             selection.dataset, named, by, adjust, options or Options(), conditions
         )
         tasks = [_task_norms(takes, were_named=bool(named)) for takes in sample.by_task()]
+        if repeated := repeated_takes(dataset, [*by, *adjust]):
+            tasks = list(
+                _with_reliability(tasks, repeated, list(sample.values.columns), conditions)
+            )
     if not any(task.features for task in tasks):
         raise TableError(
             f"{dataset.name} has only features that follow the length of a take: "
@@ -283,6 +289,24 @@ def _feature_norms(
         covariates=covariates,
         trend_cells=trend_cells,
     )
+
+
+def _with_reliability(
+    tasks: list[TaskNorms], repeated: Dataset, features: list[str], conditions: pd.DataFrame
+) -> Iterator[TaskNorms]:
+    rows, times = repeated.table, timeline(repeated.table)
+    values, _ = without_spoilt(
+        feature_values(repeated, features), conditions.loc[rows.index], rows["task"]
+    )
+    for task in tasks:
+        own, repeats = values[at := rows["task"] == task.name], Repeats.of(times[at])
+        yield replace(
+            task,
+            features=[
+                replace(each, reliability=repeats.reliability(own[each.name].to_numpy()))
+                for each in task.features
+            ],
+        )
 
 
 def _compute_limits(norms: Norms) -> None:

@@ -142,6 +142,25 @@ def _centiles(norms: Norms) -> Iterator[Row]:
                     )
 
 
+def _reliability(norms: Norms) -> Iterator[Row]:
+    for task in norms.tasks:
+        for feature in task.features:
+            if found := feature.reliability:
+                yield {
+                    "task": task.name,
+                    "feature": feature.name,
+                    "unit": feature.unit,
+                    "n_speakers": found.n_speakers,
+                    **vars(found.agreement),
+                    "mdc95": found.agreement.mdc95,
+                    "practice_shift": found.practice_shift,
+                    "repeats": found.repeats,
+                    "days_apart": found.days_apart,
+                    "error_scale": found.error.scale if found.error else "",
+                    "status": found.status,
+                }
+
+
 def _clusters(norms: Norms) -> Iterator[Row]:
     for task in norms.tasks:
         for number, members in enumerate(task.clusters, 1):
@@ -160,4 +179,5 @@ OPTIONAL_SHEETS = {
     "partitions": _partitions,
     "centiles": _centiles,
     "clusters": _clusters,
+    "reliability": _reliability,
 }

@@ -22,6 +22,7 @@ from speechnorms.analysis.norms.measurement import transcribers
 from speechnorms.analysis.norms.options import Sides
 from speechnorms.analysis.norms.outside_counts import OutsideCounts, counted_tails, outside_counts
 from speechnorms.analysis.norms.partitions import Partition
+from speechnorms.analysis.norms.reliability import Error
 from speechnorms.analysis.norms.results import Cell, FeatureNorms, Norms, TaskNorms
 from speechnorms.analysis.norms.trend import Trend
 from speechnorms.analysis.sexes import SEX_COLUMNS, plain_sex
@@ -91,6 +92,7 @@ class ReferenceFeature(BaseModel):
     small_splits: list[str] = []  # Pooled limits may stand in for these. Format 1 has none.
     cells: list[ReferenceCell]
     adjusted: list[ReferenceCell] = []  # These have a trend. Format 1 has none.
+    error: Error | None = None  # This is known where reference speakers were measured again.
 
     @property
     def counted_tails(self) -> tuple[float, float]:
@@ -279,6 +281,7 @@ def _feature(feature: FeatureNorms) -> ReferenceFeature:
         ],
         cells=[_cell(cell) for cell in feature.cells],
         adjusted=[_cell(cell) for cell in feature.adjusted if cell.interval],
+        error=feature.reliability.error if feature.reliability else None,
     )
 
 

@@ -29,6 +29,7 @@ from speechnorms.analysis.norms.limits.interval import (
 )
 from speechnorms.analysis.norms.options import Options, OutlierRule, Sides
 from speechnorms.analysis.norms.partitions import Partition
+from speechnorms.analysis.norms.reliability import Reliability
 from speechnorms.analysis.norms.sample import Sample
 from speechnorms.analysis.norms.trend import Covariates, Trend
 from speechnorms.analysis.pages import summary_html
@@ -157,6 +158,7 @@ class FeatureNorms:
     n_missing: int  # takes without a value
     covariates: Covariates  # of the task's takes
     trend_cells: list[Cell]  # one for each group with a trend, flat or not
+    reliability: Reliability | None = None  # There is none if no speaker has two values.
 
     @property
     def recommended(self) -> list[Cell]:
@@ -317,8 +319,11 @@ def _outlier_rows(task: TaskNorms) -> Iterator[Row]:
 
 
 def tidy_frame(rows: Iterable[Row]) -> pd.DataFrame:
-    """Make a table without rounding error, which would write 8.9025 as 8.902500000000002."""
-    table = pd.DataFrame(list(rows))
+    return without_rounding_error(pd.DataFrame(list(rows)))
+
+
+def without_rounding_error(table: pd.DataFrame) -> pd.DataFrame:
+    """Round to twelve digits, so that 8.9025 is not written as 8.902500000000002."""
     for name in table.select_dtypes(float):
         table[name] = [float(f"{value:.12g}") for value in table[name]]
     return table

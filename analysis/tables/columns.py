@@ -14,7 +14,8 @@ KNOWN_COLUMNS = frozenset(
     | {"transcript_source", "transcript_check", "transcript_file", "transcript_missing"}
     | {"chat_speaker", "gem", "content_units", "channel", "start_s", "end_s", "textgrid"}
     | {"sex", "gender", "age", "dialect", "education_years", "symptoms", "group"}
-    | {"visit", "visit_number", "take", "accepted", "reason", "flags", "simulated", "browser"}
+    | {"visit", "visit_number", "day", "trial", "take"}
+    | {"accepted", "reason", "flags", "simulated", "browser"}
     | {"sha256", "processing", "sample_rate_hz", "analysed_start_s", "analysed_end_s", "missing"}
     | {"pitch_floor_hz", "pitch_ceiling_hz"}
 )

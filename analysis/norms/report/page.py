@@ -11,6 +11,7 @@ from speechnorms.analysis.features.catalogue import CATALOGUE, label_of
 from speechnorms.analysis.norms.limits.interval import ADVISED_SPEAKERS, min_speakers
 from speechnorms.analysis.norms.privacy import MIN_SHOWN
 from speechnorms.analysis.norms.reference import Reference, ReferenceTask
+from speechnorms.analysis.norms.reliability import POOR_ICC
 from speechnorms.analysis.norms.report import charts
 from speechnorms.analysis.norms.report.cards import Card, Groups, card_of
 from speechnorms.analysis.norms.report.methods import methods_paragraph
@@ -39,6 +40,16 @@ class _Section:
     conditions: list[str]
     correlations: str  # the URL of an image
 
+    @property
+    def by_reliability(self) -> list[Card]:
+        """The cards of the features that speakers repeated, with the most reliable first."""
+        iccs = [
+            (np.nan_to_num(card.feature.reliability.agreement.icc, nan=-np.inf), card)
+            for card in self.cards
+            if card.feature.reliability
+        ]
+        return [card for _, card in sorted(iccs, key=lambda pair: -pair[0])]
+
 
 def norms_report(norms: Norms, reference: Reference | None = None) -> str:
     """Render the report as one self-contained HTML page. `reference` saves making it again."""
@@ -63,6 +74,7 @@ def norms_report(norms: Norms, reference: Reference | None = None) -> str:
         methods=methods_paragraph(norms),
         min_speakers=min_speakers(norms.options.method),
         min_shown=MIN_SHOWN,
+        poor_icc=POOR_ICC,
         advised_speakers=ADVISED_SPEAKERS,
     )
 

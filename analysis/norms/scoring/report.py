@@ -5,6 +5,7 @@ from pathlib import Path
 
 from speechnorms.analysis.files.locations import Location
 from speechnorms.analysis.norms.limits.interval import ADVISED_SPEAKERS
+from speechnorms.analysis.norms.scoring.change_page import change_pages
 from speechnorms.analysis.norms.scoring.group_files import comparison_files
 from speechnorms.analysis.norms.scoring.score import Scores
 from speechnorms.analysis.norms.scoring.visit_page import names_of, visit_pages
@@ -39,7 +40,8 @@ def write_scores(scores: Scores, out: Path | str, *, figures: str = "svg") -> li
 
     Returns
     -------
-    Those three paths, and then the page, tables and figures of a comparison.
+    Those three paths, then `change.csv` if a speaker has several visits, and then the page,
+    tables and figures of a comparison.
 
     Examples
     --------
@@ -48,17 +50,23 @@ def write_scores(scores: Scores, out: Path | str, *, figures: str = "svg") -> li
     paths = checked_paths(out, scores.source)
     with working("Writing the tables and the report"):
         contents: tuple[Content, ...] = (scores.features, scores.takes, scores_report(scores))
-        files = dict(zip(paths, contents, strict=True)) | comparison_files(scores, paths, figures)
+        files = dict(zip(paths, contents, strict=True))
+        files[paths[1].with_name(paths[1].name.removesuffix("summary.csv") + "change.csv")] = (
+            scores.changes
+        )
+        files |= comparison_files(scores, paths, figures)
         write_together(files, scores.provenance, scores.source)
     return [path for path, content in files.items() if content is not None]
 
 
 def scores_report(scores: Scores) -> str:
     """Render the report as one self-contained HTML file, with a page for each visit."""
+    pages = visit_pages(scores)
     return render(
         "scores.html",
         scores=scores,
-        pages=visit_pages(scores),
+        pages=pages,
+        changes=change_pages(scores.changes, pages),
         names=names_of,
         advised_speakers=ADVISED_SPEAKERS,
         today=date.today(),

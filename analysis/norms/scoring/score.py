@@ -21,6 +21,7 @@ from speechnorms.analysis.norms.options import listed
 from speechnorms.analysis.norms.reference import FILE, Reference, ReferenceTask
 from speechnorms.analysis.norms.scoring import matching
 from speechnorms.analysis.norms.scoring.chance import SEED
+from speechnorms.analysis.norms.scoring.change import changes
 from speechnorms.analysis.norms.scoring.groups.comparison import Comparison, compare_groups
 from speechnorms.analysis.norms.scoring.local_controls import LocalControls
 from speechnorms.analysis.norms.scoring.published import (
@@ -43,7 +44,8 @@ from speechnorms.analysis.progress import working
 from speechnorms.analysis.sexes import SEX_COLUMNS
 
 _CARRIED = (
-    *("speaker", "task", "path", *OF_PART, "visit", "visit_number", "date", "take"),
+    *("speaker", "task", "path", *OF_PART, "visit", "visit_number", "day", "date"),
+    *("trial", "take"),
     *("sex", "gender", "age", "group"),
 )
 _COLUMNS = (
@@ -63,6 +65,7 @@ class Scores:
     reference: Reference
     source: Location | None
     provenance: Provenance
+    changes: pd.DataFrame | None = None  # These are there if a speaker has several visits.
     comparison: Comparison | None = None  # This is there if `score` was given `compare`.
 
     @property
@@ -84,6 +87,14 @@ class Scores:
             sentences.append(f"{finding}.")
         elif not self.takes["n_scored"].any():
             sentences.append("No value could be scored.")
+        if self.changes is not None:
+            called = self.changes["changed"].dropna()
+            sentences.append(
+                f"Changes between visits that exceed the MDC: {called.sum()} of the {len(called)} "
+                "that could be judged, where stable speakers would have one in twenty."
+                if len(called)
+                else "No change between visits could be judged."
+            )
         return " ".join(sentences)
 
     @property
@@ -248,9 +259,11 @@ def score_dataset(
                 judged, dataset, reference, local, same_microphone=same_microphone
             )
         totals = summaries(reference, judged, dataset.table)
+        over_time = changes(judged, table, is_one_microphone=same_microphone or bool(local))
 
     simulated = reference.simulated or selection.dataset.simulated
-    who = for_python(table.filter(_CARRIED)).assign(**({"simulated": True} if simulated else {}))
+    marked = {"simulated": True} if simulated else {}
+    who = for_python(table.filter(_CARRIED)).assign(**marked)
     columns = [name for name in _COLUMNS if local or name != "normalised"]
     features = pd.concat(scores.to_frame() for scores in judged).sort_index(kind="stable")
     features = features.join(totals["ds_mahalanobis"])[columns]
@@ -266,7 +279,8 @@ def score_dataset(
     return Scores(
         features=pd.concat([who.loc[features.index], features], axis=1),
         takes=pd.concat([who.loc[totals.index], totals], axis=1),
-        notes=notes,
+        changes=None if over_time.table is None else over_time.table.assign(**marked),
+        notes=notes + over_time.notes,
         reference=reference,
         source=dataset.path,
         provenance=Provenance(

@@ -245,7 +245,7 @@ def _count(columns: Columns, feature: ReferenceFeature) -> None:
     median = np.where(lower == upper, lower, median)  # A table of limits may give none.
     has_no_width = np.fmin(lower, median) == np.fmax(upper, median)
     excess = np.abs(columns["normalised"] - median)
-    is_trifle = ~(excess > _negligible(feature, columns["value"], median))
+    is_trifle = ~(excess > negligible_difference(feature, columns["value"], median))
     at = (below | above) & has_no_width & is_trifle
     # A distance in SDs is no judgement, and is what a detection model may have been fitted on.
     distances = {name: columns[name][at] for name in ("ds_mstd", "ds_mstd_no_cap", "ds_q123")}
@@ -254,7 +254,9 @@ def _count(columns: Columns, feature: ReferenceFeature) -> None:
     _put(columns, at, **distances)
 
 
-def _negligible(feature: ReferenceFeature, values: np.ndarray, median: np.ndarray) -> np.ndarray:
+def negligible_difference(
+    feature: ReferenceFeature, values: np.ndarray, median: np.ndarray
+) -> np.ndarray:
     """Give the largest difference that means nothing: one step of a count, or else any at all."""
     if (known := CATALOGUE.get(feature.name)) and known.negligible is not None:
         return np.full(len(values), known.negligible)

@@ -6,21 +6,22 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
 import pandas as pd
 
-from speechnorms.analysis.dataset.visits import visits_of
+from speechnorms.analysis.dataset.visits import timeline
 from speechnorms.analysis.features.catalogue import label_of
 from speechnorms.analysis.norms.feature_table import main_measures
 from speechnorms.analysis.norms.limits.interval import COVERAGE, width
 from speechnorms.analysis.norms.reference import Reference, ReferenceTask
+from speechnorms.analysis.norms.reliability import POOR_ICC
 from speechnorms.analysis.norms.scoring.matching import find_task
 from speechnorms.analysis.norms.scoring.score import Scores
 from speechnorms.analysis.norms.scoring.task_scores import Unjudged, supported_percentiles
 from speechnorms.analysis.pages import figure
 
-MAX_TAKES = 500  # Visits get pages until this many takes have been shown.
+MAX_TAKES = 500  # Speakers get pages until this many takes have been shown.
 MAX_FOLDED = 5000  # Pages list all their values only until the report holds this many.
 N_MAIN = 12
 _BAND_PCT = (25, 75)  # The limits lie this far along a measure's scale.
@@ -36,6 +37,15 @@ _UNSHOWN = re.compile(
 )
 
 Record = dict[Any, Any]
+_Item = TypeVar("_Item")
+
+
+class _Named(Protocol):
+    @property
+    def label(self) -> str: ...
+
+    @property
+    def take(self) -> str: ...
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,6 +87,7 @@ class Measure:
     row: Record
     take: str  # This names the take within its visit. It is empty if there is only one.
     cluster: int  # Closely related features of a task share this number.
+    icc: float | None
     is_main: bool  # The kind of its task names it as a main measure.
     is_adjusted: bool  # Its limits come from a trend, whose speakers are not all like this one.
 
@@ -165,6 +176,8 @@ class Measure:
         ]
         if "normalised" in self.row:
             notes.append(f"local controls scale it to {self.text('normalised')}, which is judged")
+        if self.icc is not None and self.icc < POOR_ICC:
+            notes.append(f"too unreliable to judge by one recording (ICC {max(self.icc, 0):.2f})")
         if self.state == "harmless":
             notes.append("a value in this direction is not counted as outside")
         status = re.sub(r"provisional: \d+ of[^;]*", "provisional limits", self.row["norms_status"])
@@ -205,18 +218,24 @@ class Take:
 
     @property
     def leading(self) -> list[Measure]:
-        """Give the kind's main measures, and then one judged feature of each other cluster."""
+        """Give the kind's main measures, and then one judged feature of each other cluster.
+
+        Without main measures, the other judged features follow.
+        """
         main = [each for each in self.measures if each.is_main]
         firsts: dict[int, Measure] = {each.cluster: each for each in main}
         for each in self.measures:
             if each.state != "unjudged":
                 firsts.setdefault(each.cluster, each)
-        return list(dict.fromkeys([*main, *firsts.values()]))
+        rest = [] if main else [each for each in self.measures if each.state != "unjudged"]
+        return list(dict.fromkeys([*main, *firsts.values(), *rest]))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class VisitPage:
     takes: list[Take]
+    name: str  # This is empty if the table names no visits, and the speaker has only one.
+    day: float  # This counts from the speaker's first visit, and is NaN if unknown.
     lists_all: bool
 
     @property
@@ -232,19 +251,19 @@ class VisitPage:
     @cached_property
     def shown(self) -> list[Measure]:
         """The dozen main measures, and any other that the opening sentence names."""
-        chosen = {*self._dozen, *self._named}
-        return [each for each in self._measures if each in chosen]
+        chosen = {*self.dozen, *self._named}
+        return [each for each in self.measures if each in chosen]
 
     @property
     def folded(self) -> tuple[list[Measure], list[Measure]]:
         """The other values outside their limits, and all the rest."""
         shown = set(self.shown)
-        rest = [each for each in self._measures if each not in shown]
+        rest = [each for each in self.measures if each not in shown]
         return [m for m in rest if m.state == "outside"], [m for m in rest if m.state != "outside"]
 
     @cached_property
     def outside(self) -> list[Measure]:
-        return [each for each in self._measures if each.state == "outside"]
+        return [each for each in self.measures if each.state == "outside"]
 
     @property
     def standing_out(self) -> dict[str, list[Measure]]:
@@ -252,12 +271,12 @@ class VisitPage:
 
     @cached_property
     def unmeasured(self) -> dict[str, list[Measure]]:
-        return _grouped((each for each in self._measures if each.state == "unmeasured"), "reason")
+        return _grouped((each for each in self.measures if each.state == "unmeasured"), "reason")
 
     @property
     def main_unjudged(self) -> list[Measure]:
         """The main measures that have a value, but no judgement."""
-        return [each for each in self._measures if each.is_main and each.result == "not judged"]
+        return [each for each in self.measures if each.is_main and each.result == "not judged"]
 
     @property
     def why_unjudged(self) -> str:
@@ -266,7 +285,7 @@ class VisitPage:
 
     @property
     def is_mostly_unjudged(self) -> bool:
-        n_judged = sum(each.is_main and bool(each.row["position"]) for each in self._measures)
+        n_judged = sum(each.is_main and bool(each.row["position"]) for each in self.measures)
         return len(self.main_unjudged) >= max(n_judged, 1)
 
     @property
@@ -282,11 +301,11 @@ class VisitPage:
         return list({take.task.name: take.task for take in self.takes}.values())
 
     @cached_property
-    def _measures(self) -> list[Measure]:
+    def measures(self) -> list[Measure]:
         return [each for take in self.takes for each in take.measures]
 
     @cached_property
-    def _dozen(self) -> set[Measure]:
+    def dozen(self) -> set[Measure]:
         """Choose measures without regard to their values, with the kinds of task taking turns."""
         ranks, n_of_kind = {}, Counter[str]()
         for take in self.takes:
@@ -308,15 +327,15 @@ class VisitPage:
         A long visit has many outside by chance. Only main and far ones are then named.
         """
         firsts: dict[tuple[str, int], Measure] = {}
-        for each in sorted(self.outside, key=lambda m: (m not in self._dozen, not m.is_main)):
+        for each in sorted(self.outside, key=lambda m: (m not in self.dozen, not m.is_main)):
             firsts.setdefault((each.take, each.cluster), each)
         named = list(firsts.values())
         if len(named) > _MOST_NAMED:
-            named = [m for m in named if m.is_far or m.is_main or m in self._dozen] or named
+            named = [m for m in named if m.is_far or m.is_main or m in self.dozen] or named
         return sorted(named, key=lambda each: not each.is_far)[:_MOST_NAMED]
 
 
-def names_of(measures: Iterable[Measure], most: int = 6) -> str:
+def names_of(measures: Iterable[_Named], most: int = 6) -> str:
     """List measures, as in "Jitter, Shimmer in vowel_a; Mean pitch in 3 recordings"."""
     by_label = _grouped(measures, "label")
     places: dict[str, list[str]] = {}
@@ -327,10 +346,15 @@ def names_of(measures: Iterable[Measure], most: int = 6) -> str:
 
 
 def visit_pages(scores: Scores) -> list[VisitPage]:
-    """Give a page for each of the first visits."""
-    visits = visits_of(scores.takes)
-    sizes = visits.value_counts().sort_index()
-    takes = scores.takes[visits.isin(sizes.index[sizes.cumsum() - sizes < MAX_TAKES])]
+    """Give a page for each visit of the first speakers, with each speaker's visits in order."""
+    times = timeline(scores.takes)
+    speakers = times.groupby("speaker", sort=False).ngroup()
+    sizes = speakers.value_counts().sort_index()
+    is_shown = speakers.isin(sizes.index[sizes.cumsum() - sizes < MAX_TAKES])
+    places = times.assign(speaker=speakers)[is_shown].sort_values(
+        ["speaker", "order"], kind="stable"
+    )
+    takes = scores.takes.loc[places.index]
     features = scores.features[scores.features.index.isin(takes.index)]
     features = features.assign(n_speakers=features["n_speakers"].fillna(0).astype(int))
     features["percentile"] = supported_percentiles(features)
@@ -338,9 +362,10 @@ def visit_pages(scores: Scores) -> list[VisitPage]:
     for index, row in zip(features.index, features.to_dict("records"), strict=True):
         rows.setdefault(index, []).append(row)
     pages, n_values = [], 0
-    for _, visit in takes.groupby(visits):
+    for _, visit in takes.groupby(places["visit"], sort=False):
         own = list(_takes(visit, rows, scores.reference))
-        pages.append(VisitPage(takes=own, lists_all=n_values < MAX_FOLDED))
+        name, day = places["name"][visit.index[0]], places["day"][visit.index[0]]
+        pages.append(VisitPage(takes=own, name=name, day=day, lists_all=n_values < MAX_FOLDED))
         n_values += sum(len(take.measures) for take in own)
     return pages
 
@@ -353,6 +378,7 @@ def _takes(
         task = find_task(reference, record["task"])
         assert task is not None  # Only takes with norms were scored.
         names = [feature.name for feature in task.features]
+        iccs = {each.name: each.error.icc for each in task.features if each.error}
         main = main_measures(names, task.kind)
         clusters = {names[at]: n for n, members in enumerate(task.clusters) for at in members}
         measures = [
@@ -360,6 +386,7 @@ def _takes(
                 row=row,
                 take=name,
                 cluster=clusters[row["feature"]],
+                icc=iccs.get(row["feature"]),
                 is_main=row["feature"] in main,
                 is_adjusted=row["partition"] not in task.partitions,
             )
@@ -376,8 +403,8 @@ def _take_names(takes: Sequence[Record]) -> Iterator[str]:
         yield ", ".join(filter(None, [task, number])) if len(takes) > 1 else ""
 
 
-def _grouped(measures: Iterable[Measure], by: str) -> dict[str, list[Measure]]:
-    found: dict[str, list[Measure]] = {}
+def _grouped(measures: Iterable[_Item], by: str) -> dict[str, list[_Item]]:
+    found: dict[str, list[_Item]] = {}
     for measure in measures:
         found.setdefault(getattr(measure, by), []).append(measure)
     return found
