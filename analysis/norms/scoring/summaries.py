@@ -52,7 +52,16 @@ def summaries(
         chances |= dict.fromkeys(found.index[places], vars(chance))
     of_visits = visits[["n_scored", "n_outside", "n_unmeasured"]].transform("sum")
     of_visits = of_visits.join(pd.DataFrame(list(chances.values()), list(chances)))
-    return found.join(of_visits.assign(unusable_tasks=unusable).add_prefix("visit_"))
+    is_lost = _is_tried(reference, table["task"]) & ~numbers.isin(numbers[found.index])
+    n_lost = numbers.where(is_lost).groupby(table["speaker"]).transform("nunique")
+    found = found.join(of_visits.assign(unusable_tasks=unusable).add_prefix("visit_"))
+    return found.assign(speaker_unusable_visits=n_lost)
+
+
+def _is_tried(reference: Reference, tasks: pd.Series) -> pd.Series:
+    """Mark the takes of tasks that have norms."""
+    names = [name for name in tasks.unique() if name or not any(tasks)]
+    return tasks.isin([name for name in names if find_task(reference, name)])
 
 
 def _unusable_tasks(
@@ -60,7 +69,7 @@ def _unusable_tasks(
 ) -> pd.Series:
     """Name for each scored take the tasks with norms that its visit tried, but has no take of."""
     tried = pd.DataFrame({"visit": visits, "task": tasks, "is_scored": tasks.index.isin(scored)})
-    tried = tried[tasks.isin([n for n in tasks.unique() if n and find_task(reference, n)])]
+    tried = tried[_is_tried(reference, tasks) & (tasks != "")]
     lost = tried[~tried.groupby(["visit", "task"])["is_scored"].transform("any")]
     names = lost.drop_duplicates().groupby("visit")["task"].agg(", ".join).to_dict()
     return visits[scored].map(lambda visit: names.get(visit, ""))

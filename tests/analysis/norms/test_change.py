@@ -9,6 +9,7 @@ from speechnorms.analysis.norms import build_norms, score, write_norms, write_sc
 from speechnorms.analysis.norms.outputs import sheets
 from speechnorms.analysis.norms.reliability import agreement
 from speechnorms.analysis.norms.report.page import norms_report
+from speechnorms.analysis.norms.scoring.report import scores_report
 from tests.cohorts import STABLE_SHAPES, stable_visits
 
 VOICE = ["f0_mean_hz", "hnr_db", "mfcc2_mean_db"]
@@ -176,6 +177,13 @@ def test_each_visit_is_compared_with_the_last_and_the_first(voice_norms, tmp_pat
 
     write_scores(score(takes[:1], tmp_path / "norms"), tmp_path / "p.csv")
     assert not (tmp_path / "p.change.csv").exists()
+
+
+def test_a_visit_without_a_usable_take_is_not_passed_over_in_silence(voice_norms):
+    takes = patient({"accepted": True}, {"accepted": True}, {"accepted": False})
+    report = scores_report(score(takes, voice_norms))
+    assert report.count("also made 1 visit with no usable recording") == 3
+    assert "No clear change since the first" not in report
 
 
 def test_norms_without_repeats_give_the_change_but_do_not_judge_it():

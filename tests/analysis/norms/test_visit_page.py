@@ -32,7 +32,7 @@ def typical(kinds=("vowel",), **values):
 
 def pages(takes, norms, **options):
     return BeautifulSoup(scores_report(score(takes, norms, **options)), "html.parser").select(
-        ".visit"
+        ".visit:not(.over-time)"
     )
 
 
