@@ -29,8 +29,11 @@ from speechnorms.collector.models.exports import (
 )
 from speechnorms.collector.models.fingerprints import Fingerprint, Mark
 from speechnorms.collector.models.paying import Payment, Posting, Restore, Submission
+from speechnorms.collector.models.results import IMPORTED_NORMS, OWN_NORMS, Result, ResultFile
 
 __all__ = [
+    "IMPORTED_NORMS",
+    "OWN_NORMS",
     "REPEATED_TAKE_IDS",
     "Base",
     "Chunk",
@@ -48,6 +51,8 @@ __all__ = [
     "Payment",
     "Posting",
     "Restore",
+    "Result",
+    "ResultFile",
     "RetiredSecret",
     "Speaker",
     "Stimulus",

@@ -1,0 +1,44 @@
+"""What a server makes of a study's takes. It is kept here, so that every node can show it."""
+
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import ForeignKey
+from sqlalchemy.orm import Mapped, mapped_column
+
+from speechnorms.collector.models.base import Base
+
+OWN_NORMS, IMPORTED_NORMS = "norms", "imported"
+
+
+class Result(Base):
+    """The study's norms, imported norms, or the report of the patient whose pseudonym it bears."""
+
+    __tablename__ = "results"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    options: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    # This identifies the latest request. The next three columns describe the work on it.
+    wanted: Mapped[str]
+    n_attempts: Mapped[int] = mapped_column(default=0)
+    progress: Mapped[str] = mapped_column(default="")
+    error: Mapped[str | None]
+    # This identifies the request that the files answer. The remaining columns describe the files.
+    made: Mapped[str | None]
+    made_at: Mapped[datetime | None]
+    visit_ids: Mapped[list[str]] = mapped_column(default=list)
+    summary: Mapped[dict[str, Any]] = mapped_column(default=dict)
+
+    @property
+    def is_owed(self) -> bool:
+        return self.made != self.wanted and self.error is None
+
+
+class ResultFile(Base):
+    __tablename__ = "result_files"
+
+    result_name: Mapped[str] = mapped_column(
+        ForeignKey("results.name", ondelete="CASCADE"), primary_key=True
+    )
+    name: Mapped[str] = mapped_column(primary_key=True)
+    content: Mapped[bytes]
