@@ -19,6 +19,7 @@ from speechnorms.collector.cli._shared import study_folder
     help="A table with a column named label.",
 )
 @click.option("--again", is_flag=True, help="A new visit for those who have used their link.")
+@click.option("--patients", is_flag=True, help="They never enter the norms or quotas.")
 @click.option(
     "-o",
     "--output",
@@ -33,6 +34,7 @@ def command(
     url: str,
     table: Path | None,
     again: bool,
+    patients: bool,
     out: Path | None,
 ) -> None:
     """Make personal links.
@@ -55,7 +57,7 @@ def command(
             raise click.UsageError("Name at least one person, or give --from TABLE.")
         if out:
             check_table_destination(out, what="links", columns=COLUMNS)
-        links = invite(folder, url, wanted, again=again)
+        links = invite(folder, url, wanted, again=again, patients=patients)
     if out:
         tables.write_table(links, out)
         click.echo(f"Wrote {len(links)} links to {out}.")

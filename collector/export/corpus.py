@@ -15,7 +15,7 @@ from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.analysis.files.atomic import folder_if_used, replacing, sha256_of
 from speechnorms.analysis.files.provenance import Provenance
 from speechnorms.analysis.progress import counted, working
-from speechnorms.collector.export import bids, folder, records
+from speechnorms.collector.export import bids, folder, patients, records
 from speechnorms.collector.export.datasheet import RETURNS_UNKNOWN, datasheet
 from speechnorms.collector.export.dictionary import dictionary
 from speechnorms.collector.export.manifest import COLUMNS, Row, manifest_rows
@@ -240,9 +240,10 @@ def _publish(
         selection.update(session)  # Someone may have withdrawn during the copying.
         kept = [(take, row) for take, row in copied if selection.includes(take)]
         dropped = {row["path"] for take, row in copied if not selection.includes(take)}
+        group = patients.declare(kept, [question.name for question in study.settings.questions])
         rows = [row for _, row in kept]
         table = pd.DataFrame(rows, columns=None if rows else COLUMNS)
-        columns = dictionary(study, table)
+        columns = dictionary(study, table, group)
         texts = bids.documents(study, kept, columns) if options.layout == "bids" else {}
         texts[folder.DATASHEET] = datasheet(
             session,

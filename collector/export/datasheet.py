@@ -56,7 +56,8 @@ def datasheet(
         "## Contents",
         _contents(copied, visits),
         "## Speakers",
-        _speakers(study, visits),
+        _speakers(study, [visit for visit in visits if not visit.speaker.is_patient]),
+        *_patients(study, [visit for visit in visits if visit.speaker.is_patient]),
         "## Tasks",
         *_tasks(copied),
         "## Left out",
@@ -109,6 +110,16 @@ def _speakers(study: Study, visits: Sequence[Visit]) -> str:
         elif question.range and (numbers := [int(a) for a in given if re.fullmatch(r"-?\d+", a)]):
             facts[question.name] += f": from {min(numbers)} to {max(numbers)}"
     return _table(facts) if facts else "The study asks no questions."
+
+
+def _patients(study: Study, visits: Sequence[Visit]) -> Iterable[str]:
+    if n_patients := len({visit.speaker_pseudonym for visit in visits}):
+        yield "## Patients"
+        yield (
+            f"Speakers whom the researcher declared patients: {n_patients}, with {len(visits)} "
+            "visits. They never enter the norms, and are not counted under Speakers above."
+        )
+        yield _speakers(study, visits)
 
 
 def _tasks(copied: Sequence[tuple[Take, Row]]) -> Iterable[str]:

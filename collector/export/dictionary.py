@@ -8,6 +8,7 @@ from speechnorms.analysis.dataset.roles import DECLARATIONS, OF_PART, Column, pl
 from speechnorms.analysis.prompts import KINDS
 from speechnorms.analysis.sexes import SEXES, is_understood, plain_sex
 from speechnorms.analysis.tables.columns import known_name
+from speechnorms.collector.export import patients
 from speechnorms.collector.export.manifest import answer_column
 from speechnorms.collector.study import Study
 from speechnorms.collector.study.settings import Question
@@ -58,8 +59,11 @@ _HEADINGS = ("column", "description", "values")
 _EARLIER_QUESTION = ("The answer to a question that the study no longer asks", "")
 
 
-def dictionary(study: Study, manifest: pd.DataFrame) -> pd.DataFrame:
-    """Give a row for each column. Questions are described as the study now asks them."""
+def dictionary(study: Study, manifest: pd.DataFrame, group: str | None = None) -> pd.DataFrame:
+    """Give a row for each column. Questions are described as the study now asks them.
+
+    `group` names the column that declares patients, if there is one.
+    """
     known = _COLUMNS | {
         answer_column(question.name): (
             f"The speaker's answer to: {question.label}",
@@ -68,10 +72,15 @@ def dictionary(study: Study, manifest: pd.DataFrame) -> pd.DataFrame:
         for question in study.settings.questions
     }
     asked = {answer_column(question.name): question for question in study.settings.questions}
+    meanings = {name: _meaning(manifest, name, asked.get(name)) for name in manifest.columns}
+    if group:
+        known[group] = patients.DESCRIPTION
+        answers = {name: each for name, each in meanings.items() if name not in (*_COLUMNS, group)}
+        meanings[group] = patients.meaning(answers)
     rows = [
         dict(zip(_HEADINGS, (name, *known.get(name, _EARLIER_QUESTION)), strict=True))
-        | (column.declarations() if (column := _meaning(manifest, name, asked.get(name))) else {})
-        for name in manifest.columns
+        | (column.declarations() if column else {})
+        for name, column in meanings.items()
     ]
     return pd.DataFrame(rows, columns=[*_HEADINGS, *DECLARATIONS]).fillna("")
 

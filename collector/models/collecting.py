@@ -65,6 +65,8 @@ class Speaker(Base):
         String(16), primary_key=True, default=lambda: f"s{secrets.token_hex(6)}"
     )
     simulated: Mapped[bool]
+    # A patient is declared before their first visit, and never enters the norms or the quotas.
+    is_patient: Mapped[bool] = mapped_column(default=False, server_default=false())
     withdrawn_at: Mapped[datetime | None]
 
 

@@ -1,4 +1,4 @@
-"""How a study is going. Simulated and withdrawn speakers appear only in their own counts."""
+"""How a study is going. Patients, and simulated or withdrawn speakers, are only counted apart."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
@@ -57,6 +57,7 @@ class Overview:
     n_to_review: int  # It includes withdrawn speakers who still wait for their pay.
     n_simulated: int
     n_withdrawn: int
+    n_patients: int
     quotas: list[tuple[Quota, int]]
     steps: list[Step]
     browsers: list[BrowserVisits]  # the commonest first
@@ -74,7 +75,7 @@ class Tally:
 
 def overview(session: Session, study: Study) -> Overview:
     everyone = summaries(session)
-    visits = [visit for visit in everyone if not visit.withdrawn]
+    visits = [visit for visit in everyone if not (visit.withdrawn or visit.is_patient)]
     completed = [visit for visit in visits if visit.completed_at]
     return Overview(
         n_started=len(visits),
@@ -83,6 +84,7 @@ def overview(session: Session, study: Study) -> Overview:
         n_to_review=sum(visit.needs_a_look for visit in everyone),
         n_simulated=count_simulated(session),
         n_withdrawn=len({visit.speaker for visit in everyone if visit.withdrawn}),
+        n_patients=len({v.speaker for v in everyone if v.is_patient and not v.withdrawn}),
         quotas=quota_counts(study, completed),
         steps=_steps(study, visits),
         browsers=_browsers(visits),
@@ -91,14 +93,14 @@ def overview(session: Session, study: Study) -> Overview:
 
 
 def tallies(session: Session, study: Study) -> tuple[dict[str, Tally], dict[str, Tally]]:
-    """Real speakers' takes by task, in the study's order, and by browser, the commonest first."""
+    """Real reference speakers' takes by task, in order, and by browser, the commonest first."""
     kinds = (Take.browser, Take.stimulus_digest)
     takes = (
         select(*kinds, func.count())
         .select_from(Take)
         .join(Take.visit)
         .join(Visit.speaker)
-        .where(Speaker.simulated.is_(False), Take.finished_at.is_not(None))
+        .where(~Speaker.simulated, ~Speaker.is_patient, Take.finished_at.is_not(None))
         .group_by(*kinds)
         .order_by(*kinds)
     )

@@ -46,6 +46,7 @@ class VisitSummary:
     own_decision: Decision  # The researcher decided this. A return on the platform overrides it.
     status: str | None  # This is its submission's status, as last read.
     withdrawn: bool
+    is_patient: bool
     answered: bool
     microphone_tested: bool
     sex: str
@@ -75,7 +76,7 @@ class VisitSummary:
         is_wanted = self.decision in ELIGIBLE_DECISIONS and not study.settings.excludes(
             self.answers
         )
-        return is_whole and is_wanted and not self.withdrawn
+        return is_whole and is_wanted and not (self.withdrawn or self.is_patient)
 
     @property
     def is_denied_pay(self) -> bool:
@@ -144,7 +145,7 @@ def _visits(session: Session, which: ColumnElement[bool]) -> dict[str, VisitSumm
         Visit.id, Visit.speaker_pseudonym, Visit.recruiter, Visit.participant_id,
         Visit.submission_id, Visit.remote_study_id, Visit.browser, Visit.consented_at,
         Visit.completed_at, Visit.completion_code, DECISION, Visit.decision, Submission.status,
-        Visit.microphone_tested_at, Visit.answers, Speaker.withdrawn_at,
+        Visit.microphone_tested_at, Visit.answers, Speaker.withdrawn_at, Speaker.is_patient,
     )  # fmt: skip
     query = query.select_from(Visit).join(Speaker).outerjoin(Submission, IS_ITS_SUBMISSION)
     rows = session.execute(query.where(which).order_by(Visit.position, Visit.id)).all()
@@ -154,7 +155,7 @@ def _visits(session: Session, which: ColumnElement[bool]) -> dict[str, VisitSumm
         visit_id, speaker, recruiter, participant_id,
         submission_id, remote_study_id, browser, consented_at,
         completed_at, completion_code, decision, own_decision, status,
-        microphone_tested_at, given, withdrawn_at,
+        microphone_tested_at, given, withdrawn_at, is_patient,
     ) in rows:  # fmt: skip
         answers = given or {}
         age = answers.get("age", "")
@@ -174,6 +175,7 @@ def _visits(session: Session, which: ColumnElement[bool]) -> dict[str, VisitSumm
             own_decision=own_decision,
             status=status,
             withdrawn=withdrawn_at is not None,
+            is_patient=is_patient,
             answered=given is not None,
             microphone_tested=microphone_tested_at is not None,
             sex=plain_sex(sex),  # An answer such as F must fill a quota too.

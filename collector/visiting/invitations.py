@@ -19,7 +19,12 @@ MAX_LABEL_CHARACTERS = 200
 
 
 def invite(
-    folder: Path | str, url: str, labels: Iterable[str] | pd.DataFrame, *, again: bool = False
+    folder: Path | str,
+    url: str,
+    labels: Iterable[str] | pd.DataFrame,
+    *,
+    again: bool = False,
+    patients: bool = False,
 ) -> pd.DataFrame:
     """Make a personal link for each person. A label that has a link gets the same one.
 
@@ -34,6 +39,9 @@ def invite(
         in a column named `label`. Labels never enter a corpus.
     again
         Give those who have used their link a new one. Their visits share one speaker.
+    patients
+        Declare these people patients, who never enter the norms or quotas. This must agree with
+        how each label was first invited.
 
     Returns
     -------
@@ -47,16 +55,25 @@ def invite(
         raise SpeechnormsError(
             f"{url} is not a study's address. Give one such as https://speech.example.org."
         )
-    wanted = _distinct(labels)
     with open_study(folder) as (session, _):
-        database.advisory_lock(session, "invite")
-        invitations = _invitations(session, wanted, again)
-        session.commit()
-        links = [
-            (i.label, i.speaker_pseudonym, f"{url.rstrip('/')}/?invite={i.code}")
-            for i in invitations
-        ]
+        made = make_invitations(session, labels, again=again, patients=patients)
+        links = [(each.label, each.speaker_pseudonym, link_of(url, each)) for each in made]
     return pd.DataFrame(links, columns=COLUMNS)
+
+
+def make_invitations(
+    session: Session, labels: Iterable[str] | pd.DataFrame, *, again: bool, patients: bool
+) -> list[Invitation]:
+    """Do the work of `invite` in an open study, and commit it."""
+    wanted = _distinct(labels)
+    database.advisory_lock(session, "invite")
+    invitations = _invitations(session, wanted, again, patients)
+    session.commit()
+    return invitations
+
+
+def link_of(url: str, invitation: Invitation) -> str:
+    return f"{url.rstrip('/')}/?invite={invitation.code}"
 
 
 def _distinct(labels: Iterable[str] | pd.DataFrame) -> list[str]:
@@ -75,14 +92,17 @@ def _distinct(labels: Iterable[str] | pd.DataFrame) -> list[str]:
     return distinct
 
 
-def _invitations(session: Session, labels: Sequence[str], again: bool) -> list[Invitation]:
+def _invitations(
+    session: Session, labels: Sequence[str], again: bool, patients: bool
+) -> list[Invitation]:
     """Find or make the invitations in a few statements, since on SQLite speakers wait meanwhile."""
     earlier = session.scalars(select(Invitation).order_by(Invitation.created_at)).all()
     latest = {invitation.speaker_pseudonym: invitation for invitation in earlier}
     used = set(session.scalars(select(Visit.submission_id))) - {None} if again else set()
     speakers = {speaker.pseudonym: speaker for speaker in session.scalars(select(Speaker))}
     speakers |= {each.label: speakers[each.speaker_pseudonym] for each in earlier}
-    newcomers = {label: Speaker(simulated=False) for label in labels if label not in speakers}
+    unknown = [label for label in labels if label not in speakers]
+    newcomers = {label: Speaker(simulated=False, is_patient=patients) for label in unknown}
     session.add_all(newcomers.values())
     session.flush()
     speakers |= newcomers
@@ -91,6 +111,14 @@ def _invitations(session: Session, labels: Sequence[str], again: bool) -> list[I
         speaker = speakers[label]
         if speaker.withdrawn_at:
             raise SpeechnormsError(f"{label} has withdrawn. Leave them out of the list.")
+        if speaker.is_patient and not patients:
+            raise SpeechnormsError(f"{label} is a patient. Invite them with `patients=True`.")
+        if patients and not speaker.is_patient:
+            raise SpeechnormsError(
+                f"{label} is a reference speaker, and cannot become a patient. Choose another "
+                "label. If this person is a patient, also keep their earlier visits out of the "
+                "norms: hold them under Review."
+            )
         last = latest.get(speaker.pseudonym)
         if last is None or last.code in used:
             latest[speaker.pseudonym] = Invitation(
