@@ -142,11 +142,13 @@ class ChangePage:
 
     @cached_property
     def changed(self) -> list[Course]:
-        """Those that differ from the first visit, with the main measures first."""
-        found = [each for each in self.courses if _is_changed(each.rows[-1])]
-        return sorted(
-            found, key=lambda each: (_key(each) not in self.main, not each.measure.is_main)
-        )
+        """Those that differ from the first visit: main measures first, and then the clearest."""
+
+        def rank(course: Course) -> tuple[bool, float]:
+            row = course.rows[-1]
+            return not course.measure.is_main, row["mdc95"] / abs(row["change"])
+
+        return sorted((each for each in self.courses if _is_changed(each.rows[-1])), key=rank)
 
     @cached_property
     def shown(self) -> list[Course]:
