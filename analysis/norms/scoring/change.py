@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from speechnorms.analysis import tables
 from speechnorms.analysis.dataset.table import for_python
 from speechnorms.analysis.dataset.visits import timeline, visits_of
 from speechnorms.analysis.errors import first_few
-from speechnorms.analysis.feature_group import STURDY
+from speechnorms.analysis.feature_group import STURDY, Tolerance
 from speechnorms.analysis.features.catalogue import tolerance_of
 from speechnorms.analysis.features.conditions import CONDITIONS
 from speechnorms.analysis.norms.conditions import conditions_of
@@ -23,6 +24,10 @@ from speechnorms.analysis.norms.scoring.task_scores import (
     negligible_difference,
 )
 
+_COLUMNS = (
+    *("speaker", "task", "feature", "unit", "from_visit", "to_visit", "days", "from_value"),
+    *("to_value", "change", "mdc95", "stable_lower", "stable_upper", "changed", "note"),
+)
 _OF_DEVICE = ("browser", "sample_rate_hz", "processing")
 _NO_ERROR = "the norms have too few repeated visits to show how much healthy speakers vary"
 _TRIALS_ONLY = "the norms show only how trials of one sitting vary, and visits vary more"
@@ -59,7 +64,8 @@ def changes(
     rows = None
     if found:
         rows = pd.concat(found).sort_values(["speaker", "_to", "_from"], kind="stable")
-        rows = rows.drop(columns=["_to", "_from"]).reset_index(drop=True)
+        rows = rows[list(_COLUMNS)].reset_index(drop=True)
+        rows["changed"] = rows["changed"].astype("boolean").mask(rows["note"] != "")
         rows = rows.assign(**for_python(rows[["from_visit", "to_visit"]]))
         rows = without_rounding_error(rows)
     return Changes(table=rows, notes=notes * bool(unordered))
@@ -79,23 +85,31 @@ def _of_task(
     if not len(pairs):
         return
     before, after = (visits.take(at).reset_index(drop=True) for at in pairs.T)
-    shared = {
-        "from_visit": before["name"],
-        "to_visit": after["name"],
-        "days": after["day"] - before["day"],
-        "_from": before["order"],
-        "_to": after["order"],
-    }
+    of_pairs = pd.DataFrame(
+        {
+            "speaker": after["speaker"],
+            "task": after["task"],
+            "from_visit": before["name"],
+            "to_visit": after["name"],
+            "days": after["day"] - before["day"],
+            "_from": before["order"],
+            "_to": after["order"],
+        }
+    )
+    doubts = cache(partial(_doubts, before, after, is_one_microphone))
+    numbers, found = grouped.ngroup().to_numpy(), []
     for feature in scores.task.features:
         if columns := scores.features.get(feature.name):
-            own = _Visits.of(columns, is_used, grouped.ngroup().to_numpy())
-            found = _compared(feature, own, *pairs.T)
-            doubts = _doubts(feature, before, after, is_one_microphone)
-            key = {"speaker": after["speaker"], "task": after["task"], "feature": feature.name}
-            rows = pd.DataFrame(
-                key | {"unit": feature.unit} | shared | _called(feature, found, doubts)
+            own = _Visits.of(columns, is_used, numbers)
+            called = _called(
+                feature, _compared(feature, own, *pairs.T), doubts(tolerance_of(feature.name))
             )
-            yield rows[own.is_wanted[pairs].any(axis=1)]
+            names = {"feature": feature.name, "unit": feature.unit}
+            called |= {key: np.full(len(pairs), name, object) for key, name in names.items()}
+            found.append(called | {"_is_wanted": own.is_wanted[pairs].any(axis=1)})
+    stacked = {name: np.concatenate([each[name] for each in found]) for name in found[0]}
+    rows = of_pairs.take(np.tile(np.arange(len(pairs)), len(found))).assign(**stacked)
+    yield rows[rows["_is_wanted"]]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -144,10 +158,10 @@ def _compared(
 
 
 def _doubts(
-    feature: ReferenceFeature, before: pd.DataFrame, after: pd.DataFrame, is_one_microphone: bool
+    before: pd.DataFrame, after: pd.DataFrame, is_one_microphone: bool, tolerance: Tolerance
 ) -> np.ndarray:
     """Say for each pair of visits how the recording could explain a change, if it could."""
-    tolerance, doubts = tolerance_of(feature.name), np.full(len(before), "", object)
+    doubts = np.full(len(before), "", object)
     if not (tolerance.any_microphone or is_one_microphone):
         doubts[:] = _MICROPHONE
     # A device has its own noise and processing, which move all but the sturdiest features.
@@ -162,7 +176,7 @@ def _doubts(
     return doubts
 
 
-def _called(feature: ReferenceFeature, found: Columns, doubts: np.ndarray) -> dict[str, object]:
+def _called(feature: ReferenceFeature, found: Columns, doubts: np.ndarray) -> Columns:
     """Call each change, or leave it open with the first reason that applies."""
     size, error = np.abs(found["change"]), feature.error
     # Rounding error must not make a change of two equal means.
@@ -178,6 +192,4 @@ def _called(feature: ReferenceFeature, found: Columns, doubts: np.ndarray) -> di
     notes = np.full(len(size), "", object)
     for holds, why in reversed(reasons):
         notes = np.where(holds, why, notes)
-    changed = pd.array(is_beyond, "boolean")
-    changed[notes != ""] = pd.NA
-    return {**{k: v for k, v in found.items() if k != "note"}, "changed": changed, "note": notes}
+    return found | {"changed": is_beyond, "note": notes}
