@@ -28,7 +28,7 @@ from speechnorms.collector.models.exports import (
     Withdrawal,
 )
 from speechnorms.collector.models.fingerprints import Fingerprint, Mark
-from speechnorms.collector.models.paying import Payment, Posting, Restore, Submission
+from speechnorms.collector.models.paying import Invitee, Payment, Posting, Restore, Submission
 from speechnorms.collector.models.results import IMPORTED_NORMS, OWN_NORMS, Result, ResultFile
 
 __all__ = [
@@ -46,6 +46,7 @@ __all__ = [
     "ExportedVisit",
     "Fingerprint",
     "Invitation",
+    "Invitee",
     "LoneDuplicate",
     "Mark",
     "Payment",

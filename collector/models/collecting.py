@@ -86,6 +86,7 @@ class Visit(Base):
     microphone_tested_at: Mapped[datetime | None]
     completed_at: Mapped[datetime | None]
     completion_code: Mapped[str | None]
+    follow_up_day: Mapped[int | None]  # the planned day of the follow-up that it is for, if any
     # This is the researcher's decision. `review.decision.DECISION` includes the platform's.
     decision: Mapped[str] = mapped_column(default="undecided")
     # A withdrawal notes here what pay depends on, before it erases the takes.
@@ -122,6 +123,7 @@ class Invitation(Base):
     label: Mapped[str] = mapped_column(index=True)  # the researcher's own name for the person
     speaker_pseudonym: Mapped[str] = mapped_column(ForeignKey("speakers.pseudonym"), index=True)
     created_at: Mapped[datetime] = mapped_column(default=now)
+    follow_up_day: Mapped[int | None]  # the planned day of the follow-up that it is for, if any
 
 
 class Take(Base):

@@ -19,6 +19,7 @@ class Posting(Base):
     platform: Mapped[str]
     wave: Mapped[int]  # 1 for a study's first launch on this platform
     quota: Mapped[str]  # empty without quotas
+    follow_up_day: Mapped[int | None]  # the planned day of the follow-up that it is for, if any
     request_digest: Mapped[str]  # a digest of the launch's places, address and settings
     url: Mapped[str]
     places: Mapped[int]
@@ -35,12 +36,25 @@ class Posting(Base):
     read_at: Mapped[datetime | None]  # When its submissions, state and reward were last read.
     state: Mapped[str | None]  # A recruiters.platform.State.
 
+    invitees: Mapped[list["Invitee"]] = relationship(
+        cascade="all, delete-orphan", order_by="Invitee.participant_id"
+    )
+
     @classmethod
     def planned(cls, **columns: object) -> Self:
         """Make a posting with its key and codes, which a preview shows before it is stored."""
         letters = {"completion_code": "C", "no_consent_code": "N", "no_microphone_code": "M"}
         codes = {name: letter + secrets.token_hex(4).upper() for name, letter in letters.items()}
         return cls(key=f"p{secrets.token_hex(8)}", **codes, **columns)
+
+
+class Invitee(Base):
+    """A participant on the allowlist of a follow-up's posting."""
+
+    __tablename__ = "invitees"
+
+    posting_key: Mapped[str] = mapped_column(ForeignKey("postings.key"), primary_key=True)
+    participant_id: Mapped[str] = mapped_column(primary_key=True)
 
 
 class Submission(Base):
