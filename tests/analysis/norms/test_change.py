@@ -199,6 +199,11 @@ def test_visits_in_no_known_order_give_no_change(voice_norms):
     assert any("no clear order: p" in note for note in scores.notes)
 
 
+def test_a_date_tells_visits_apart_in_any_letter_case(voice_norms):
+    takes = patient({"Date": "2026-03-25"}, {"Date": "2026-01-13"}).drop(columns="day")
+    assert set(score(takes, voice_norms).changes["days"]) == {71}
+
+
 def test_a_column_of_weekdays_orders_nothing():
     table = stable_visits(50, seed=0).drop(columns="visit_number").assign(day=["Mon", "Tue"] * 50)
     assert build_norms(table, features="gamma").tasks[0].n_takes == 100
