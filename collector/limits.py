@@ -6,6 +6,7 @@ MIN_RATE_HZ = 8_000
 CHUNK_S = 0.5  # A chunk holds at most this much 16-bit mono sound.
 MAX_CHUNKS = int(MAX_TAKE_S / CHUNK_S) + 4  # Stop and the tail after it each cut a chunk short
 MAX_REQUEST_BYTES = 256 * 1024
+MAX_UPLOAD_BYTES = 100_000_000  # Only a researcher who is signed in may send this much.
 MAX_SPARE_TAKES = 50  # A visit may open this many beyond its tasks and their retakes.
 MAX_ANSWER_CHARACTERS = 500
 MAX_TEST_S = 8  # The microphone test sends at most this much sound, which fits in one request.

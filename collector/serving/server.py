@@ -1,5 +1,6 @@
 """Serving a study with waitress, which needs no set-up and runs on every system."""
 
+import copy
 import errno
 import socket
 import threading
@@ -7,17 +8,19 @@ from pathlib import Path
 from typing import Self
 
 import waitress
+from flask import Flask
 from waitress import wasyncore
 from waitress.channel import HTTPChannel
+from waitress.parser import HTTPRequestParser
 
 from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.analysis.progress import working
 from speechnorms.analysis.transcribe import Recogniser
-from speechnorms.collector.limits import MAX_REQUEST_BYTES
+from speechnorms.collector.limits import MAX_REQUEST_BYTES, MAX_UPLOAD_BYTES
 from speechnorms.collector.runtime import Runtime
 from speechnorms.collector.serving.background import BackgroundJobs
 from speechnorms.collector.web import create_app
-from speechnorms.collector.web.dashboard import sign_in_path
+from speechnorms.collector.web.dashboard import has_signed_in, sign_in_path
 
 
 class _Channel(HTTPChannel):
@@ -27,6 +30,20 @@ class _Channel(HTTPChannel):
             return False
         with self.outbuf_lock:
             return super().writable()
+
+
+def _channel_class(app: Flask) -> type[HTTPChannel]:
+    """Let only a researcher send a file. Waitress stores a whole body before the app sees it."""
+
+    class Parser(HTTPRequestParser):
+        def parse_header(self, header_plus: bytes) -> None:
+            super().parse_header(header_plus)
+            is_large = self.content_length >= MAX_REQUEST_BYTES
+            if is_large and has_signed_in(app, self.headers.get("COOKIE", "")):
+                self.adj = copy.copy(self.adj)
+                self.adj.max_request_body_size = MAX_UPLOAD_BYTES + 1
+
+    return type("Channel", (_Channel,), {"parser_class": Parser})
 
 
 class Server:
@@ -94,7 +111,7 @@ class Server:
             # The application decides whether to believe X-Forwarded-For, as it does on gunicorn.
             clear_untrusted_proxy_headers=False,
         )
-        self._web.channel_class = _Channel
+        self._web.channel_class = _channel_class(self.app)
         self._thread = threading.Thread(target=self._web.run, daemon=True)
 
     @property

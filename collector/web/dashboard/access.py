@@ -25,6 +25,7 @@ from werkzeug import Response
 from werkzeug.exceptions import BadRequest
 from wtforms import ValidationError
 
+from speechnorms.collector.limits import MAX_UPLOAD_BYTES
 from speechnorms.collector.models import DashboardSession
 from speechnorms.collector.store.database import db
 from speechnorms.collector.study.secret import SECRET, derived_key, hashed
@@ -51,11 +52,18 @@ def sign_in_path(app: Flask) -> str:
     return f"/dashboard/sign-in?ticket={_signer(app, 'link').dumps('researcher')}"
 
 
+def has_signed_in(app: Flask, cookies: str) -> bool:
+    """Whether a Cookie header is from a sign-in. Only `guard` knows if that has since ended."""
+    found = app.session_interface.open_session(app, app.request_class({"HTTP_COOKIE": cookies}))
+    return "token" in (found or {})
+
+
 def guard() -> ResponseReturnValue | None:
     if request.endpoint == "dashboard.access.sign_in":
         return None
     if not _is_signed_in():
         return _to_sign_in()
+    request.max_content_length = MAX_UPLOAD_BYTES
     # CSRFProtect would demand a referrer over HTTPS, and our pages send none.
     if request.method not in ("GET", "HEAD"):
         try:
