@@ -20,9 +20,16 @@ from speechnorms.collector.cli._shared import study_folder
     metavar="N",
     help="How many.",
 )
+@click.option(
+    "--day",
+    type=click.IntRange(0, 3650),
+    default=0,
+    metavar="N",
+    help="The same speakers come back, as if N days had passed since their first visit.",
+)
 @click.option("--fast", is_flag=True, help="Send sound as fast as the server takes it.")
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
-def command(folder: Path, url: str, speakers: int, fast: bool, as_json: bool) -> None:
+def command(folder: Path, url: str, speakers: int, day: int, fast: bool, as_json: bool) -> None:
     """Send simulated speakers through a running study.
 
     Up to 200 take it at once. Exports leave their takes out unless asked.
@@ -34,7 +41,7 @@ def command(folder: Path, url: str, speakers: int, fast: bool, as_json: bool) ->
         from speechnorms.collector.rehearsal.crowd import rehearse
 
     try:
-        done = rehearse(folder, url, speakers=speakers, fast=fast)
+        done = rehearse(folder, url, speakers=speakers, fast=fast, day=day)
     except Unreachable as error:
         raise Unreachable(f"{error} If it printed another link, give that as --url.") from None
     if as_json:

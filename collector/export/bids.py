@@ -21,7 +21,8 @@ _NOT_IN_BIDS = (
     *("*_audio.flac", "*_audio.json"),
 )
 _README = """Speech recordings, one file for each take. A session is one visit to the study, and
-has the number that is in the manifest's visit_number.
+has the number that is in the manifest's visit_number. For a speaker who came more than once,
+sub-*_sessions.tsv gives each session's day, in whole days since their first visit.
 DATASHEET.md says how they were collected. manifest.csv lists every file with the answers given in
 its visit, and dictionary.csv explains the columns. participants.tsv has each speaker's answers from
 their first visit in this dataset.
@@ -74,7 +75,21 @@ def documents(
         "participants.json": _json(described),
         "README": _README,
         ".bidsignore": "".join(f"{name}\n" for name in _NOT_IN_BIDS),
+        **_sessions([row for _, row in copied]),
     } | {row["path"].removesuffix("flac") + "json": _sidecar(take, row) for take, row in copied}
+
+
+def _sessions(rows: Sequence[Row]) -> dict[str, str]:
+    """Write the sessions file of each speaker who has a later visit."""
+    days: dict[str, dict[int, int]] = {}
+    for row in sorted(rows, key=lambda row: row["visit_number"]):
+        days.setdefault(f"sub-{row['speaker']}", {})[row["visit_number"]] = row["day"]
+    return {
+        f"{sub}/{sub}_sessions.tsv": "session_id\tday\n"
+        + "".join(f"ses-{number}\t{day}\n" for number, day in theirs.items())
+        for sub, theirs in days.items()
+        if max(theirs) > 1
+    }
 
 
 def _sidecar(take: Take, row: Row) -> str:

@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from importlib import metadata
+from statistics import median
 
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
@@ -42,7 +43,7 @@ def datasheet(
 ) -> str:
     """Write the datasheet as Markdown.
 
-    `takes` are all that could have been exported. It gives months and never days, which would help
+    `takes` are all that could have been exported. It gives months and never dates, which would help
     to identify people.
     """
     visits = list(dict.fromkeys(take.visit for take, _ in copied))
@@ -82,6 +83,7 @@ def _contents(copied: Sequence[tuple[Take, Row]], visits: Sequence[Visit]) -> st
         {
             "Speakers": len({row["speaker"] for row in rows}),
             "Visits": len(visits),
+            **_later_visits(rows),
             "Takes": len(rows),
             "Minutes of audio": f"{seconds / 60:.1f}",
             "Visits by month of consent": _tally(f"{v.consented_at:%Y-%m}" for v in visits),
@@ -94,6 +96,18 @@ def _contents(copied: Sequence[tuple[Take, Row]], visits: Sequence[Visit]) -> st
             "Takes with a corrected transcript": sum("transcript" in row for row in rows),
         }
     )
+
+
+def _later_visits(rows: Sequence[Row]) -> dict[str, str]:
+    days = defaultdict(list)
+    for _, number, day in {(row["visit"], row["visit_number"], row["day"]) for row in rows}:
+        days[number].append(day)
+    return {
+        f"Visits with visit_number {number}": f"{len(each)}, from day {min(each)} to {max(each)} "
+        f"after the first (median {median(each):g})"
+        for number, each in sorted(days.items())
+        if number > 1
+    }
 
 
 def _speakers(study: Study, visits: Sequence[Visit]) -> str:

@@ -32,6 +32,10 @@ _COLUMNS = {
         "The visit's place among the speaker's visits, in the order in which they began",
         "From 1; a visit that is not in this corpus leaves a gap",
     ),
+    "day": (
+        "The whole days from the start of the speaker's first visit to the start of this one",
+        "From 0; for a simulated speaker, the planned day",
+    ),
     "take": ("The take's place among this visit's takes of the task", "From 1"),
     "accepted": ("Whether the task was done, however well", "true; false"),
     "reason": (
@@ -56,6 +60,7 @@ _COLUMNS = {
     "sha256": ("The audio file's SHA-256", "Hexadecimal"),
 }
 _HEADINGS = ("column", "description", "values")
+_CARRIED = "; asked once, and repeated in the rows of later visits"
 _EARLIER_QUESTION = ("The answer to a question that the study no longer asks", "")
 
 
@@ -67,7 +72,7 @@ def dictionary(study: Study, manifest: pd.DataFrame, group: str | None = None) -
     known = _COLUMNS | {
         answer_column(question.name): (
             f"The speaker's answer to: {question.label}",
-            _values(question),
+            _values(question) + (_CARRIED if question.name in study.settings.asked_once else ""),
         )
         for question in study.settings.questions
     }

@@ -30,9 +30,10 @@ _DOCUMENTS = {
     "tasks": {MANIFEST, DICTIONARY, DATASHEET},
     "bids": {MANIFEST, DICTIONARY, DATASHEET, *bids.TOP_FILES},
 }
-# This matches a take's audio or sidecar in either layout, and captures its speaker.
-_OF_A_TAKE = re.compile(
-    r"(?:audio/[\w-]+/|sub-\w+/ses-\d+/beh/sub-)([^\W_]+)_[\w-]+\.(?:flac|json)"
+# This matches a take's audio or sidecar, or a sessions file, and captures its speaker.
+_OF_A_SPEAKER = re.compile(
+    r"(?:audio/[\w-]+/|sub-\w+/(?:ses-\d+/beh/)?sub-)"
+    r"([^\W_]+)_(?:[\w-]+\.(?:flac|json)|sessions\.tsv)"
 )
 
 
@@ -55,10 +56,11 @@ def earlier_files(corpus: Path, speakers: set[str], layout: str) -> dict[str, st
 
 
 def files_of(corpus: Path, pseudonyms: Collection[str]) -> set[str]:
-    """These speakers' audio in either layout, even from an export that was killed."""
+    """These speakers' files in either layout, even from an export that was killed."""
     if not pseudonyms:
         return set()
-    found = [*corpus.glob("audio/*/*.flac"), *corpus.glob("sub-*/ses-*/beh/*_audio.*")]
+    patterns = ("audio/*/*.flac", "sub-*/ses-*/beh/*_audio.*", "sub-*/*_sessions.tsv")
+    found = [path for pattern in patterns for path in corpus.glob(pattern)]
     theirs = re.compile("|".join(f"{re.escape(pseudonym)}_" for pseudonym in pseudonyms))
     return {path.relative_to(corpus).as_posix() for path in found if theirs.search(path.name)}
 
@@ -154,7 +156,7 @@ def _known_checksums(corpus: Path) -> defaultdict[str, set[str]]:
 def _remove_leftovers(corpus: Path) -> None:
     """Delete scratch files, whose names may hold a pseudonym, and only then the journals."""
     names = set(_known_checksums(corpus))
-    for place in ("", "audio/*/", "sub-*/ses-*/beh/"):
+    for place in ("", "audio/*/", "sub-*/", "sub-*/ses-*/beh/"):
         for path in list(corpus.glob(f"{place}.*")):
             name = target.relative_to(corpus).as_posix() if (target := target_of(path)) else ""
             if name == _PROVENANCE or _is_exported(name):
@@ -189,7 +191,7 @@ def _is_exported(name: str) -> bool:
 
 
 def _speaker_of(name: str) -> str | None:
-    found = _OF_A_TAKE.fullmatch(name)
+    found = _OF_A_SPEAKER.fullmatch(name)
     return found[1] if found else None
 
 

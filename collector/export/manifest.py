@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from importlib import resources
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -30,14 +30,28 @@ _SHORTEST_ID = 8  # A shorter label, such as "44", may be someone's honest answe
 
 Row = dict[str, Any]
 # These are the columns of every manifest. A question cannot take the name of one, except
-# `visit_number`, which studies made by version 0.1.0 were free to use.
+# `visit_number` and `day`, which studies made by version 0.1.0 were free to use.
 _AFTER_VISIT = MANIFEST_COLUMNS.index("visit") + 1
-COLUMNS = (*MANIFEST_COLUMNS[:_AFTER_VISIT], "visit_number", *MANIFEST_COLUMNS[_AFTER_VISIT:])
+COLUMNS = (
+    *MANIFEST_COLUMNS[:_AFTER_VISIT],
+    "visit_number",
+    "day",
+    *MANIFEST_COLUMNS[_AFTER_VISIT:],
+)
+
+
+class _Place(NamedTuple):
+    """A visit's place among its speaker's visits."""
+
+    number: int
+    day: int
+    known_ids: list[str]  # These are from all the speaker's visits, since answers are carried.
 
 
 def answer_column(question: str) -> str:
     """Name the column for a question's answers. No question has a hyphen in its own name."""
-    return f"{question}-answer" if question in COLUMNS else question
+    # The analysis would read a column named `trial` as the number of a planned repeat.
+    return f"{question}-answer" if question in (*COLUMNS, "trial") else question
 
 
 def _reason(take: Take) -> str | None:
@@ -66,9 +80,7 @@ def manifest_rows(
         why = [left_out[take.id]] if left_out.get(take.id) in _FLAGGED_REASONS else []
         return [*take.flags, *shared, *why]
 
-    # Visits that are not exported count too, so that no later decision renumbers the others.
-    begun = select(Visit.id, Visit.speaker_pseudonym).order_by(Visit.position, Visit.id)
-    visit_numbers = _numbered(session.execute(begun).all())
+    places = _places(session)
     take_numbers = _numbered((take.id, take.visit_task) for take in takes)
     stimuli = {take.stimulus for take in chosen}
     asked = {each.digest: _asked(study, each, names[each.digest]) for each in stimuli}
@@ -76,12 +88,35 @@ def manifest_rows(
         _row(
             take,
             asked[take.stimulus_digest],
-            visit_numbers[take.visit_id],
+            places[take.visit_id],
             take_numbers[take.id],
             flags(take),
         )
         for take in chosen
     ]
+
+
+def _places(session: Session) -> dict[str, _Place]:
+    """Visits that are not exported count too, so that no later decision renumbers the others."""
+    begun = select(
+        Visit.id, Visit.speaker_pseudonym, Visit.recruiter, Visit.consented_at,
+        Visit.follow_up_day, Visit.participant_id, Visit.submission_id, Visit.completion_code,
+    )  # fmt: skip
+    by_speaker = defaultdict(list)
+    for visit in session.execute(begun.order_by(Visit.position, Visit.id)):
+        by_speaker[visit.speaker_pseudonym].append(visit)
+    places = {}
+    for visits in by_speaker.values():
+        ids = [(each.participant_id, each.submission_id, each.completion_code) for each in visits]
+        known_ids = list(filter(None, itertools.chain(*ids)))
+        day = 0
+        for number, visit in enumerate(visits, 1):
+            if visit.recruiter == "rehearsal":  # A rehearsal does not wait for its day.
+                day = visit.follow_up_day or 0
+            else:  # The days never fall, even if the clock was set back.
+                day = max(day, (visit.consented_at - visits[0].consented_at).days)
+            places[visit.id] = _Place(number, day, known_ids)
+    return places
 
 
 def _numbered(ids_and_groups: Iterable[tuple[str, Hashable]]) -> dict[str, int]:
@@ -102,7 +137,7 @@ def _asked(study: Study, stimulus: Stimulus, task: str) -> Row:
     }
 
 
-def _row(take: Take, asked: Row, visit_number: int, number: int, flags: list[str]) -> Row:
+def _row(take: Take, asked: Row, place: _Place, number: int, flags: list[str]) -> Row:
     visit = take.visit
     corrected = {} if take.transcript is None else {"transcript": take.transcript}
     typed = {answer_column(name): text for name, text in (visit.answers or {}).items()} | corrected
@@ -110,10 +145,11 @@ def _row(take: Take, asked: Row, visit_number: int, number: int, flags: list[str
         "path": f"audio/{asked['task']}/{visit.speaker_pseudonym}_{visit.id}_{number}.flac",
         "speaker": visit.speaker_pseudonym,
         **asked,
-        **{name: _without_ids(text, visit) for name, text in typed.items()},
+        **{name: _without_ids(text, place.known_ids) for name, text in typed.items()},
         "stimulus": take.stimulus_digest,
         "visit": visit.id,
-        "visit_number": visit_number,
+        "visit_number": place.number,
+        "day": place.day,
         "take": number,
         "accepted": take.accepted,
         "reason": _reason(take),
@@ -125,12 +161,12 @@ def _row(take: Take, asked: Row, visit_number: int, number: int, flags: list[str
     }
 
 
-def _without_ids(text: str, visit: Visit) -> str:
-    """Remove the visit's platform IDs and code from a text. Crowdworkers often type them in."""
+def _without_ids(text: str, known_ids: Iterable[str]) -> str:
+    """Remove the speaker's platform IDs and codes from a text. Crowdworkers often type them in."""
     if len(text) < _SHORTEST_ID:
         return text
-    for known in (visit.participant_id, visit.submission_id, visit.completion_code):
-        if known and len(known) >= _SHORTEST_ID and known.lower() in text.lower():
+    for known in known_ids:
+        if len(known) >= _SHORTEST_ID and known.lower() in text.lower():
             text = re.sub(re.escape(known), "[removed]", text, flags=re.IGNORECASE)
     return text
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from urllib.parse import quote
 
 from speechnorms.collector.models import Visit
-from speechnorms.collector.recruiters.arrival import Arrival, Completion, identifier
+from speechnorms.collector.recruiters.arrival import Arrival, Completion, bad_link, identifier
 from speechnorms.collector.store.environment import read_environment
 from speechnorms.collector.study import Study
 from speechnorms.collector.study.secret import derived_key
@@ -18,7 +18,8 @@ _PLACEHOLDER = re.compile(r"[{}\[\]<>]|[%#$].+[%#$]|^(null|none|undefined)$", re
 
 def arrival_of(query: Mapping[str, str]) -> Arrival:
     if "rehearsal" in query:
-        return Arrival(recruiter="rehearsal")
+        voice = identifier(query, "voice") if "voice" in query else None
+        return Arrival(recruiter="rehearsal", participant_id=voice)
     if "invite" in query:
         return Arrival(recruiter="link", submission_id=identifier(query, "invite"))
     panel_id = "".join(filter(str.isprintable, query.get("id", "")))[:_MAX_ID_CHARACTERS]
@@ -40,6 +41,13 @@ def completion(study: Study, visit: Visit, code: str) -> Completion:
 def rehearsal_query(study: Study) -> dict[str, str]:
     """Make the query of a simulated visit, which takes no place and works when the link is full."""
     return {"rehearsal": derived_key(read_environment(study).secret, "rehearsal")}
+
+
+def rehearsed_day(query: Mapping[str, str]) -> int | None:
+    """Read the day of a simulated speaker's later visit, or None for their first."""
+    if "day" in query and not re.fullmatch(r"[1-9][0-9]{0,3}", query["day"]):
+        raise bad_link("The rehearsal's day is not a whole number from 1 to 9999.")
+    return int(query["day"]) if "day" in query else None
 
 
 def is_rehearsal_key(secret: str, query: Mapping[str, str]) -> bool:

@@ -40,6 +40,7 @@ def rehearse(
     fast: bool = False,
     at_once: int = 200,
     first_seed: int = 0,
+    day: int = 0,
 ) -> Rehearsal:
     """Send simulated speakers through a running study. Exports leave their takes out by default.
 
@@ -57,6 +58,9 @@ def rehearse(
         The most visits that are under way at a time.
     first_seed
         Each speaker's voice follows from a seed, counted up from this.
+    day
+        Above 0, the speakers with these seeds come back, as if that many days had passed since
+        their first visit. They do the tasks of the follow-up on that day, or else all tasks.
 
     Returns
     -------
@@ -69,6 +73,8 @@ def rehearse(
     ...     rehearse("my-study", server.url, speakers=1, fast=True).completed
     1
     """
+    if day < 0:
+        raise SpeechnormsError(f"`day` is {day}. Give the days since the first visit, such as 7.")
     study = load_study(folder)
     _check_served(study, url)
     logs = [VisitLog() for _ in range(speakers)]
@@ -76,7 +82,7 @@ def rehearse(
     pool = ThreadPoolExecutor(at_once)
     try:
         visits = [
-            pool.submit(_visit, client, study, seed, log, fast)
+            pool.submit(_visit, client, study, Voice.random(seed).on_day(day), log, fast)
             for seed, (client, log) in enumerate(zip(clients, logs, strict=True), first_seed)
         ]
         done = counted(as_completed(visits), "Rehearsing", unit="visit", total=speakers)
@@ -101,10 +107,10 @@ def _check_served(study: Study, url: str) -> None:
         )
 
 
-def _visit(client: Client, study: Study, seed: int, log: VisitLog, fast: bool) -> str | None:
+def _visit(client: Client, study: Study, voice: Voice, log: VisitLog, fast: bool) -> str | None:
     try:
         with closing(client):
-            visit(client, study, Voice.random(seed), log, fast=fast)
+            visit(client, study, voice, log, fast=fast)
     except SpeechnormsError as error:
         return str(error)
     return None

@@ -38,11 +38,13 @@ def visit(client: Client, study: Study, voice: Voice, log: VisitLog, *, fast: bo
     rng = np.random.default_rng(voice.seed)
     rate_hz = int(rng.choice(_RATES_HZ))
     client.fetch("GET", "")
-    client.put("visit", {"consent": study.consent_digest, "arrival": rehearsal_query(study)})
+    arrival = rehearsal_query(study) | {"voice": str(voice.seed)}
+    arrival |= {"day": str(voice.day)} if voice.day else {}
+    client.put("visit", {"consent": study.consent_digest, "arrival": arrival})
     answers = {each.name: _answer(each, voice, rng) for each in study.settings.questions}
     client.put("visit/answers", {"answers": answers})
     state = client.put("visit/microphone")
-    for task in study.tasks:
+    for task in [task for task in study.tasks if task.name in state["tasks"]]:
         if task.picture:
             client.fetch("GET", f"media/{task.picture.digest}")
         with _SYNTHESISING:

@@ -1,7 +1,7 @@
 """Simulated speakers. Their speech tests the software, and says nothing about people."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Literal, Self
 
@@ -42,6 +42,7 @@ class Voice:
     shimmer: float  # SD of a pulse's height, as a share of it
     breath_db: float  # noise in the vowel, relative to the voice
     peak: float  # of full scale
+    day: int = 0  # since the speaker's first visit
     rate_hz = _SYNTHESIS_HZ  # of what `say` and `sustain` return
 
     @classmethod
@@ -61,9 +62,30 @@ class Voice:
             peak=float(rng.uniform(0.15, 0.6)),
         )
 
+    def on_day(self, day: int) -> Self:
+        """Give this voice as it is that many days after the first visit.
+
+        Pitch and pace differ by a few per cent, and roughness by more, but all of them less than
+        between speakers. No sample is the same, since each day's takes are made anew.
+        """
+        if day == self.day:
+            return self
+        rng = np.random.default_rng([self.seed, day])
+        return replace(
+            self,
+            day=day,
+            f0_hz=float(self.f0_hz * rng.lognormal(0, 0.04)),
+            words_per_minute=float(self.words_per_minute * rng.lognormal(0, 0.03)),
+            jitter=float(self.jitter * rng.lognormal(0, 0.2)),
+            shimmer=float(self.shimmer * rng.lognormal(0, 0.2)),
+            breath_db=float(self.breath_db + rng.normal(0, 1.5)),
+            peak=float(min(0.9, self.peak * rng.lognormal(0, 0.15))),
+        )
+
     def perform(self, prompt: Prompt, rate_hz: int) -> np.ndarray:
         """Make one take of the task, as mono float32, with a moment of room noise at each end."""
-        rng = np.random.default_rng([self.seed, *prompt.text.encode()[:32]])
+        later = [self.day] if self.day else []
+        rng = np.random.default_rng([self.seed, *prompt.text.encode()[:32], *later])
         sound = TASK_KINDS[prompt.kind].simulate(self, prompt, rng)
         sound = np.concatenate([_gap(0.4), self.peak * sound / np.abs(sound).max(), _gap(0.4)])
         take = resample(sound.astype(np.float32), _SYNTHESIS_HZ, rate_hz)

@@ -12,6 +12,7 @@ from pydantic import BaseModel, ValidationError
 
 from speechnorms.analysis.prompts import Prompt
 from speechnorms.collector.study.settings import (
+    FollowUp,
     Link,
     Paid,
     Question,
@@ -31,6 +32,7 @@ _SECTIONS: dict[str, type[BaseModel]] = {
     "link": Link,
     "paid": Paid,
     "quotas": Quota,
+    "follow_ups": FollowUp,
 }
 # Formats that every browser shows or plays.
 _MEDIA_TYPES = {
@@ -105,12 +107,22 @@ class Study:
     @property
     def version(self) -> str:
         """Changes with any edit to the settings, the consent text or a task's files."""
-        parts = [self.settings.model_dump_json(exclude={"paid", "quotas"}), self.consent]
+        of_recruiting = {"last_day", "reward", "minutes", "description"}
+        served = self.settings.model_dump_json(
+            exclude={"paid": True, "quotas": True, "follow_ups": {"__all__": of_recruiting}}
+        )
+        parts = [served, self.consent]
         return digest_of("".join([*parts, *(task.stimulus for task in self.tasks)]).encode())
 
     @property
     def consent_digest(self) -> str:
         return digest_of(self.consent.encode())
+
+    def tasks_of(self, follow_up_day: int | None) -> tuple[Task, ...]:
+        """The tasks of that follow-up. A visit that no follow-up plans has them all."""
+        follow_up = self.settings.follow_up(follow_up_day)
+        names = follow_up and follow_up.tasks
+        return tuple(task for task in self.tasks if not names or task.name in names)
 
 
 def load_study(folder: Path | str) -> Study:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from itertools import combinations
+from itertools import combinations, pairwise
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import (
@@ -31,6 +31,13 @@ MANIFEST_COLUMNS = (
 _KEYS_OF_EVERY_TASK = (
     *("name", "kind", "title", "instructions", "text", "show", "picture", "example", "seconds"),
 )
+_LEAST_WINDOW_DAYS = 7  # With this window, one launch a week misses nobody.
+
+
+def _whole_cents(value: float) -> float:
+    if round(value, 2) != value:
+        raise ValueError(f"is {value}. Write dollars or pounds, with two decimals at most.")
+    return value
 
 
 def _name(value: str) -> str:
@@ -44,6 +51,8 @@ def _name(value: str) -> str:
 
 Name = Annotated[str, AfterValidator(_name)]
 Text = Annotated[str, Field(min_length=1)]
+Reward = Annotated[float, Field(gt=0, le=500), AfterValidator(_whole_cents)]  # dollars or pounds
+Minutes = Annotated[int, Field(ge=1, le=240)]
 if TYPE_CHECKING:
     Kind = str
 else:  # Pydantic lists the values of a Literal in its error.
@@ -62,6 +71,7 @@ class Question(_Section):
     range: list[int] = []  # least and most, for a whole number
     optional: bool = False
     exclude_from_norms: list[Text] = []  # These choices keep a speaker out of the norms.
+    ask: Literal["once", "each_visit"] | None = None  # `Settings.asked_once` has the default.
 
     @model_validator(mode="after")
     def _one_form(self) -> Self:
@@ -149,19 +159,41 @@ class Quota(_Section):
 class Paid(_Section):
     """What a platform's participants are offered."""
 
-    reward: Annotated[float, Field(gt=0, le=500)] | None = None  # in dollars or pounds
-    minutes: int = Field(default=10, ge=1, le=240)
+    reward: Reward | None = None
+    minutes: Minutes = 10
     description: Text = "Answer a few questions and make short recordings of your voice."
     filters: dict[Text, list[Text] | list[int]] = {}  # the platform's names
     exclude_studies: list[Text] = []
     project: str = ""
 
-    @field_validator("reward")
-    @classmethod
-    def _whole_cents(cls, value: float | None) -> float | None:
-        if value is not None and round(value, 2) != value:
-            raise ValueError(f"is {value}. Write dollars or pounds, with two decimals at most.")
-        return value
+    @property
+    def reward_cents(self) -> int:
+        return round(100 * (self.reward or 0))
+
+
+class FollowUp(_Section):
+    """A planned later visit. Its day is also its name in the database."""
+
+    day: int = Field(ge=1, le=3650, description="the days after the first visit, as in day = 7")
+    last_day: int | None = None  # `Settings.last_day` has the default.
+    tasks: list[Text] | None = None  # These are names. By default it has every task.
+    reward: Reward | None = None
+    minutes: Minutes | None = None  # By default it takes as long as the first visit.
+    description: Text = (
+        "You took part in our speech study. Please record your voice again, with the same device "
+        "and in the same room if you can."
+    )
+
+    @model_validator(mode="after")
+    def _has_a_window_and_tasks(self) -> Self:
+        if self.last_day is not None and self.last_day < self.day:
+            raise ValueError(
+                f"last_day is {self.last_day}. It counts from the first visit, as day does, so "
+                f"make it {self.day} or more."
+            )
+        if self.tasks == []:
+            raise ValueError("tasks is empty. Name at least one, or remove the key for all tasks.")
+        return self
 
     @property
     def reward_cents(self) -> int:
@@ -193,6 +225,7 @@ class Settings(_Section):
     link: Link = Link()
     paid: Paid = Paid()
     quotas: list[Quota] = []
+    follow_ups: list[FollowUp] = []  # in the order of their days
     questions: list[Question] = []
     tasks: list[TaskSettings] = Field(description="at least one [[tasks]] section")
 
@@ -200,6 +233,54 @@ class Settings(_Section):
         """Whether these answers keep a speaker out of the norms."""
         declared = (answers.get(each.name) in each.exclude_from_norms for each in self.questions)
         return answers.get("symptoms") == "yes" or any(declared)
+
+    @property
+    def asked_once(self) -> set[str]:
+        """The questions whose answers are carried to later visits.
+
+        A study that plans no follow-up and never uses `ask` has not said which answers last, so
+        none is carried. `symptoms` is about the day of the visit, unless it says otherwise.
+        """
+        if not (self.follow_ups or any(each.ask for each in self.questions)):
+            return set()
+        return {
+            each.name
+            for each in self.questions
+            if each.ask == "once" or (each.ask is None and each.name != "symptoms")
+        }
+
+    def follow_up(self, day: int | None) -> FollowUp | None:
+        return next((each for each in self.follow_ups if each.day == day), None)
+
+    def last_day(self, follow_up: FollowUp) -> int:
+        """The end of the follow-up's window. By default it ends before the next one begins."""
+        usual = follow_up.day + max(_LEAST_WINDOW_DAYS, follow_up.day // 4)
+        eves = [each.day - 1 for each in self.follow_ups if each.day > follow_up.day]
+        return follow_up.last_day or min([usual, *eves])
+
+    @field_validator("follow_ups")
+    @classmethod
+    def _by_day(cls, value: list[FollowUp]) -> list[FollowUp]:
+        return sorted(value, key=lambda each: each.day)
+
+    @model_validator(mode="after")
+    def _follow_ups_fit(self) -> Self:
+        for first, second in pairwise(self.follow_ups):
+            if first.day == second.day:
+                raise ValueError(f"two [[follow_ups]] have day = {first.day}. Change one.")
+            if self.last_day(first) >= second.day:
+                raise ValueError(
+                    f"the follow-up of day {first.day} has last_day = {first.last_day}, but the "
+                    f"next begins on day {second.day}. Make it {second.day - 1} or less."
+                )
+        names = [task.name for task in self.tasks]
+        for each in self.follow_ups:
+            if unknown := [name for name in each.tasks or [] if name not in names]:
+                raise ValueError(
+                    f'the follow-up of day {each.day} has the task "{unknown[0]}", but no '
+                    f"[[tasks]] has that name. Choose from: {', '.join(names)}."
+                )
+        return self
 
     @field_validator("language")
     @classmethod

@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 
 from speechnorms.collector import recruiters
 from speechnorms.collector.errors import RequestRefused
-from speechnorms.collector.models import Invitation, Posting, Speaker, Token, Visit, now
+from speechnorms.collector.models import Invitation, Invitee, Posting, Speaker, Token, Visit, now
 from speechnorms.collector.recruiters import link
 from speechnorms.collector.recruiters.arrival import Arrival, bad_link
 from speechnorms.collector.recruiters.platform import PlatformError
@@ -161,6 +161,7 @@ def _check_link(
         if any(visit.verified for visit in _finished_visits(session, arrival)):
             raise _taken_part()
         _check_launched(session, arrival)
+        _check_invited(session, arrival)
     elif arrival.is_personal:
         if session.get(Invitation, arrival.submission_id) is None:
             raise bad_link("No invitation has this code.")
@@ -190,7 +191,7 @@ def _new_visit(session: Session, runtime: Runtime, arrival: Arrival, caller: Cal
     """Write the visit and, unless the person is known, a new speaker. The caller commits."""
     _check_first_time(session, arrival)
     visit = Visit(browser=caller.browser, consent_digest=caller.consent, **asdict(arrival))
-    speaker = _identify(session, visit, arrival)
+    speaker = _identify(session, visit, arrival, caller.query)
     visit.speaker = speaker or Speaker(simulated=arrival.recruiter == "rehearsal")
     session.add(visit)
     session.flush()
@@ -205,17 +206,47 @@ def _new_visit(session: Session, runtime: Runtime, arrival: Arrival, caller: Cal
     return visit
 
 
-def _identify(session: Session, visit: Visit, arrival: Arrival) -> Speaker | None:
+def _identify(
+    session: Session, visit: Visit, arrival: Arrival, query: Mapping[str, str]
+) -> Speaker | None:
     """Note on a new visit what its platform or invitation says, and find its speaker if known."""
     if arrival.recruiter in recruiters.PLATFORMS:
+        if posting := _follow_up_posting(session, arrival):
+            visit.follow_up_day = posting.follow_up_day
         visit.verified = _verify(arrival)
         if visit.verified:
             return verified_speaker(session, arrival.recruiter, arrival.participant_id)
     elif arrival.is_personal:
         invitation = session.get_one(Invitation, arrival.submission_id)
         visit.participant_id = invitation.label
+        visit.follow_up_day = invitation.follow_up_day
         return session.get(Speaker, invitation.speaker_pseudonym)
+    elif arrival.recruiter == "rehearsal" and (day := link.rehearsed_day(query)):
+        visit.follow_up_day = day
+        return _rehearsed_speaker(session, arrival)
     return None
+
+
+def _rehearsed_speaker(session: Session, arrival: Arrival) -> Speaker:
+    """Find the simulated speaker who last came with this voice."""
+    theirs = select(Visit).filter_by(recruiter="rehearsal", participant_id=arrival.participant_id)
+    if visit := session.scalar(theirs.order_by(Visit.position.desc())):
+        return visit.speaker
+    raise bad_link("This simulated speaker has made no first visit. Rehearse those first.")
+
+
+def _follow_up_posting(session: Session, arrival: Arrival) -> Posting | None:
+    ours = select(Posting).filter_by(platform=arrival.recruiter, remote_id=arrival.remote_study_id)
+    return session.scalar(ours.where(Posting.follow_up_day.is_not(None)))
+
+
+def _check_invited(session: Session, arrival: Arrival) -> None:
+    """A follow-up admits only those on its allowlist, even when the platform cannot be asked."""
+    if posting := _follow_up_posting(session, arrival):
+        if session.get(Invitee, (posting.key, arrival.participant_id)) is None:
+            raise bad_link("This follow-up is only for those who were invited to it.")
+        if verified_speaker(session, arrival.recruiter, arrival.participant_id) is None:
+            raise takes.withdrawn()
 
 
 def _check_launched(session: Session, arrival: Arrival) -> None:
@@ -223,7 +254,7 @@ def _check_launched(session: Session, arrival: Arrival) -> None:
         raise bad_link(f"This study has not been launched on {arrival.recruiter}.")
     ours = select(Posting).filter_by(remote_id=arrival.remote_study_id)
     # A launch that was cut short may not have stored its ID.
-    unnamed = select(Posting).filter_by(remote_id=None)
+    unnamed = select(Posting).filter_by(remote_id=None, follow_up_day=None)
     if not (session.scalar(ours) or session.scalar(unnamed)):
         raise bad_link("The link is another study's.")
 
@@ -256,9 +287,12 @@ def _arrival_at(visit: Visit) -> Arrival:
 
 
 def _finished_visits(session: Session, arrival: Arrival) -> Sequence[Visit]:
+    """Find the visits that bar this one: any, or for a follow-up those to the same follow-up."""
     theirs = select(Visit).filter_by(
         recruiter=arrival.recruiter, participant_id=arrival.participant_id
     )
+    if posting := _follow_up_posting(session, arrival):
+        theirs = theirs.filter_by(follow_up_day=posting.follow_up_day)
     return session.scalars(theirs.where(Visit.completed_at.is_not(None))).all()
 
 

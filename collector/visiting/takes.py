@@ -28,7 +28,11 @@ def refuse_withdrawn(session: Session, visit_id: str, *, lock: bool = False) -> 
     when = select(Speaker.withdrawn_at).join(Visit).where(Visit.id == visit_id)
     if session.scalar(when.with_for_update(read=True, of=Speaker) if lock else when) is not None:
         session.rollback()
-        raise RequestRefused(HTTPStatus.FORBIDDEN, "withdrawn", "This speaker has withdrawn.")
+        raise withdrawn()
+
+
+def withdrawn() -> RequestRefused:
+    return RequestRefused(HTTPStatus.FORBIDDEN, "withdrawn", "This speaker has withdrawn.")
 
 
 def find(session: Session, visit: Visit, take_id: str) -> Take:

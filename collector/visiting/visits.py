@@ -47,8 +47,11 @@ def find_stimulus(session: Session, digest: str) -> Stimulus:
 
 
 def answer(session: Session, study: Study, visit: Visit, answers: Mapping[str, str]) -> None:
+    carried = _carried_answers(session, study, visit)
     checked = {
-        question.name: _checked_answer(question, answers.get(question.name, ""))
+        question.name: carried[question.name]
+        if question.name in carried
+        else _checked_answer(question, answers.get(question.name, ""))
         for question in study.settings.questions
     }
     if visit.completed_at is None:
@@ -70,9 +73,17 @@ def needs_answers(study: Study, visit: Visit) -> bool:
     return visit.answers is None and bool(study.settings.questions)
 
 
+def questions_to_ask(session: Session, study: Study, visit: Visit) -> list[str]:
+    if not needs_answers(study, visit):
+        return []
+    carried = _carried_answers(session, study, visit)
+    return [each.name for each in study.settings.questions if each.name not in carried]
+
+
 def progress(session: Session, study: Study, visit: Visit) -> dict[str, TaskProgress]:
     """Give the progress by task name, also for tasks that the study dropped during this visit."""
-    verdicts: dict[str, list[bool | None]] = {task.name: [] for task in study.tasks}
+    asked = study.tasks_of(visit.follow_up_day)
+    verdicts: dict[str, list[bool | None]] = {task.name: [] for task in asked}
     for task, accepted in session.execute(
         select(Stimulus.task, Take.accepted_live)
         .join(Take.stimulus)
@@ -99,7 +110,8 @@ def complete(session: Session, study: Study, visit: Visit, token: str) -> None:
         return
     tasks = progress(session, study, visit)
     missing = ["the questions"] if needs_answers(study, visit) else []
-    missing += [task.name for task in study.tasks if not tasks[task.name].settled]
+    asked = study.tasks_of(visit.follow_up_day)
+    missing += [task.name for task in asked if not tasks[task.name].settled]
     if missing:
         raise RequestRefused(
             HTTPStatus.CONFLICT, "unfinished", f"Still to do: {', '.join(missing)}."
@@ -114,6 +126,14 @@ def complete(session: Session, study: Study, visit: Visit, token: str) -> None:
     session.execute(delete(Token).where(Token.visit_id == visit.id, others))
     session.commit()
     session.refresh(visit)
+
+
+def _carried_answers(session: Session, study: Study, visit: Visit) -> dict[str, str]:
+    """Give the speaker's latest earlier answer to each question that is asked once."""
+    once = study.settings.asked_once
+    theirs = select(Visit.answers).filter_by(speaker_pseudonym=visit.speaker_pseudonym)
+    earlier = session.scalars(theirs.where(Visit.id != visit.id).order_by(Visit.position))
+    return {name: text for each in earlier for name, text in (each or {}).items() if name in once}
 
 
 def _checked_answer(question: Question, typed: str) -> str:

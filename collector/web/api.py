@@ -238,6 +238,7 @@ def _state(visit: Visit) -> Reply:
     completion = recruiters.completion(db.session(), study, visit)
     return {
         "needs_answers": visits.needs_answers(study, visit),
+        "questions": visits.questions_to_ask(db.session(), study, visit),
         "microphone_tested": visit.microphone_tested_at is not None,
         "tasks": {name: asdict(state) for name, state in tasks.items()},
         "is_guest": is_guest,

@@ -6,10 +6,15 @@ const form = element("questions").querySelector("form");
 const isDigit = (code) => /\p{Nd}/u.test(String.fromCodePoint(code));
 
 /**
- * Resolves once `send` has stored the answers that the form shows. The form stays open while they
- * are on their way, which offline can be long, so a correction made meanwhile is sent too.
+ * Asks the questions with these names, and resolves once `send` has stored the answers that the form
+ * shows. The form stays open while they are on their way, which offline can be long, so a correction
+ * made meanwhile is sent too.
  */
-export async function askQuestions(send) {
+export async function askQuestions(names, send) {
+  if (!names.length) return send({}); // The server has all the answers from an earlier visit.
+  for (const question of form.querySelectorAll(".question")) {
+    question.hidden = !names.includes(question.querySelector("input").name);
+  }
   let typingUntil = 0;
   let onSubmit;
   form.reset(); // This clears an earlier speaker's answers.
@@ -34,12 +39,13 @@ export async function askQuestions(send) {
 }
 
 function answers() {
-  const given = [...form.querySelectorAll("input")].filter((input) => input.type !== "radio" || input.checked);
-  return Object.fromEntries(given.map((input) => [input.name, answerOf(input)]));
+  const given = [...form.querySelectorAll(".question:not([hidden]) input")];
+  const chosen = given.filter((input) => input.type !== "radio" || input.checked);
+  return Object.fromEntries(chosen.map((input) => [input.name, answerOf(input)]));
 }
 
 function checkAll() {
-  const [wrong] = [...form.querySelectorAll(".question")].filter((question) => !check(question));
+  const [wrong] = [...form.querySelectorAll(".question:not([hidden])")].filter((question) => !check(question));
   wrong?.querySelector("input").focus();
   wrong?.scrollIntoView({ block: "center" });
   return !wrong;

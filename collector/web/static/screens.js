@@ -12,7 +12,7 @@ export function show(section) {
   const progress = element("progress");
   progress.hidden = !section.dataset.progress;
   progress.querySelector("span").textContent = section.dataset.progress ?? "";
-  progress.querySelector("progress").value = [...document.querySelectorAll(".task")].indexOf(section);
+  progress.querySelector("progress").value = section.dataset.nBefore ?? 0;
   element("controls").hidden = true;
   say("");
   const heading = section.querySelector("h1");
@@ -20,6 +20,15 @@ export function show(section) {
   heading.tabIndex = -1;
   heading.focus();
   window.scrollTo(0, 0);
+}
+
+/** Counts these tasks, and no others, in the progress bar. */
+export function numberTasks(sections) {
+  element("progress").querySelector("progress").max = sections.length;
+  for (const [index, { dataset }] of sections.entries()) {
+    dataset.nBefore = index;
+    dataset.progress = words.progress.replaceAll("{number}", index + 1).replaceAll("{total}", sections.length);
+  }
 }
 
 /** `tone` is "good", "advice" or "live". Live text is not announced, or a screen reader would be recorded. */

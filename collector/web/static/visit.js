@@ -4,7 +4,7 @@ import { explain, testMicrophone } from "./microphone-screen.js";
 import * as microphone from "./microphone.js";
 import * as outbox from "./outbox.js";
 import { askQuestions } from "./questions-screen.js";
-import { element, pressed, say, show, showLevel } from "./screens.js";
+import { element, numberTasks, pressed, say, show, showLevel } from "./screens.js";
 import { settings, words } from "./settings.js";
 import { deliver, isUnfinished, runTask } from "./task-screen.js";
 import { forget, rememberedToken } from "./token.js";
@@ -57,12 +57,16 @@ async function sendLeftovers(uploads, token) {
 }
 
 async function work(visit, verdicts) {
-  if (visit.state.needs_answers) await askQuestions((answers) => visit.ask("PUT", "/answers", { answers }));
+  if (visit.state.needs_answers) {
+    await askQuestions(visit.state.questions, (answers) => visit.ask("PUT", "/answers", { answers }));
+  }
   if (!visit.state.microphone_tested) {
     await testMicrophone(visit.token);
     await visit.ask("PUT", "/microphone");
   }
-  const sections = [...document.querySelectorAll(".task")];
+  // A follow-up may have only some of the study's tasks.
+  const sections = [...document.querySelectorAll(".task")].filter(({ dataset }) => dataset.name in visit.state.tasks);
+  numberTasks(sections);
   for (const [index, section] of sections.entries()) {
     const { name } = section.dataset;
     if (visit.state.tasks[name]?.settled === false || isUnfinished(name, verdicts[name])) {

@@ -1,4 +1,5 @@
 import pandas as pd
+import pytest
 
 from speechnorms.collector.review.decision import record
 from speechnorms.collector.runtime import open_study
@@ -32,15 +33,17 @@ def test_visits_are_numbered_as_they_began_and_keep_their_numbers(server, study,
     assert "visit_number" not in (tmp_path / "corpus/participants.tsv").read_text()
 
 
-def test_a_question_named_visit_number_keeps_its_answers(study, whisper, tmp_path):
-    edit(study.folder / "study.toml", 'name = "age"', 'name = "visit_number"')
+@pytest.mark.parametrize("name", ["visit_number", "day", "trial"])
+def test_a_question_named_as_a_newer_column_keeps_its_answers(study, whisper, tmp_path, name):
+    edit(study.folder / "study.toml", 'name = "age"', f'name = "{name}"')
     study = load_study(study.folder)
     with Server(study.folder, port=0, recogniser=whisper) as server:
-        say(invited(server, study, "ann", ANSWERS | {"visit_number": "27"}), study.tasks[0])
+        say(invited(server, study, "ann", ANSWERS | {name: "27"}), study.tasks[0])
     [row] = exported(study, layout="bids")
-    assert (row["visit_number"], row["visit_number-answer"]) == ("1", "27")
+    assert (row["visit_number"], row["day"], row[f"{name}-answer"]) == ("1", "0", "27")
+    assert "trial" not in row
     described = pd.read_csv(tmp_path / "corpus/dictionary.csv", index_col="column")["description"]
     assert described["visit_number"].startswith("The visit's place")
-    assert described["visit_number-answer"].startswith("The speaker's answer")
+    assert described[f"{name}-answer"].startswith("The speaker's answer")
     participants = pd.read_table(tmp_path / "corpus/participants.tsv", dtype=str)
-    assert list(participants["visit_number-answer"]) == ["27"]
+    assert list(participants[f"{name}-answer"]) == ["27"]

@@ -9,6 +9,7 @@ from speechnorms.analysis.checks import check_take
 from speechnorms.analysis.prompts import BUILT_IN
 from speechnorms.collector.study import StudyError, create_study, load_study
 from speechnorms.collector.study.settings import (
+    FollowUp,
     Link,
     Paid,
     Question,
@@ -124,6 +125,15 @@ def test_a_mistake_in_the_wording_is_named(study, wording, message):
 
 def test_the_docs_name_every_key():
     docs = (Path(__file__).parents[3] / "docs/study.md").read_text(encoding="utf-8")
-    for model in (Settings, Question, TaskSettings, RecogniserSettings, Link, Paid, Quota):
+    for model in (
+        Settings,
+        Question,
+        TaskSettings,
+        RecogniserSettings,
+        Link,
+        Paid,
+        Quota,
+        FollowUp,
+    ):
         for key in model.model_fields:
             assert re.search(rf"`\[*{key}\]*`", docs), key
