@@ -124,7 +124,9 @@ def speaker_of_key(session: Session, secret: str, key: str) -> Speaker | None:
     is_current = hmac.compare_digest(key, link_key(secret, visit_id))
     if not is_current and session.get(EarlierLink, hashed(key)) is None:
         return None
-    return session.scalar(select(Speaker).join(Visit).where(Visit.id == visit_id))
+    # A patient's slip names the speaker, since it may be printed before their first visit.
+    of_visit = select(Speaker).join(Visit).where(Visit.id == visit_id)
+    return session.scalar(of_visit) or session.get(Speaker, visit_id)
 
 
 def _speakers_named(session: Session, who: str) -> list[str]:

@@ -110,7 +110,8 @@ class Token(Base):
 
     sha256: Mapped[str] = mapped_column(String(64), primary_key=True)
     visit_id: Mapped[str] = mapped_column(ForeignKey("visits.id", ondelete="CASCADE"), index=True)
-    # A guest opened the visit with a panel's ID alone, which anyone may have guessed.
+    # A guest gets no withdrawal key. They came by a panel's ID alone, which anyone may have
+    # guessed, or on a clinic's shared device.
     is_guest: Mapped[bool] = mapped_column(server_default=false())
 
 

@@ -76,7 +76,7 @@ def rehearse(
     if day < 0:
         raise SpeechnormsError(f"`day` is {day}. Give the days since the first visit, such as 7.")
     study = load_study(folder)
-    _check_served(study, url)
+    check_served(study, url)
     logs = [VisitLog() for _ in range(speakers)]
     clients = [Client(url) for _ in range(speakers)]
     pool = ThreadPoolExecutor(at_once)
@@ -93,7 +93,7 @@ def rehearse(
             client.close()  # After Ctrl-C, this ends each visit at its next call.
 
 
-def _check_served(study: Study, url: str) -> None:
+def check_served(study: Study, url: str) -> None:
     if not re.match(r"https?://", url):
         raise SpeechnormsError(
             f"{url} is not a link. Give one that starts with http:// or https://."

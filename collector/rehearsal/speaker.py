@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from speechnorms.collector.limits import CHUNK_S
 from speechnorms.collector.recruiters.link import rehearsal_query
 from speechnorms.collector.rehearsal.client import Client, Reply, Upload
 from speechnorms.collector.rehearsal.voices import Voice
+from speechnorms.collector.store.archive import chunked
 from speechnorms.collector.study import Study, Task
 from speechnorms.collector.study.settings import Question
 
@@ -26,20 +26,25 @@ class VisitLog:
     waits_s: list[float] = field(default_factory=list)  # from Stop to each verdict
 
 
-def chunked(samples: np.ndarray, rate_hz: int) -> list[bytes]:
-    """A take as the recorder sends it."""
-    pcm = np.clip(np.round(samples * 32768), -32768, 32767).astype("<i2").tobytes()
-    size = 2 * int(CHUNK_S * rate_hz)
-    return [pcm[start : start + size] for start in range(0, len(pcm), size)]
+def visit(
+    client: Client,
+    study: Study,
+    voice: Voice,
+    log: VisitLog,
+    *,
+    fast: bool,
+    arrival: dict[str, str] | None = None,
+) -> None:
+    """Take the study. `log` fills as the visit goes, so it is of use even if the visit fails.
 
-
-def visit(client: Client, study: Study, voice: Voice, log: VisitLog, *, fast: bool) -> None:
-    """Take the study. `log` fills as the visit goes, so it is of use even if the visit fails."""
+    `arrival` is the query of a personal link. By default the speaker comes as a rehearsal.
+    """
     rng = np.random.default_rng(voice.seed)
     rate_hz = int(rng.choice(_RATES_HZ))
     client.fetch("GET", "")
-    arrival = rehearsal_query(study) | {"voice": str(voice.seed)}
-    arrival |= {"day": str(voice.day)} if voice.day else {}
+    if arrival is None:
+        arrival = rehearsal_query(study) | {"voice": str(voice.seed)}
+        arrival |= {"day": str(voice.day)} if voice.day else {}
     client.put("visit", {"consent": study.consent_digest, "arrival": arrival})
     answers = {each.name: _answer(each, voice, rng) for each in study.settings.questions}
     client.put("visit/answers", {"answers": answers})

@@ -10,6 +10,7 @@ from typing import Self
 import waitress
 from flask import Flask
 from waitress import wasyncore
+from waitress.adjustments import Adjustments
 from waitress.channel import HTTPChannel
 from waitress.parser import HTTPRequestParser
 
@@ -36,6 +37,8 @@ def _channel_class(app: Flask) -> type[HTTPChannel]:
     """Let only a researcher send a file. Waitress stores a whole body before the app sees it."""
 
     class Parser(HTTPRequestParser):
+        adj: Adjustments
+
         def parse_header(self, header_plus: bytes) -> None:
             super().parse_header(header_plus)
             is_large = self.content_length >= MAX_REQUEST_BYTES

@@ -10,6 +10,7 @@ from sqlalchemy import Connection, delete, select, update
 from sqlalchemy.orm import Session
 
 from speechnorms.analysis.errors import SpeechnormsError
+from speechnorms.collector.limits import CHUNK_S
 from speechnorms.collector.models import Chunk, Take
 from speechnorms.collector.store.storage import Storage
 
@@ -28,6 +29,13 @@ class ErasedTake(DamagedTake):
 
 def samples_of(pcm: bytes) -> np.ndarray:
     return np.frombuffer(pcm, "<i2").astype(np.float32) / 32768
+
+
+def chunked(samples: np.ndarray, rate_hz: int) -> list[bytes]:
+    """Cut a take into the chunks that the recorder would send."""
+    pcm = np.clip(np.round(samples * 32768), -32768, 32767).astype("<i2").tobytes()
+    size = 2 * int(CHUNK_S * rate_hz)
+    return [pcm[start : start + size] for start in range(0, len(pcm), size)]
 
 
 def file_take(session: Session, storage: Storage, take: Take) -> None:

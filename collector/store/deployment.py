@@ -9,7 +9,7 @@ from sqlalchemy import Connection, insert, select
 from sqlalchemy.orm import Session
 
 from speechnorms.collector.errors import DataLost
-from speechnorms.collector.models import Deployment, EarlierLink, RetiredSecret, Visit
+from speechnorms.collector.models import Deployment, EarlierLink, RetiredSecret, Speaker, Visit
 from speechnorms.collector.store import database, integrity
 from speechnorms.collector.store.environment import (
     STORAGE_URL,
@@ -98,9 +98,10 @@ def is_retired(session: Session, secret: str) -> bool:
 def keep_links(session: Session, secret: str) -> None:
     """Keep the withdrawal links that `secret` has made working without it.
 
-    Only today's visits are covered, so a leaked secret cannot make a link for a later one.
+    Only today's visits and patients are covered, so a leaked secret cannot make a later one's link.
     """
-    links = {hashed(link_key(secret, visit_id)) for visit_id in session.scalars(select(Visit.id))}
+    names = select(Visit.id).union(select(Speaker.pseudonym).where(Speaker.is_patient))
+    links = {hashed(link_key(secret, name)) for name in session.scalars(names)}
     known = set(session.scalars(select(EarlierLink.sha256)))
     session.add_all(EarlierLink(sha256=link) for link in links - known)
 

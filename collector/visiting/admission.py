@@ -19,7 +19,7 @@ from speechnorms.collector.recruiters.platform import PlatformError
 from speechnorms.collector.runtime import Runtime
 from speechnorms.collector.store import database
 from speechnorms.collector.study.secret import hashed
-from speechnorms.collector.visiting import takes, visits
+from speechnorms.collector.visiting import shared_device, takes, visits
 from speechnorms.collector.visiting.waiting_room import WaitingRoom
 
 log = logging.getLogger(__name__)
@@ -84,8 +84,11 @@ def _open_or_begin(
     arrival = recruiters.arrival_of(caller.query)
     if visit := visits.find(session, caller.token):
         return _follow_assignment(session, visit, caller.token, arrival)
+    is_shared = shared_device.is_shared(session, runtime.secret, caller.query)
     if visit := _visit_of_personal_link(session, arrival):
-        return _grant_token(session, visit, caller.token, is_guest=False)
+        if is_shared and not visits.find(session, caller.token):  # It may be this call's repeat.
+            shared_device.check_reopening(session, runtime.secret, visit, caller.query)
+        return _grant_token(session, visit, caller.token, is_guest=is_shared)
 
     unfinished = None if caller.anew else _visit_of_panel_id(session, arrival)
     if unfinished is None:
@@ -93,7 +96,7 @@ def _open_or_begin(
     _check_consent(session, arrival, caller.consent)
     waiting_room.enter(caller.token, caller.client)
     visit = unfinished or _new_visit(session, runtime, arrival, caller)
-    return _grant_token(session, visit, caller.token, is_guest=unfinished is not None)
+    return _grant_token(session, visit, caller.token, is_guest=is_shared or unfinished is not None)
 
 
 def _grant_token(session: Session, visit: Visit, token: str, *, is_guest: bool) -> Visit:

@@ -123,7 +123,8 @@ def complete(session: Session, study: Study, visit: Visit, token: str) -> None:
         .values(completed_at=now(), completion_code=code)
     )
     others = Token.is_guest & (Token.sha256 != hashed(token))
-    session.execute(delete(Token).where(Token.visit_id == visit.id, others))
+    if not visit.speaker.is_patient:  # A clinic's other device may still have a take to send.
+        session.execute(delete(Token).where(Token.visit_id == visit.id, others))
     session.commit()
     session.refresh(visit)
 

@@ -19,7 +19,7 @@ from speechnorms.collector.recruiters.arrival import Arrival
 from speechnorms.collector.recruiters.mturk import arrivals as mturk_arrivals
 from speechnorms.collector.runtime import current_runtime
 from speechnorms.collector.store.database import db
-from speechnorms.collector.visiting import admission
+from speechnorms.collector.visiting import admission, shared_device
 from speechnorms.collector.web.browsers import identify
 from speechnorms.collector.web.monitoring import OUTAGES
 
@@ -54,6 +54,7 @@ def page() -> Response:
         arrival=arrival,
         arrival_key=_storage_key(arrival) if arrival else "",
         closed=closed,
+        is_shared=shared_device.is_shared(db.session(), runtime.secret, request.args),
         may_refuse=arrival is not None and admission.may_refuse(runtime, arrival),
         has_panel_id=arrival is not None and link.panel_id(arrival) is not None,
         exits=arrival and recruiters.early_exits(db.session(), arrival),

@@ -18,8 +18,9 @@ from speechnorms.analysis.tables import read_table
 from speechnorms.collector.export import export_corpus
 from speechnorms.collector.recruiters.link import rehearsal_query
 from speechnorms.collector.rehearsal.client import Client
-from speechnorms.collector.rehearsal.speaker import chunked, record
+from speechnorms.collector.rehearsal.speaker import record
 from speechnorms.collector.rehearsal.voices import Voice
+from speechnorms.collector.store.archive import chunked
 
 COMMAND = Path(sys.executable).with_name("speechnorms")
 ANSWERS = {"gender": "female", "age": "44", "symptoms": "no"}

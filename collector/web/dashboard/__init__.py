@@ -15,13 +15,20 @@ from speechnorms.collector.paying.money import format_money
 from speechnorms.collector.paying.postings import TITLES
 from speechnorms.collector.review.decision import LABELS
 from speechnorms.collector.runtime import current_runtime
-from speechnorms.collector.web.dashboard import access, progress, results, review, submissions
+from speechnorms.collector.web.dashboard import (
+    access,
+    patients,
+    progress,
+    results,
+    review,
+    submissions,
+)
 from speechnorms.collector.web.dashboard.access import has_signed_in, sign_in_path
 
 __all__ = ["blueprint", "has_signed_in", "sign_in_path"]
 
 blueprint = Blueprint("dashboard", __name__, url_prefix="/dashboard")
-for _part in (access, progress, results, review, submissions):
+for _part in (access, patients, progress, results, review, submissions):
     blueprint.register_blueprint(_part.blueprint)
 
 

@@ -59,7 +59,7 @@ def has_signed_in(app: Flask, cookies: str) -> bool:
 
 
 def guard() -> ResponseReturnValue | None:
-    if request.endpoint == "dashboard.access.sign_in":
+    if request.endpoint in ("dashboard.access.sign_in", "dashboard.access.hand_over"):
         return None
     if not _is_signed_in():
         return _to_sign_in()
@@ -98,6 +98,14 @@ def sign_out() -> ResponseReturnValue:
     db.session.commit()
     session.clear()
     return redirect(url_for(".sign_in"), 303)
+
+
+@blueprint.post("/hand-over")
+def hand_over() -> ResponseReturnValue:
+    """Sign this browser out before a patient uses it. Another site's call brings no cookie."""
+    if "token" in session:
+        sign_out()
+    return "", 204
 
 
 def _is_signed_in() -> bool:

@@ -20,3 +20,12 @@ for (const field of document.querySelectorAll("[data-enter]")) {
 // A confirmation takes the address of the page that it came from, so Back or Reload resends no form.
 const back = document.querySelector("[data-back]");
 if (back) history.replaceState(null, "", back.href);
+
+// A patient's visit signs this browser out. No open tab, and no page that Back restores, may outlast that.
+new BroadcastChannel("speechnorms").onmessage = ({ data }) => {
+  if (data !== "signed-out") return;
+  document.body.hidden = true;
+  location.replace(location.pathname + location.search);
+};
+window.addEventListener("pagehide", ({ persisted }) => (document.body.hidden = persisted));
+window.addEventListener("pageshow", ({ persisted }) => persisted && location.reload());

@@ -1,6 +1,6 @@
 // The visit's token. It lives in this tab's history entry and in localStorage, so either a reload
 // or the plain link resumes the visit without cookies. It stays out of the address, which people
-// copy and pass on.
+// copy and pass on. On a shared device it is kept nowhere, and ends with the page.
 
 import { settings } from "./settings.js";
 
@@ -26,6 +26,7 @@ export const pendingToken = () => stored("pending") ?? history.state?.pending;
 
 export function reserveToken() {
   const pending = pendingToken() || newToken();
+  if (settings.isShared) return pending;
   history.replaceState({ ...history.state, pending }, "");
   store("pending", pending);
   return pending;
@@ -33,6 +34,7 @@ export function reserveToken() {
 
 /** Keep a token that has a visit. An old tab never overwrites the device's token for a newer visit. */
 export function remember(token) {
+  if (settings.isShared) return;
   const isNew = token === pendingToken();
   if (isNew) store("pending", "");
   if (isNew || !deviceToken()) store("token", token);
@@ -46,7 +48,7 @@ export function forget(token) {
 
 function stored(name) {
   try {
-    return settings.isPreview ? null : localStorage.getItem(KEYS[name]);
+    return settings.isPreview || settings.isShared ? null : localStorage.getItem(KEYS[name]);
   } catch {
     return null; // Storage is blocked.
   }

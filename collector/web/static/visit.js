@@ -6,6 +6,7 @@ import * as outbox from "./outbox.js";
 import { askQuestions } from "./questions-screen.js";
 import { element, numberTasks, pressed, say, show, showLevel } from "./screens.js";
 import { settings, words } from "./settings.js";
+import { closeVisit, guardDevice } from "./shared-device.js";
 import { deliver, isUnfinished, runTask } from "./task-screen.js";
 import { forget, rememberedToken } from "./token.js";
 import { Upload } from "./upload.js";
@@ -17,13 +18,16 @@ const READING_MS = 3000;
 
 async function main() {
   if (settings.closed) return showClosed(settings.closed);
+  const guarding = guardDevice();
   microphone.checkSupport(); // Nobody should spend time on a study that they cannot finish.
   const token = rememberedToken();
   const uploads = (await outbox.leftovers()).map(({ take, chunks }) => new Upload(take, chunks));
   const verdicts = await sendLeftovers(uploads, token);
+  await guarding;
   let visit = await find(token);
   for (;;) {
     if (visit) await takePart(visit, visit.token === token ? verdicts : {});
+    if (visit && settings.isShared) return closeVisit("finished");
     visit = await begin(visit);
   }
 }
@@ -41,7 +45,7 @@ async function takePart(visit, verdicts) {
     await work(visit, verdicts);
     microphone.close();
   }
-  await showCode(visit.state);
+  if (!settings.isShared) await showCode(visit.state);
 }
 
 /** Resolves to the verdicts on this visit's leftover takes, by task. */

@@ -1,10 +1,10 @@
 // The speaker's withdrawal link, under every screen from consent onwards.
 import { element } from "./screens.js";
-import { words } from "./settings.js";
+import { settings, words } from "./settings.js";
 
 /** A device that came by a panel's ID alone has no key, and is told where to find the link. */
 export function showWithdrawalLink(key) {
-  element("withdrawal-elsewhere").hidden = Boolean(key);
+  element("withdrawal-elsewhere").hidden = Boolean(key) || settings.isShared;
   element("withdrawal-reminder").hidden = !key;
   if (!key) return;
   const box = element("withdrawal");

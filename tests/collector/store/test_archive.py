@@ -14,10 +14,11 @@ from speechnorms.collector.backups import back_up, verify
 from speechnorms.collector.export import export_corpus
 from speechnorms.collector.limits import MAX_RATE_HZ, MIN_RATE_HZ
 from speechnorms.collector.models import Duplicate, Take
-from speechnorms.collector.rehearsal.speaker import chunked, record
+from speechnorms.collector.rehearsal.speaker import record
 from speechnorms.collector.rehearsal.voices import Voice
 from speechnorms.collector.runtime import open_study
 from speechnorms.collector.store import archive
+from speechnorms.collector.store.archive import chunked
 from speechnorms.collector.verdicts import backlog
 from tests.collector.backups.test_backups import speak
 from tests.collector.helpers import begin_visit, eventually, performance

@@ -15,9 +15,9 @@ from sqlalchemy import func, select, update
 from speechnorms.collector.limits import MAX_CHUNKS
 from speechnorms.collector.models import Chunk, Take, now
 from speechnorms.collector.rehearsal.client import Refused, Upload
-from speechnorms.collector.rehearsal.speaker import chunked
 from speechnorms.collector.serving.server import Server
 from speechnorms.collector.store import archive
+from speechnorms.collector.store.archive import chunked
 from speechnorms.collector.store.database import db
 from speechnorms.collector.verdicts import backlog
 from tests.collector.helpers import (

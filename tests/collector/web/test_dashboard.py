@@ -115,6 +115,7 @@ def calls(app, take):
     return [
         (method, re.sub(r"<(?:.*?:)??(\w+)>", lambda m: known.get(m[1], take.visit_id), rule.rule))
         for rule in app.url_map.iter_rules()
+        if rule.endpoint != "dashboard.access.hand_over"  # Anyone may sign their own browser out.
         for method in sorted(rule.methods - {"OPTIONS"})
     ]
 

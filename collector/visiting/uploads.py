@@ -1,0 +1,213 @@
+"""A recording that the researcher uploads for a patient. It becomes a take like any other."""
+
+import uuid
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from sqlalchemy import insert, select, update
+from sqlalchemy.orm import Session
+
+from speechnorms.analysis.audio import read_audio
+from speechnorms.analysis.checks import check_take
+from speechnorms.analysis.errors import SpeechnormsError
+from speechnorms.analysis.sexes import SEX_COLUMNS, SEXES
+from speechnorms.analysis.tables.columns import known_name
+from speechnorms.collector.limits import MAX_RATE_HZ, MAX_TAKE_S, MIN_RATE_HZ
+from speechnorms.collector.models import Chunk, Consent, Speaker, Take, Visit, next_position, now
+from speechnorms.collector.store import archive, database
+from speechnorms.collector.study import Study, Task
+from speechnorms.collector.study.load import digest_of
+from speechnorms.collector.study.settings import Question
+from speechnorms.collector.visiting.patients import Patient, patients
+
+UPLOAD = "upload"  # This stands for both the recruiter and the browser.
+MIN_UPLOAD_S = 0.5
+EARLIEST_DATE = date(1950, 1, 1)
+_CONSENT = "The researcher uploaded this visit's recordings. Consent was not taken by this study."
+_SEX = Question(name="sex", label="Sex", choices={s: s.title() for s in (*SEXES, "other")})
+_AGE = Question(name="age", label="Age", range=[0, 120])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Upload:
+    path: Path
+    task: str
+    visit: str | date  # This is an earlier visit's ID, or the date of a new visit.
+    answers: Mapping[str, str]  # Its keys are sex and age. An empty answer is not given.
+    channel: str | None = None
+    start_s: float | None = None
+    end_s: float | None = None
+
+
+def needed_questions(study: Study) -> tuple[Question, Question]:
+    """Give the study's questions on sex and age, or our own, since a report needs both."""
+    questions = study.settings.questions
+    sex = next((q for name in SEX_COLUMNS for q in questions if q.name == name), _SEX)
+    age = next((q for q in questions if q.name == "age" or known_name(q.name) == "age"), _AGE)
+    return sex, age
+
+
+def add_recording(session: Session, study: Study, pseudonym: str, upload: Upload) -> Take:
+    """Store the recording as an acknowledged take, in one commit.
+
+    The researcher vouches for it, so it is accepted. Its `reason` is what the check found.
+    """
+    task = next((task for task in study.tasks if task.name == upload.task), None)
+    if task is None:
+        raise SpeechnormsError(f"This study has no task {upload.task!r}. Choose one of its tasks.")
+    session.commit()  # No transaction stays open while the sound is decoded and checked.
+    take, chunks = _take_of(upload, task)
+    try:
+        patient = _locked_patient(session, pseudonym)
+        _check_new(session, patient, take)
+        take.visit = _visit_for(session, patient, upload.visit)
+        take.visit.answers = _answers(study, patient, take.visit, upload.answers)
+    except SpeechnormsError:
+        session.rollback()
+        raise
+    session.add(take)
+    session.flush()
+    rows = [{"take_id": take.id, "number": n, "pcm": pcm} for n, pcm in enumerate(chunks)]
+    session.execute(insert(Chunk), rows)
+    session.commit()
+    return take
+
+
+def _take_of(upload: Upload, task: Task) -> tuple[Take, list[bytes]]:
+    samples, rate_hz = _sound(upload)
+    chunks = archive.chunked(samples, rate_hz)
+    take = Take(
+        id=str(uuid.uuid4()),
+        stimulus_digest=task.stimulus,
+        rate_hz=rate_hz,
+        browser=UPLOAD,
+        capture={},
+        finished_at=now(),
+        position=next_position("takes"),
+        n_chunks=len(chunks),
+        n_samples=len(samples),
+        clock_s=len(samples) / rate_hz,
+        pcm_sha256=archive.pcm_sha256(chunks),
+        accepted=True,
+        accepted_live=True,
+        overruled_at=now(),
+        reason=check_take(samples, rate_hz, task.prompt, None).reason,
+    )
+    return take, chunks
+
+
+def _sound(upload: Upload) -> tuple[np.ndarray, int]:
+    read = partial(
+        read_audio, upload.path, channel=upload.channel, start_s=upload.start_s, end_s=upload.end_s
+    )
+    recording = read(low_memory=True)  # A small file can hold an hour of sound.
+    if not MIN_UPLOAD_S <= recording.duration_s <= MAX_TAKE_S:
+        raise SpeechnormsError(
+            f"The recording lasts {recording.duration_s:.1f} s, and a take lasts from "
+            f"{MIN_UPLOAD_S} to {MAX_TAKE_S} s. Give the part that holds the task."
+        )
+    rate_hz = (recording.resampled_from or recording).rate_hz
+    if not MIN_RATE_HZ <= rate_hz <= MAX_RATE_HZ:
+        raise SpeechnormsError(
+            f"The sample rate is {rate_hz:,} Hz, and a take has from {MIN_RATE_HZ:,} to "
+            f"{MAX_RATE_HZ:,} Hz. Upload another recording."
+        )
+    samples = (read() if recording.resampled_from else recording).samples
+    if not np.ptp(samples) >= 2**-15:
+        raise SpeechnormsError("The recording is wholly silent. Check the file and its channel.")
+    # A decoder may overshoot full scale, and 16 bits would clip that.
+    return samples / max(1, np.abs(samples).max()), rate_hz
+
+
+def _locked_patient(session: Session, pseudonym: str) -> Patient:
+    """Read the patient, and keep a withdrawal or another upload waiting until the commit."""
+    database.advisory_lock(session, "upload")
+    present = update(Speaker).filter_by(pseudonym=pseudonym, is_patient=True, withdrawn_at=None)
+    if not session.scalar(present.values(is_patient=True).returning(Speaker.pseudonym)):
+        raise SpeechnormsError("This patient has withdrawn, so nothing is stored for them.")
+    session.expire_all()
+    return patients(session, pseudonym)[0]
+
+
+def _check_new(session: Session, patient: Patient, take: Take) -> None:
+    """One recording at two visits would read as a voice that has not changed."""
+    ids = [visit.id for visit in patient.visits]
+    same = select(Take).filter_by(pcm_sha256=take.pcm_sha256, accepted=True)
+    if earlier := session.scalar(same.where(Take.visit_id.in_(ids))):
+        raise SpeechnormsError(
+            f"This recording is stored already, as {earlier.stimulus.task} of visit "
+            f"{ids.index(earlier.visit_id) + 1}. If that is wrong, open that visit and refuse "
+            "the take first."
+        )
+
+
+def _visit_for(session: Session, patient: Patient, which: str | date) -> Visit:
+    if isinstance(which, date):
+        return _new_visit(session, patient, which)
+    if visit := next((visit for visit in patient.visits if visit.id == which), None):
+        return visit
+    raise SpeechnormsError("This patient has no such visit. Choose one of theirs, or a new one.")
+
+
+def _new_visit(session: Session, patient: Patient, day: date) -> Visit:
+    """Begin a finished visit, and put it in its place among the patient's others."""
+    if not EARLIEST_DATE <= day <= now().date() + timedelta(days=1):  # East of UTC it is later.
+        raise SpeechnormsError(f"The date is {day}. Give the day on which the recording was made.")
+    # With the first visit's time of day, a whole number of days lies between the two.
+    moment = datetime.combine(
+        day, patient.visits[0].consented_at.time() if patient.visits else time()
+    )
+    consent = session.merge(Consent(digest=digest_of(_CONSENT.encode()), text=_CONSENT))
+    session.flush()
+    visit = Visit(
+        speaker=patient.speaker,
+        recruiter=UPLOAD,
+        participant_id=patient.label,
+        browser=UPLOAD,
+        consent_digest=consent.digest,
+        consented_at=moment,
+        completed_at=moment,
+    )
+    session.add(visit)
+    session.flush()
+    later = [each for each in patient.visits if each.consented_at.date() > day]
+    positions = sorted(each.position for each in (visit, *later))
+    for each, position in zip((visit, *later), positions, strict=True):
+        each.position = position
+    return visit
+
+
+def _answers(
+    study: Study, patient: Patient, visit: Visit, given: Mapping[str, str]
+) -> dict[str, str]:
+    """Give the visit's answers with a sex and an age: its own, those given, or another visit's."""
+    answers = dict(visit.answers or {})
+    sex, age = needed_questions(study)
+    by_distance = sorted(patient.visits, key=lambda v: abs(v.consented_at - visit.consented_at))
+    for question, word in ((sex, "sex"), (age, "age")):
+        name, typed = question.name, given.get(word, "").strip()
+        nearest = next((each for each in by_distance if (each.answers or {}).get(name)), None)
+        if typed:
+            _check_answer(question, word, typed, answers.get(name))
+            answers[name] = typed
+        elif nearest is None:
+            raise SpeechnormsError(f"This patient’s {word} is not known yet. Give it.")
+        elif not answers.get(name):
+            answers[name] = (nearest.answers or {})[name]
+            if question is age and not age.choices and answers[name].isdecimal():
+                years = round((visit.consented_at - nearest.consented_at).days / 365.25)
+                answers[name] = str(max(0, int(answers[name]) + years))
+    return answers
+
+
+def _check_answer(question: Question, word: str, typed: str, own: str | None) -> None:
+    if own and own != typed:
+        raise SpeechnormsError(f"That visit has the {word} {own}. Leave the {word} empty.")
+    if question.choices and typed not in question.choices:
+        raise SpeechnormsError(f"The {word} must be one of {', '.join(question.choices)}.")
+    if not question.choices and word == "age" and typed not in map(str, range(121)):
+        raise SpeechnormsError("The age must be whole years, from 0 to 120.")
