@@ -17,6 +17,8 @@ Item = TypeVar("Item")
 
 # Each step under way has its start time here. They share one line, which shows the innermost.
 _steps: dict[threading.Event, float] = {}
+# A process without a terminal sets this. In place of a bar, it gets the step, count and total.
+listener: Callable[[str, int, int | None], object] | None = None
 
 
 @contextmanager
@@ -27,6 +29,16 @@ def working(
 
     Only the main thread shows anything, because a server does its work in the others.
     """
+    if tell := listener:
+        n_done = 0
+
+        def add(n: int) -> None:
+            nonlocal n_done
+            tell(doing, n_done := n_done + n, total)
+
+        add(0)
+        yield add
+        return
     if getattr(sys.stderr, "closed", True) or threading.current_thread() != threading.main_thread():
         yield lambda _n: None
         return

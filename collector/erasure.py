@@ -19,6 +19,7 @@ from speechnorms.collector.models import (
     Withdrawal,
     now,
 )
+from speechnorms.collector.retraction import retract_results, sweep_work_folders
 from speechnorms.collector.review import shared_audio
 from speechnorms.collector.review.summary import erased_work, summary_of
 from speechnorms.collector.store import database
@@ -53,6 +54,7 @@ def erase(session: Session, storage: Storage, pseudonyms: Sequence[str], *, by: 
         if session.scalar(unmarked.values(withdrawn_at=now()).returning(Speaker.pseudonym)):
             session.add(Withdrawal(speaker_pseudonym=pseudonym, by=by))
     _blank(session, Visit.speaker_pseudonym.in_(pseudonyms))
+    retract_results(session)
     session.commit()
     finish(session, storage)
 
@@ -70,6 +72,7 @@ def finish(session: Session, storage: Storage) -> None:
     try:
         if visit_ids := session.scalars(UNERASED_VISIT_IDS).all():
             _erase_rows(session, storage, visit_ids)
+        sweep_work_folders(session)
         _erase_bytes(session, storage)
     except (OSError, OperationalError) as error:
         session.rollback()

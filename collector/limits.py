@@ -10,6 +10,7 @@ MAX_UPLOAD_BYTES = 100_000_000  # Only a researcher who is signed in may send th
 MAX_SPARE_TAKES = 50  # A visit may open this many beyond its tasks and their retakes.
 MAX_ANSWER_CHARACTERS = 500
 MAX_TEST_S = 8  # The microphone test sends at most this much sound, which fits in one request.
+MAX_NORMS_BYTES = 50_000_000  # This limits an upload of norms, and each file in its zip.
 
 # These limits apply to each node.
 MAX_SPEAKERS = 75  # at once

@@ -1,5 +1,6 @@
 """One study in operation: its settings, its database, its storage and its checks."""
 
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -14,12 +15,14 @@ from sqlalchemy.orm import Session
 from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.collector.erasure import finish_erasures
 from speechnorms.collector.models import Consent, Stimulus
+from speechnorms.collector.retraction import WORK_HOME
 from speechnorms.collector.store import database, deployment
 from speechnorms.collector.store.deployment import Purpose
 from speechnorms.collector.store.environment import Environment, read_environment
 from speechnorms.collector.store.integrity import DatabaseGuard
 from speechnorms.collector.store.storage import DiskStorage, Storage
 from speechnorms.collector.study import Study, load_study
+from speechnorms.collector.study.secret import derived_key
 
 if TYPE_CHECKING:
     from speechnorms.analysis.transcribe import Recogniser
@@ -38,6 +41,15 @@ class Runtime:
     def check_current(self, session: Session) -> None:
         """Raise DataLost unless the database and the secret are still the study's. It is cheap."""
         deployment.check_current(session, self.deployment_folder, self.secret, self.study.folder)
+
+    @property
+    def scratch_folder(self) -> Path:
+        """Where this machine keeps its own copies of speakers' data. It may not exist yet."""
+        if not self.is_shared:
+            return self.study.data_folder
+        # The name cannot be guessed, but is the same at each start, so leftovers are found.
+        name = derived_key(self.deployment_folder, f"download {self.study.folder.resolve()}")
+        return Path(tempfile.gettempdir(), f"speechnorms-{name}")
 
     @cached_property
     def checks(self) -> "LiveChecks":
@@ -86,6 +98,7 @@ def init_app(
         deployment_folder=joined.folder,
         recogniser=recogniser,
     )
+    app.extensions[WORK_HOME] = runtime.scratch_folder / "work"
     return runtime
 
 

@@ -71,6 +71,21 @@ def nearby_caches(table: Path | None, manifest: Location) -> list[Path]:
     return [file for each in folders for file in sorted(each.glob(f"*{SUFFIX}")) if file != own]
 
 
+def forget_speakers(file: Path, speakers: Iterable[str]) -> None:
+    """Erase these speakers from a cache, free pages included. A damaged cache is deleted."""
+    if not file.exists():
+        return
+    try:
+        with closing(sqlite3.connect(file, timeout=30, isolation_level=None)) as database:
+            theirs = f"FROM recordings WHERE speaker {_IN_LIST}"
+            names = (json.dumps(list(speakers)),)
+            database.execute(f"DELETE FROM answers WHERE audio IN (SELECT audio {theirs})", names)
+            database.execute(f"DELETE {theirs}", names)
+            database.execute("VACUUM")
+    except sqlite3.DatabaseError:
+        file.unlink()
+
+
 class ResultCache:
     """Results for the rows of a corpus, stored under the hash of the row's audio and a key.
 

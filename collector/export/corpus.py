@@ -2,13 +2,13 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Literal, get_args
 
 import pandas as pd
-from sqlalchemy import Select, select
+from sqlalchemy import ColumnElement, Select, select
 from sqlalchemy.orm import Session, defer, selectinload
 
 from speechnorms.analysis.errors import SpeechnormsError
@@ -68,6 +68,7 @@ class _Selection:
     options: _Options
     takes: list[Take]  # They are in the order spoken.
     reasons: dict[str, str] = field(default_factory=dict)  # A default export omits these takes.
+    also: Collection[str] = ()  # Takes that are omitted for these reasons go in all the same.
 
     def update(self, session: Session) -> None:
         """Read the decisions and withdrawals as they are now."""
@@ -76,7 +77,9 @@ class _Selection:
 
     def includes(self, take: Take) -> bool:
         reason = self.reasons.get(take.id)
-        return reason is None or (self.options.all_takes and not REASONS[reason].protects_voice)
+        if reason is None or reason in self.also:
+            return True
+        return self.options.all_takes and not REASONS[reason].protects_voice
 
 
 def export_corpus(
@@ -130,20 +133,49 @@ def export_corpus(
         layout=layout,
     )
     corpus = Path(corpus)
+    wanted = Speaker.simulated.in_([False, include_rehearsal])
     place = recorded_as or str(corpus.resolve())
+    return _export(study, corpus, options, wanted, place, replaces=recorded_as is None)
+
+
+def export_visits(
+    study: Path | str, corpus: Path, visit_ids: Collection[str], *, with_refused: bool
+) -> Export:
+    """Export these visits for the server's own results. `withdraw` does not list such a corpus,
+    because a withdrawal erases it."""
+    options = _Options(
+        all_takes=False, include_rehearsal=True, include_returned=False, layout="tasks"
+    )
+    also = ("refused", "clock") if with_refused else ()
+    return _export(study, corpus, options, Visit.id.in_(visit_ids), None, also=also)
+
+
+def _export(
+    study: Path | str,
+    corpus: Path,
+    options: _Options,
+    wanted: ColumnElement[bool],
+    place: str | None,
+    *,
+    replaces: bool = False,
+    also: Collection[str] = (),
+) -> Export:
     with open_study(study) as (session, runtime):
-        earlier = folder.earlier_files(corpus, _all_pseudonyms(session), layout)
-        _finish_checks(session, runtime, include_rehearsal)
-        outage = refresh_where_possible(session).get("prolific")  # Only Prolific has returns.
+        earlier = folder.earlier_files(corpus, _all_pseudonyms(session), options.layout)
+        _finish_checks(session, runtime, wanted)
+        outage = None
+        # Only Prolific has returns, and a patient's report must not wait for its answer.
+        if place or session.scalar(_takes(wanted).where(Visit.recruiter == "prolific").limit(1)):
+            outage = refresh_where_possible(session).get("prolific")
         with working("Choosing takes"):
-            selection = _Selection(options=options, takes=_acknowledged(session, include_rehearsal))
+            selection = _Selection(options=options, takes=_acknowledged(session, wanted), also=also)
             selection.update(session)
             export_id, planned = _plan(session, runtime.study, selection, place)
         new_paths = [row["path"] for _, row in planned if row["path"] not in earlier]
         with folder_if_used(corpus), folder.adding(corpus, new_paths):
             copied, problems = _copy_audio(session, runtime, planned, corpus, earlier)
             rows = _publish(session, runtime.study, selection, copied, corpus, earlier, outage)
-        if recorded_as is None:
+        if place and replaces:
             records.mark_replaced(session, place, export_id)
         return _summary(session, selection, planned, rows, corpus, problems, outage)
 
@@ -153,15 +185,15 @@ def _all_pseudonyms(session: Session) -> set[str]:
     return set(session.scalars(select(Speaker.pseudonym).union(select(ExportedVisit.pseudonym))))
 
 
-def _takes(include_rehearsal: bool) -> Select[Take]:
-    wanted = Take.finished_at.is_not(None), Speaker.simulated.in_([False, include_rehearsal])
-    return select(Take).join(Take.visit).join(Visit.speaker).where(*wanted)
+def _takes(wanted: ColumnElement[bool]) -> Select[Take]:
+    takes = select(Take).join(Take.visit).join(Visit.speaker)
+    return takes.where(Take.finished_at.is_not(None), wanted)
 
 
-def _finish_checks(session: Session, runtime: Runtime, include_rehearsal: bool) -> None:
+def _finish_checks(session: Session, runtime: Runtime, wanted: ColumnElement[bool]) -> None:
     """Run the checks that a busy or stopped server left, since they decide which takes go in."""
     unchecked = Take.check_due_at.is_not(None), Take.overruled_at.is_(None)
-    if due := session.scalars(_takes(include_rehearsal).where(*unchecked)).all():
+    if due := session.scalars(_takes(wanted).where(*unchecked)).all():
         from speechnorms.collector.verdicts import backlog  # It takes a second to load.
 
         for take in counted(due, "Checking words", unit="take"):
@@ -169,9 +201,9 @@ def _finish_checks(session: Session, runtime: Runtime, include_rehearsal: bool) 
     duplicates.check_pending(session, runtime.storage)
 
 
-def _acknowledged(session: Session, include_rehearsal: bool) -> list[Take]:
+def _acknowledged(session: Session, wanted: ColumnElement[bool]) -> list[Take]:
     """Load the acknowledged takes, in the order spoken."""
-    query = _takes(include_rehearsal).order_by(Take.position, Take.id)
+    query = _takes(wanted).order_by(Take.position, Take.id)
     # A join would parse each visit's and task's JSON anew for every take.
     query = query.options(
         selectinload(Take.visit).joinedload(Visit.speaker),
@@ -183,7 +215,7 @@ def _acknowledged(session: Session, include_rehearsal: bool) -> list[Take]:
 
 
 def _plan(
-    session: Session, study: Study, selection: _Selection, place: str
+    session: Session, study: Study, selection: _Selection, place: str | None
 ) -> tuple[int, list[tuple[Take, Row]]]:
     """Record the export, and return its ID and each chosen take with its row of the manifest."""
     chosen = list(filter(selection.includes, selection.takes))

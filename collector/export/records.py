@@ -10,18 +10,24 @@ from speechnorms.collector.models import ExportedVisit, ExportRecord, Take, Task
 from speechnorms.collector.store import database
 
 
-def record(session: Session, place: str, takes: Sequence[Take]) -> tuple[int, dict[str, str]]:
+def record(
+    session: Session, place: str | None, takes: Sequence[Take]
+) -> tuple[int, dict[str, str]]:
     """Record an export, and return its ID and every exported stimulus's name, oldest first.
 
     A task edited in mid-study is another stimulus, so it gets another name: `rainbow-v2`.
+    An export with no `place` stays inside the study, so only its names are kept.
     """
     database.advisory_lock(session, "export")
-    session.add(export := ExportRecord(place=place))
+    session.add(export := ExportRecord(place=place or ""))
     session.flush()  # On SQLite, this first write makes any other export wait.
-    session.add_all(
-        ExportedVisit(export_id=export.id, visit_id=visit.id, pseudonym=visit.speaker_pseudonym)
-        for visit in {take.visit for take in takes}
-    )
+    if place is None:
+        session.delete(export)
+    else:
+        session.add_all(
+            ExportedVisit(export_id=export.id, visit_id=visit.id, pseudonym=visit.speaker_pseudonym)
+            for visit in {take.visit for take in takes}
+        )
     versions = session.scalars(select(TaskVersion).order_by(TaskVersion.id)).all()
     names = {version.stimulus_digest: version.name for version in versions}
     counts = Counter(version.task for version in versions)

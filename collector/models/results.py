@@ -33,6 +33,10 @@ class Result(Base):
     def is_owed(self) -> bool:
         return self.made != self.wanted and self.error is None
 
+    def want(self, request: str) -> None:
+        """Make a new request. The files stay until it is answered."""
+        self.wanted, self.n_attempts, self.progress, self.error = request, 0, "", None
+
 
 class ResultFile(Base):
     __tablename__ = "result_files"

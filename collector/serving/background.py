@@ -17,6 +17,7 @@ from speechnorms.analysis.transcribe import RecogniserError, WhisperRecogniser
 from speechnorms.collector.erasure import finish_erasures
 from speechnorms.collector.errors import DataLost
 from speechnorms.collector.paying.reconcile import refresh_if_stale
+from speechnorms.collector.results.runner import Runner
 from speechnorms.collector.runtime import Runtime
 from speechnorms.collector.store.database import current_guard, db, disconnect
 from speechnorms.collector.verdicts import backlog, duplicates
@@ -38,6 +39,7 @@ class BackgroundJobs:
         # It is set once the recogniser has loaded or failed.
         self.recogniser_ready = threading.Event()
         self._stopping = threading.Event()
+        results = Runner(self._runtime, self._stopping)
         self._threads = [
             threading.Thread(target=self._repeat, args=job, daemon=True)
             for job in [
@@ -47,6 +49,9 @@ class BackgroundJobs:
                 (self._read_platforms, 60),
                 (self._clean_up, 600),
                 (self._check_database, 1),
+                (lambda: results.retract(db.session()), 1),
+                (lambda: results.make_norms(db.session()), 1),
+                (lambda: results.make_reports(db.session()), 1),
             ]
         ]
         self._threads.append(threading.Thread(target=self._warm_up, daemon=True))

@@ -18,6 +18,8 @@ from speechnorms.analysis.norms.report.methods import methods_paragraph
 from speechnorms.analysis.norms.results import Cell, Norms, TaskNorms
 from speechnorms.analysis.pages import capitalised, render
 
+_OF_A_RARE_FEATURE = "among all speakers"
+
 
 @dataclass(frozen=True, kw_only=True)
 class _Need:
@@ -119,13 +121,24 @@ def _section(task: TaskNorms, stored: ReferenceTask | None, groups: Groups) -> _
     )
 
 
+def neediest_tasks(norms: Norms) -> list[tuple[str, _Need]]:
+    """Give each group's needs in the task in which it has fewest speakers, with that task."""
+    found: dict[str, tuple[str, _Need]] = {}
+    for task in norms.tasks:
+        for need in _needs(task) if task.features else ():
+            is_fewer = need.name not in found or need.n_speakers < found[need.name][1].n_speakers
+            if is_fewer and need.remark != _OF_A_RARE_FEATURE:
+                found[need.name] = task.name, need
+    return list(found.values())
+
+
 def _needs(task: TaskNorms) -> Iterator[_Need]:
     """Give each group's needs. Features that few speakers have would swamp those, so come apart."""
     sizes = [feature.cells[0].sample.n_speakers for feature in task.features]
     is_rare = [2 * size < max(sizes) and size < ADVISED_SPEAKERS for size in sizes]
     common = [feature for feature, rare in zip(task.features, is_rare, strict=True) if not rare]
     for feature in compress(task.features, is_rare):
-        yield _need(label_of(feature.name), "among all speakers", feature.cells[:1])
+        yield _need(label_of(feature.name), _OF_A_RARE_FEATURE, feature.cells[:1])
     for cells in zip(*(feature.cells for feature in common), strict=True):
         counts = [cell.sample.n_speakers for cell in cells]
         remarks = ["in the other measures"] * any(is_rare)

@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -74,7 +75,7 @@ def read_takes(
         # The task keeps its own name until it is measured, since that may say what was asked.
         of_speaker = {name: fact for name, fact in facts.items() if name != "task"}
         corpus = read_corpus(_stated(dataset, of_speaker), channel=channel)
-        dataset = _measured(corpus, reference, facts)
+        dataset = measure_as(corpus, reference, facts)
     return _stated(dataset, facts)
 
 
@@ -102,7 +103,10 @@ def _holds_features(table: pd.DataFrame, reference: Reference) -> bool:
     return measured or "analysed_start_s" in table or not ("path" in table or "transcript" in table)
 
 
-def _measured(corpus: Corpus, reference: Reference, facts: dict[str, str]) -> Dataset:
+def measure_as(
+    corpus: Corpus, reference: Reference, facts: dict[str, str], *, out: Path | None = None
+) -> Dataset:
+    """Measure a corpus as the norms were. With `out`, a later call measures only what is new."""
     from speechnorms.analysis.features import measure_corpus
 
     # Any refusal comes before the measuring, which may take long.
@@ -121,6 +125,7 @@ def _measured(corpus: Corpus, reference: Reference, facts: dict[str, str]) -> Da
     options = {k: v for k, v in reference.measurement.items() if k in LANGUAGE_SETTINGS}
     table = measure_corpus(
         corpus,
+        out,
         groups=sorted({*groups, "quality"}),
         model=next(models, None),
         language_options=LanguageOptions(**options),

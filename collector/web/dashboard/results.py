@@ -1,7 +1,6 @@
-"""What a study yields: its corpus as a download, and the latest norms report."""
+"""The corpus as a download."""
 
 import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -9,25 +8,15 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from flask import Blueprint, Response, render_template, request
 from flask.blueprints import BlueprintSetupState
-from sqlalchemy import select
-from werkzeug.exceptions import Conflict, NotFound
+from werkzeug.exceptions import Conflict
 from zipstream import ZipStream
 
-from speechnorms.analysis.pages import script_hash
-from speechnorms.collector.models import Speaker, now
+from speechnorms.collector.models import now
 from speechnorms.collector.runtime import Runtime, current_runtime
-from speechnorms.collector.store.database import db
-from speechnorms.collector.study.secret import derived_key
-from speechnorms.collector.web.dashboard.norms_reports import NormsReport, reports_near
 
 blueprint = Blueprint("results", __name__)
 
 MOST_DOWNLOADS = 4  # Each download that is under way holds a copy of the audio.
-# A report may run only the picker's own script, and has no access to the dashboard.
-_REPORT_POLICY = (
-    "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'self'; "
-    "script-src {}; sandbox allow-scripts"
-)
 
 
 @blueprint.record_once
@@ -53,7 +42,7 @@ def download() -> Response:
     with ExitStack() as cleanup:
         # A double click makes two requests, and the browser drops the first. Exporting one at a
         # time lets the dropped copy be removed before the next takes up room.
-        with _lock(_scratch_home(runtime) / "dashboard-export.lock", timeout_s=-1):
+        with _lock(runtime.scratch_folder / "dashboard-export.lock", timeout_s=-1):
             folder = cleanup.enter_context(_free_scratch(runtime)) / f"corpus-{now():%Y%m%d-%H%M%S}"
             export = export_corpus(
                 runtime.study.folder,
@@ -77,25 +66,6 @@ def download() -> Response:
     return response
 
 
-@blueprint.get("/norms")
-def norms() -> str:
-    return render_template("dashboard/norms.html", reports=_reports())
-
-
-@blueprint.get("/norms/report.html")
-def report() -> Response:
-    path = next((each.path for each in _reports() if each.origin == "ours"), None)
-    if path is None:
-        raise NotFound("This study has no norms report yet.")
-    policy = _REPORT_POLICY.format(script_hash("norms.js"))
-    return Response(path.read_bytes(), headers={"Content-Security-Policy": policy})
-
-
-def _reports() -> list[NormsReport]:
-    pseudonyms = set(db.session.scalars(select(Speaker.pseudonym)))
-    return reports_near(current_runtime().study.folder, pseudonyms)
-
-
 @contextmanager
 def _free_scratch(runtime: Runtime) -> Iterator[Path]:
     """Hold a folder that no other download uses, and remove it afterwards."""
@@ -113,15 +83,7 @@ def _free_scratch(runtime: Runtime) -> Iterator[Path]:
 
 def _scratch_folders(runtime: Runtime) -> list[Path]:
     endings = ["", *(f"-{number}" for number in range(2, MOST_DOWNLOADS + 1))]
-    return [_scratch_home(runtime) / f"dashboard-download{ending}" for ending in endings]
-
-
-def _scratch_home(runtime: Runtime) -> Path:
-    if not runtime.is_shared:
-        return runtime.study.data_folder
-    # The name cannot be guessed, but is the same at each start, so leftovers are found.
-    name = derived_key(runtime.deployment_folder, f"download {runtime.study.folder}")
-    return Path(tempfile.gettempdir(), f"speechnorms-{name}")
+    return [runtime.scratch_folder / f"dashboard-download{ending}" for ending in endings]
 
 
 def _lock(path: Path, *, timeout_s: float) -> FileLock:

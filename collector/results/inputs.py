@@ -1,0 +1,56 @@
+"""The visits that a result is made from, and who is still recording."""
+
+import hashlib
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import timedelta
+
+from sqlalchemy import ColumnElement, select
+from sqlalchemy.orm import Session
+
+from speechnorms.collector.limits import MAX_TAKE_S
+from speechnorms.collector.models import REPEATED_TAKE_IDS, Speaker, Take, Visit, now
+from speechnorms.collector.retraction import IS_BARRED
+
+
+@dataclass
+class Inputs:
+    visits: dict[str, str] = field(default_factory=dict)  # Each visit's ID gives its speaker.
+    facts: list[str] = field(default_factory=list)
+
+    @property
+    def digest(self) -> str:
+        """It changes with a new take, a verdict, a transcript, an answer or a decision."""
+        return hashlib.sha256(repr(self.facts).encode()).hexdigest()[:16]
+
+
+def reference_inputs(session: Session, *, include_rehearsal: bool) -> Inputs:
+    wanted = ~Speaker.is_patient & Speaker.simulated.in_([False, include_rehearsal])
+    everyone = Inputs()
+    for each in speakers_inputs(session, wanted).values():
+        everyone.visits |= each.visits
+        everyone.facts += each.facts
+    return everyone
+
+
+def speakers_inputs(session: Session, which: ColumnElement[bool]) -> dict[str, Inputs]:
+    """Give the inputs of each of these speakers who has a take in a visit that may be used."""
+    facts = select(
+        Speaker.pseudonym, Visit.id, Visit.answers, Take.id, Take.accepted, Take.flags,
+        Take.transcript, Take.id.in_(REPEATED_TAKE_IDS),
+    )  # fmt: skip
+    takes = facts.select_from(Take).join(Take.visit).join(Visit.speaker)
+    takes = takes.where(which, Take.finished_at.is_not(None), ~IS_BARRED)
+    found: defaultdict[str, Inputs] = defaultdict(Inputs)
+    for row in session.execute(takes.order_by(Take.position, Take.id)):
+        found[row[0]].visits[row[1]] = row[0]
+        found[row[0]].facts.append(repr(row))
+    return dict(found)
+
+
+def recording_speakers(session: Session, *, rest_s: float) -> set[str]:
+    """Those in mid-visit, on any node, who have a take open or ended one in the last `rest_s`."""
+    is_open = Take.finished_at.is_(None) & (Take.opened_at > now() - timedelta(seconds=MAX_TAKE_S))
+    is_recent = Take.finished_at > now() - timedelta(seconds=rest_s)
+    speakers = select(Visit.speaker_pseudonym).join(Take).where(Visit.completed_at.is_(None))
+    return set(session.scalars(speakers.where(is_open | is_recent)))

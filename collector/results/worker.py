@@ -1,0 +1,146 @@
+"""The process that makes one result, with the functions that the commands call."""
+
+import json
+import os
+import sys
+import threading
+import time
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from speechnorms.analysis import progress
+from speechnorms.analysis.errors import SpeechnormsError
+from speechnorms.analysis.startup import tune_process
+from speechnorms.collector.results.runner import Job, end_with_children
+from speechnorms.collector.retraction import WorkFolder
+from speechnorms.collector.study import load_study
+
+_LISTEN = (
+    "A very disordered voice can be refused, so this is no sign of health. Listen on the "
+    "visit's page, and accept each take in which the task was tried."
+)
+
+
+def main() -> None:
+    tune_process()
+    _lower_priority(5)
+    job = Job(**json.loads(sys.stdin.buffer.readline()))
+    threading.Thread(target=_end_with_server, daemon=True).start()
+    try:
+        outcome = _report(job) if job.norms else _norms(job)
+    except SpeechnormsError as error:
+        outcome = {"error": str(error).replace(f"{job.folder}{os.sep}", "")}
+    except Exception as error:
+        outcome = {"crash": f"{type(error).__name__}: {error}"}
+    job.file("draft").write_text(json.dumps(outcome), encoding="utf-8")
+    job.file("draft").replace(job.file("outcome"))
+
+
+def _norms(job: Job) -> dict[str, Any]:
+    corpus, warnings = _export(job, with_refused=False)
+
+    from speechnorms.analysis.features import measure_corpus
+    from speechnorms.analysis.norms import build_norms, write_norms
+    from speechnorms.analysis.norms.reference import FILE
+    from speechnorms.analysis.norms.report.page import neediest_tasks
+
+    features = WorkFolder(Path(job.folder)).features
+    _step(job, "Step 2 of 3, measuring")
+    table = measure_corpus(corpus, features, model=job.options.get("model"))
+    _step(job, "Step 3 of 3, computing limits")
+    title = load_study(job.study).settings.title
+    norms = build_norms(features, population=title, controls=job.options.get("controls"))
+    write_norms(norms, job.file("out"))
+    return {
+        "source": FILE,
+        "simulated": norms.provenance.simulated,
+        "rehearsal": job.options["include_rehearsal"],
+        "n_speakers": norms.n_speakers,
+        "n_measured": len(table) - table.attrs["n_reused"],
+        "n_takes": len(table),
+        "needs": [{"task": task, **asdict(need)} for task, need in neediest_tasks(norms)],
+        "warnings": warnings,
+    }
+
+
+def _report(job: Job) -> dict[str, Any]:
+    corpus, warnings = _export(job, with_refused=True)
+
+    from speechnorms.analysis.corpus import read_corpus
+    from speechnorms.analysis.dataset.population import is_usable
+    from speechnorms.analysis.norms import score, write_scores
+    from speechnorms.analysis.norms.scoring.published_table import read_norms
+    from speechnorms.analysis.norms.scoring.takes import measure_as
+
+    takes, norms = read_corpus(corpus), str(job.norms)
+    usable = is_usable(takes.dataset)
+    if not usable.any():
+        raise SpeechnormsError(f"The checks refused every take, so nothing was scored. {_LISTEN}")
+    tried = usable.groupby([takes.rows["visit_number"], takes.rows["task"]], sort=False).any()
+    if lacking := [f"{task} in visit {number}" for number, task in tried[~tried].index]:
+        warnings.append(f"It lacks {', '.join(lacking)}, where no take was usable. {_LISTEN}")
+    features = WorkFolder(Path(job.folder)).features
+    _step(job, "Step 2 of 3, measuring")
+    measure_as(takes, read_norms(norms), {}, out=features)
+    _step(job, "Step 3 of 3, scoring")
+    scores = score(features, norms)
+    if not scores.takes["n_scored"].any():
+        warnings.append("No value could be judged, and the report says why.")
+    if scores.reference.simulated:
+        warnings.append("Its norms hold simulated speakers, so it says nothing of a real person.")
+    write_scores(scores, job.file("out"))
+    return {"warnings": warnings}
+
+
+def _export(job: Job, *, with_refused: bool) -> tuple[Path, list[str]]:
+    """Return the corpus, and what the researcher should know about it."""
+    # The export writes to the database, so it neither pauses nor has the lowest priority: either
+    # could keep a speaker waiting for its lock.
+    _step(job, "Step 1 of 3, copying the takes", pauses=False)
+
+    from speechnorms.collector.export.corpus import export_visits
+
+    corpus = Path(job.folder, "corpus")
+    export = export_visits(job.study, corpus, job.visit_ids, with_refused=with_refused)
+    warnings = list(export.warnings)
+    if n := len(export.problems):
+        warnings.append(f"Takes left out because their files are missing or damaged: {n}.")
+    if n := export.n_takes_in_doubt:
+        warnings.append(f"Takes left out because another speaker’s have the same sound: {n}.")
+    if not export.n_takes:
+        raise SpeechnormsError(" ".join(["There is no usable take.", *warnings]))
+    _lower_priority(19)
+    return corpus, warnings
+
+
+def _step(job: Job, name: str, *, pauses: bool = True) -> None:
+    """Begin a step, which tells of its progress and can be paused after each take."""
+
+    def tell(doing: str = "", n_done: int = 0, total: int | None = None) -> None:
+        if total or not doing:
+            count = f" {doing}: {n_done:,} of {total:,}." if total else ""
+            job.file("progress").write_text(f"{name}.{count}", encoding="utf-8")
+        while pauses and job.file("pause").exists():
+            time.sleep(0.2)
+
+    progress.listener = tell
+    tell()
+
+
+def _lower_priority(by: int) -> None:
+    if sys.platform != "win32":  # There the server starts this process with a low priority.
+        with suppress(OSError):
+            os.nice(by)
+
+
+def _end_with_server() -> None:
+    # Python aborts at exit if a thread is inside a read of `sys.stdin` itself.
+    os.read(sys.stdin.fileno(), 1)
+    end_with_children(os.getpid())
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    main()
