@@ -13,7 +13,7 @@ from werkzeug.exceptions import NotFound
 
 from speechnorms.analysis.errors import AudioError, SpeechnormsError
 from speechnorms.collector import erasure, limits
-from speechnorms.collector.results import report_files, report_status
+from speechnorms.collector.results import report_files, report_status, retry_report
 from speechnorms.collector.review.summary import summary_of
 from speechnorms.collector.runtime import current_runtime
 from speechnorms.collector.store.database import db
@@ -80,6 +80,12 @@ def patient(pseudonym: str, upload_error: str = "") -> str:
 @blueprint.get("/<pseudonym>/state")
 def report_state(pseudonym: str) -> str:
     return report_status(db.session(), _patient(pseudonym).speaker.pseudonym).state
+
+
+@blueprint.post("/<pseudonym>/report")
+def retry(pseudonym: str) -> ResponseReturnValue:
+    retry_report(db.session(), _patient(pseudonym).speaker.pseudonym)
+    return _to_page(pseudonym)
 
 
 @blueprint.post("/<pseudonym>/link")
