@@ -20,6 +20,7 @@ from speechnorms.collector.cli._shared import study_folder
 )
 @click.option("--again", is_flag=True, help="A new visit for those who have used their link.")
 @click.option("--patients", is_flag=True, help="They never enter the norms or quotas.")
+@click.option("--own-device", is_flag=True, help="Patients' links for a device of their own.")
 @click.option(
     "-o",
     "--output",
@@ -35,6 +36,7 @@ def command(
     table: Path | None,
     again: bool,
     patients: bool,
+    own_device: bool,
     out: Path | None,
 ) -> None:
     """Make personal links.
@@ -57,7 +59,7 @@ def command(
             raise click.UsageError("Name at least one person, or give --from TABLE.")
         if out:
             check_table_destination(out, what="links", columns=COLUMNS)
-        links = invite(folder, url, wanted, again=again, patients=patients)
+        links = invite(folder, url, wanted, again=again, patients=patients, own_device=own_device)
     if out:
         tables.write_table(links, out)
         click.echo(f"Wrote {len(links)} links to {out}.")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from urllib.parse import urlencode
 
 import pandas as pd
 from sqlalchemy import select
@@ -13,6 +14,7 @@ from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.collector.models import Invitation, Speaker, Visit
 from speechnorms.collector.runtime import open_study
 from speechnorms.collector.store import database
+from speechnorms.collector.visiting.shared_device import own_device_query
 
 COLUMNS = ["label", "speaker", "link"]
 MAX_LABEL_CHARACTERS = 200
@@ -25,6 +27,7 @@ def invite(
     *,
     again: bool = False,
     patients: bool = False,
+    own_device: bool = False,
 ) -> pd.DataFrame:
     """Make a personal link for each person. A label that has a link gets the same one.
 
@@ -41,7 +44,10 @@ def invite(
         Give those who have used their link a new one. Their visits share one speaker.
     patients
         Declare these people patients, who never enter the norms or quotas. This must agree with
-        how each label was first invited.
+        how each label was first invited. A patient's link opens its visit only once, since the
+        device may be a clinic's.
+    own_device
+        Give patients the link for a device of their own, which opens its visit again.
 
     Returns
     -------
@@ -55,9 +61,10 @@ def invite(
         raise SpeechnormsError(
             f"{url} is not a study's address. Give one such as https://speech.example.org."
         )
-    with open_study(folder) as (session, _):
+    with open_study(folder) as (session, runtime):
         made = make_invitations(session, labels, again=again, patients=patients)
-        links = [(each.label, each.speaker_pseudonym, link_of(url, each)) for each in made]
+        secret = runtime.secret if patients and own_device else None
+        links = [(each.label, each.speaker_pseudonym, link_of(url, each, secret)) for each in made]
     return pd.DataFrame(links, columns=COLUMNS)
 
 
@@ -72,8 +79,10 @@ def make_invitations(
     return invitations
 
 
-def link_of(url: str, invitation: Invitation) -> str:
-    return f"{url.rstrip('/')}/?invite={invitation.code}"
+def link_of(url: str, invitation: Invitation, secret: str | None = None) -> str:
+    """With the study's `secret`, this is the link for a patient's own device."""
+    query = own_device_query(secret, invitation.code) if secret else {"invite": invitation.code}
+    return f"{url.rstrip('/')}/?{urlencode(query)}"
 
 
 def _distinct(labels: Iterable[str] | pd.DataFrame) -> list[str]:

@@ -12,17 +12,23 @@ from speechnorms.collector.models import Invitation, Speaker, Visit
 @dataclass(frozen=True, kw_only=True)
 class Patient:
     speaker: Speaker
-    invitation: Invitation  # the latest
+    invitations: list[Invitation]  # The oldest is first.
     visits: list[Visit]  # They are in order, so that the first is visit 1.
 
     @property
     def label(self) -> str:
-        return self.invitation.label
+        return self.invitations[0].label
 
     @property
-    def linked_visit(self) -> Visit | None:
-        """The visit that the latest link began, if it has been used."""
-        return next((v for v in self.visits if v.submission_id == self.invitation.code), None)
+    def unused_invitation(self) -> Invitation | None:
+        used = {visit.submission_id for visit in self.visits}
+        return next((each for each in reversed(self.invitations) if each.code not in used), None)
+
+    @property
+    def unfinished_visit(self) -> Visit | None:
+        """Their latest visit by a link, if it can still be carried on."""
+        latest = next((visit for visit in reversed(self.visits) if visit.submission_id), None)
+        return None if latest is None or latest.completed_at else latest
 
 
 def patients(session: Session, pseudonym: str | None = None) -> list[Patient]:
@@ -34,9 +40,11 @@ def patients(session: Session, pseudonym: str | None = None) -> list[Patient]:
     ):
         visits[visit.speaker_pseudonym].append(visit)
     invited = select(Speaker, Invitation).join(Invitation).where(*which)
-    latest = dict(session.execute(invited.order_by(Invitation.created_at)).all())
+    invitations = defaultdict(list)
+    for speaker, invitation in session.execute(invited.order_by(Invitation.created_at)):
+        invitations[speaker].append(invitation)
     found = [
-        Patient(speaker=speaker, invitation=invitation, visits=visits[speaker.pseudonym])
-        for speaker, invitation in latest.items()
+        Patient(speaker=speaker, invitations=theirs, visits=visits[speaker.pseudonym])
+        for speaker, theirs in invitations.items()
     ]
     return sorted(found, key=lambda patient: patient.label.casefold())

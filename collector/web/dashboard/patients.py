@@ -155,14 +155,14 @@ def _patient(pseudonym: str) -> Patient:
 
 
 def _links(patient: Patient) -> dict[str, str]:
-    """Give the links to the patient's next or unfinished visit, if there is one."""
-    secret, code, begun = current_runtime().secret, patient.invitation.code, patient.linked_visit
-    if begun and begun.completed_at:
-        return {}
-    shared = (
-        shared_device.carry_on_query(db.session(), secret, begun) if begun else {"invite": code}
-    )
-    queries = {"shared": shared, "own": shared_device.own_device_query(secret, code)}
+    """Give the links for a shared and an own device, to the next visit and the unfinished one."""
+    secret, queries = current_runtime().secret, {}
+    if invitation := patient.unused_invitation:
+        queries["shared"] = {"invite": invitation.code}
+        queries["own"] = shared_device.own_device_query(secret, invitation.code)
+    if visit := patient.unfinished_visit:
+        queries["shared-again"] = shared_device.carry_on_query(db.session(), secret, visit)
+        queries["own-again"] = shared_device.own_device_query(secret, visit.submission_id or "")
     return {name: f"{request.url_root}?{urlencode(query)}" for name, query in queries.items()}
 
 

@@ -12,9 +12,7 @@ from tests.collector.helpers import eventually, performance
 from tests.collector.web.test_dashboard import Researcher
 
 CLOSED = "This page is closed"
-STORED = (
-    "JSON.stringify([{ ...localStorage }, { ...sessionStorage }, history.state, document.URL])"
-)
+STORED = "JSON.stringify([{ ...localStorage }, { ...sessionStorage }, history.state, document.URL])"
 
 
 @pytest.fixture
@@ -67,7 +65,7 @@ def test_a_patient_who_leaves_with_a_take_unsent_is_not_seen_and_loses_nothing(
     shows_no_visit(person, "Before you start")
 
     patient = Researcher(server.app).page(f"patients/{links['speaker'][0]}")
-    page.goto(server.url + "/?" + patient.select_one("#link-shared")["value"].split("?")[1])
+    page.goto(server.url + "/?" + patient.select_one("#link-shared-again")["value"].split("?")[1])
     person.sees("Task 2 of")
     page.reload()
     shows_no_visit(person)

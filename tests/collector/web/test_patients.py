@@ -16,6 +16,7 @@ from speechnorms.collector.models import Chunk, Take, Visit, now
 from speechnorms.collector.rehearsal.client import Client, Refused
 from speechnorms.collector.rehearsal.patient import rehearse_patient
 from speechnorms.collector.study import load_study
+from speechnorms.collector.visiting.invitations import invite
 from speechnorms.collector.web import create_app
 from tests.collector.helpers import bearer, begin_visit, exported, performance, say, silence
 from tests.collector.web.test_dashboard import Researcher
@@ -55,14 +56,14 @@ def test_only_the_link_for_their_own_device_opens_a_visit_twice(server, study):
     first, own = (query_of(researcher, page, device) for device in ("shared", "own"))
     client = begin_visit(server.url, study, arrival=first)
     assert client.put("visit", {"arrival": first})["withdrawal_key"] is None
-    carry_on = query_of(researcher, page)
+    carry_on = query_of(researcher, page, "shared-again")
     for arrival in (first, first | {"own": "é"}, first | {"carry_on": own["own"]}):
         assert refusal(server.url, arrival) == "used"
 
     second = Client(server.url)
     assert not second.put("visit", {"arrival": carry_on})["needs_answers"]
     assert refusal(server.url, carry_on) == "used"
-    unused = query_of(researcher, page)
+    unused = query_of(researcher, page, "shared-again")
     for task in study.tasks:
         say(second, task)
     second.put("visit/completion")
@@ -72,6 +73,8 @@ def test_only_the_link_for_their_own_device_opens_a_visit_twice(server, study):
 
     researcher.post(f"{page}/link")
     assert query_of(researcher, page)["invite"] != first["invite"]
+    [link] = invite(study.folder, server.url, ["P017"], patients=True, own_device=True)["link"]
+    assert dict(parse_qsl(urlsplit(link).query)) == query_of(researcher, page, "own")
 
 
 @pytest.mark.both_modes
