@@ -56,6 +56,7 @@ from .collector.paying import steer as steer
 from .collector.rehearsal.crowd import rehearse as rehearse
 from .collector.serving.server import Server as Server
 from .collector.study import create_study as create_study
+from .collector.visiting.follow_ups import list_follow_ups as list_follow_ups
 from .collector.visiting.invitations import invite as invite
 from .collector.web import create_app as create_app
 from .collector.withdrawal import withdraw as withdraw

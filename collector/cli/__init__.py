@@ -19,7 +19,7 @@ _PACKAGES = (__name__, "speechnorms.analysis.cli")
 # The help lists commands in the order of the data's path. Any not named here come last.
 _SECTIONS = {
     "Collect": "demo init serve rehearse export",
-    "Recruit and pay": "launch recruit invite review pay",
+    "Recruit and pay": "launch recruit invite due review pay",
     "Look after a study": "backup verify restore rotate-secret withdraw",
     "Measure": "manifest check transcribe measure draw textgrids",
     "Make and use norms": "norms adopt score",

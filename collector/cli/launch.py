@@ -1,5 +1,6 @@
 """`speechnorms launch`"""
 
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,13 +17,13 @@ if TYPE_CHECKING:
 @click.option("--on", required=True, type=click.Choice(["prolific", "mturk"], case_sensitive=False))
 @click.option(
     "--places",
-    required=True,
     type=click.IntRange(1, 100_000),
     metavar="N",
     help="Participants to pay for.",
 )
 @click.option("--url", required=True, help="The study's public HTTPS address.")
 @click.option("--again", is_flag=True, help="A further wave, without the earlier participants.")
+@click.option("--follow-ups", is_flag=True, help="Invite those who are newly due for a follow-up.")
 @yes
 def command(folder: Path, on: str, **options: Any) -> None:
     """Show a paid study and its price, and with --yes publish it.
@@ -35,6 +36,9 @@ def command(folder: Path, on: str, **options: Any) -> None:
         done = launch(folder, on, **options)
     if done.notice:
         click.echo(done.notice)
+    if not done.offers and options["follow_ups"]:
+        click.echo("Nobody is newly due. Nothing was changed.")
+        return
     if not done.offers:
         click.echo(f"Already launched, as {', '.join(done.published)}. Nothing was changed.")
         click.echo("`speechnorms recruit` adds places; --again starts another wave.")
@@ -55,9 +59,22 @@ def _show(done: "Launch") -> None:
 
     first, quote = done.offers[0], done.quote
     currency = quote.currency if quote else ""
-    reward = format_money(first.reward_cents, currency)
-    hourly = format_money(first.reward_cents * 60 / first.minutes, currency)
-    places = [f"{o.places} {o.quota.name if o.quota else ''}".strip() for o in done.offers]
+    terms = {}
+    # The quotas of a wave share their terms, but each follow-up has its own.
+    for offer in done.offers:
+        reward = format_money(offer.reward_cents, currency)
+        hourly = format_money(offer.reward_cents * 60 / offer.minutes, currency)
+        alike = [each for each in done.offers if each.follow_up_day == offer.follow_up_day]
+        terms[offer.follow_up_day] = {
+            "Study": offer.title,
+            "Description": offer.description,
+            "Address": offer.url,
+            "Places": ", ".join(
+                f"{each.places} {each.quota.name if each.quota else ''}".strip() for each in alike
+            ),
+            "Invited": ", ".join(name for each in alike for name in each.allowlist),
+            "Reward": f"{reward} for {offer.minutes} min: {hourly} an hour",
+        }
     balance = (
         quote and quote.balance_cents is not None and format_money(quote.balance_cents, currency)
     )
@@ -66,11 +83,6 @@ def _show(done: "Launch") -> None:
         f"{format_money(quote.total_cents, currency)}, {fees} fees and tax" if quote else "unknown"
     )
     lines = {
-        "Study": first.title,
-        "Description": first.description,
-        "Address": first.url,
-        "Places": ", ".join(places),
-        "Reward": f"{reward} for {first.minutes} min: {hourly} an hour",
         "Filters": "; ".join(f"{name} {values}" for name, values in first.filters.items()),
         "Not from": ", ".join(first.excluded_studies),
         "Price": price,
@@ -78,6 +90,6 @@ def _show(done: "Launch") -> None:
         "Currency": quote and not currency and "not stated by the platform",
         "Balance": quote and (balance or "not stated by the platform, so not checked"),
     }
-    for name, text in lines.items():
+    for name, text in chain(*(each.items() for each in terms.values()), lines.items()):
         if text:
             click.echo(f"{name + ':':<13}{text}")

@@ -14,8 +14,9 @@ _ACTIONS = ["status", "pause", "resume", "stop", "places", "fill"]
 @study_folder
 @click.argument("action", type=click.Choice(_ACTIONS), default="status")
 @click.argument("total", type=click.IntRange(1, 100_000), required=False)
+@click.option("--follow-ups", is_flag=True, help="Act on the follow-ups alone. `stop` needs it.")
 @click.option("--yes", is_flag=True, help="Add the places.")
-def command(folder: Path, action: Any, total: int | None, yes: bool) -> None:
+def command(folder: Path, action: Any, total: int | None, follow_ups: bool, yes: bool) -> None:
     """See, pause, resume or stop a launched study, or add places.
 
     `places TOTAL` raises the places to that total, and `fill` to what the quotas still need.
@@ -27,11 +28,13 @@ def command(folder: Path, action: Any, total: int | None, yes: bool) -> None:
     if (action == "places") != (total is not None):
         raise click.UsageError("Give a total with `places`, and only with it.")
     adding = action in ("places", "fill")
+    if adding and follow_ups:
+        raise click.UsageError("A follow-up has one place for each invitee, and gets no more.")
     if adding:
         with explaining_ctrl_c(yes):
             rows = set_places(folder, total, yes=yes)
     else:
-        rows = steer(folder, None if action == "status" else action)
+        rows = steer(folder, None if action == "status" else action, follow_ups=follow_ups)
     for row in rows:
         parts = [f"{row.state}, {row.places} places, {row.n_to_come} not yet filled"]
         if row.n_wanted is not None:
@@ -42,7 +45,8 @@ def command(folder: Path, action: Any, total: int | None, yes: bool) -> None:
                 "with" if row.has_fees else "before",
             )
             parts.append(f"{row.more_places} more places for {price}, {fees} fees and tax")
-        click.echo(f"{row.remote_id} {row.quota}".strip() + f": {'; '.join(parts)}")
+        name = f"follow-up of day {row.follow_up_day}" if row.follow_up_day else row.quota
+        click.echo(f"{row.remote_id} {name}".strip() + f": {'; '.join(parts)}")
     if adding and not any(row.more_places for row in rows):
         click.echo("No more places are needed.")
     elif adding:

@@ -138,6 +138,9 @@ def _plan(cases: list[Case], named: dict[Decision, Names | None]) -> list[Change
         for name, theirs in cases_named(cases, [] if names is None else names).items():
             # If a person has several submissions, their name means those that await review.
             waiting = [each for each in theirs if each[0].status == "submitted"]
+            if len({each.posting.follow_up_day for each, _ in waiting or theirs}) > 1:
+                ids = ", ".join(each.id for each, _ in waiting or theirs)
+                raise SpeechnormsError(f"{name} came more than once. Name the submission: {ids}.")
             for submission, case in waiting or theirs[-1:]:
                 change = _change(name, submission, case, decision)
                 if planned.setdefault(submission.id, change).decision != decision:

@@ -206,10 +206,16 @@ def _flat_bonuses(
     label = " ".join(label.casefold().split())  # `Bonus` and `bonus` are one label.
     if (label.split() or [WORK])[0] in (WORK, TOP_UP):
         raise SpeechnormsError(f"The label {label!r} cannot be used. Choose another.")
-    if to is None:
-        chosen = _approved(cases)
-    else:
-        chosen = [theirs[-1][0] for theirs in cases_named(cases, to).values()]
+    labelled = {each.submission for case in cases for each in case.bonuses if each.label == label}
+
+    def rank(submission: Submission) -> tuple[bool, bool, int]:
+        """Prefer the submission that has this bonus, so that a follow-up earns no second one."""
+        is_approved = submission.status == "approved"
+        return submission in labelled, is_approved, -(submission.posting.follow_up_day or 0)
+
+    names = [each.participant_id for each in _approved(cases)] if to is None else to
+    people = cases_named(cases, names).values()
+    chosen = [max((each for each, _ in reversed(theirs)), key=rank) for theirs in people]
     for posting in {submission.posting for submission in chosen}:
         most = max(_LEAST_CAP_CENTS, _MAX_REWARDS * posting.reward_cents)
         if amount_cents > most:

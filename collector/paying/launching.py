@@ -13,6 +13,7 @@ from speechnorms.analysis.progress import working
 from speechnorms.collector import recruiters
 from speechnorms.collector.models import Posting, now
 from speechnorms.collector.paying.after_restore import forgotten_launch
+from speechnorms.collector.paying.follow_up_waves import follow_ups_to_launch
 from speechnorms.collector.paying.money import format_money, spending_lock
 from speechnorms.collector.paying.waves import Wave, offer_of, wave_to_launch
 from speechnorms.collector.recruiters.http_client import Blocked, HttpClient, NoAnswer
@@ -38,7 +39,14 @@ class Launch:
 
 
 def launch(
-    folder: Path | str, on: str, *, places: int, url: str, yes: bool = False, again: bool = False
+    folder: Path | str,
+    on: str,
+    *,
+    places: int | None = None,
+    url: str,
+    yes: bool = False,
+    again: bool = False,
+    follow_ups: bool = False,
 ) -> Launch:
     """Preview a paid study or, with `yes` and no problems, publish it.
 
@@ -58,6 +66,9 @@ def launch(
         Spend the money. Without it nothing changes.
     again
         Start a further wave once the last has ended, keeping its participants out.
+    follow_ups
+        Instead, invite the earlier participants who are due for a follow-up and have not been
+        invited to it. Each gets one place, so leave `places` out.
 
     Returns
     -------
@@ -71,15 +82,23 @@ def launch(
     on = on.lower()
     if on not in recruiters.PLATFORMS:
         raise SpeechnormsError(f"on is {on!r}. Choose {' or '.join(recruiters.PLATFORMS)}.")
-    if places < 1 or places != int(places):
+    if follow_ups and places is not None:
+        raise SpeechnormsError("A follow-up has a place for each who is due. Leave `places` out.")
+    if not follow_ups and places is None:
+        raise SpeechnormsError("Give `places`, the number to pay for, or else `follow_ups=True`.")
+    if places is not None and (places < 1 or places != int(places)):
         raise SpeechnormsError(f"places is {places}. Give a whole number from 1.")
     with (
         open_study(folder) as (session, runtime),
         spending_lock(session, runtime),
         working(f"Asking {on}"),
     ):
-        wave = wave_to_launch(session, runtime.study, on, places=int(places), url=url, again=again)
-        offers = [offer_of(runtime.study, posting, wave.earlier) for posting in wave.unpublished]
+        study, notice = runtime.study, recruiters.notice(on)
+        if places is None:
+            wave, notice = follow_ups_to_launch(session, runtime, on, url)
+        else:
+            wave = wave_to_launch(session, study, on, places=int(places), url=url, again=again)
+        offers = [offer_of(study, posting, wave.earlier) for posting in wave.unpublished]
         quote, problems = _quote_and_problems(runtime, on, wave, offers) if offers else (None, [])
         if wave.is_new and not again:
             problems += forgotten_launch(session, on)
@@ -90,7 +109,7 @@ def launch(
             offers=offers,
             quote=quote,
             problems=problems,
-            notice=recruiters.notice(on),
+            notice=notice,
             published=[p.remote_id for p in wave.postings if p.published_at and p.remote_id],
         )
 
@@ -99,8 +118,12 @@ def _quote_and_problems(
     runtime: Runtime, on: str, wave: Wave, offers: list[Offer]
 ) -> tuple[Quote | None, list[str]]:
     """Get the price, and list the problems that stop the launch."""
-    if not offers[0].reward_cents:
-        return None, ["study.toml has no reward. Add one under [paid], such as reward = 2.00."]
+    for offer in offers:
+        if not offer.reward_cents:
+            section = _section(offer.follow_up_day)
+            return None, [
+                f"study.toml has no reward. Add one under {section}, such as reward = 2.00."
+            ]
     try:
         platform = recruiters.connect(on)
         # A posting that is live has been paid for, even if a crash kept us from recording that.
@@ -116,25 +139,32 @@ def _quote_and_problems(
 
 
 def _problems(runtime: Runtime, platform: Platform, wave: Wave, quote: Quote) -> Iterator[str]:
-    first = wave.postings[0]
+    last = wave.postings[-1]
     yield from quote.problems
-    if problem := url_problem(runtime, first.url, local_will_do=platform.is_local):
+    if problem := url_problem(runtime, last.url, local_will_do=platform.is_local):
         yield problem
-    hourly_cents = first.reward_cents * 60 / first.minutes
-    if hourly_cents < (least_cents := platform.least_hourly_cents(quote.currency)):
-        least_reward_cents = math.ceil(least_cents * first.minutes / 60)
-        yield (
-            f"The pay is {format_money(hourly_cents, quote.currency)} an hour, under the "
-            f"platform's least of {format_money(least_cents, quote.currency)}. Raise reward in "
-            f"study.toml to {format_money(least_reward_cents, '')} or more."
-        )
+    least_cents = platform.least_hourly_cents(quote.currency)
+    for day, posting in {each.follow_up_day: each for each in wave.postings}.items():
+        if (hourly_cents := posting.reward_cents * 60 / posting.minutes) < least_cents:
+            least_reward_cents = math.ceil(least_cents * posting.minutes / 60)
+            yield (
+                f"The pay is {format_money(hourly_cents, quote.currency)} an hour, under the "
+                f"platform's least of {format_money(least_cents, quote.currency)}. Raise reward in "
+                f"study.toml to {format_money(least_reward_cents, '')} or more, under "
+                f"{_section(day)}."
+            )
     # After a lost reply, the balance may be short because the places have been paid for.
     if wave.is_new and quote.balance_cents is not None and quote.balance_cents < quote.total_cents:
         lacking = format_money(quote.total_cents - quote.balance_cents, quote.currency)
         before = "" if quote.has_fees else ", before fees"
-        yield f"The balance is {lacking} short{before}. Add funds, or ask for fewer places."
+        fewer = "" if last.follow_up_day else ", or ask for fewer places"
+        yield f"The balance is {lacking} short{before}. Add funds{fewer}."
     if any(platform.study(p.remote_id).state != "finished" for p in wave.earlier if p.remote_id):
         yield "An earlier wave is still open. Stop it first, or add places to it."
+
+
+def _section(follow_up_day: int | None) -> str:
+    return f"the [[follow_ups]] of day {follow_up_day}" if follow_up_day else "[paid]"
 
 
 def _store(session: Session, wave: Wave, currency: str) -> None:

@@ -27,18 +27,24 @@ def connect_platforms(session: Session) -> Platforms:
 
 
 def latest_wave(session: Session) -> list[Posting]:
-    """The postings of the last launch that reached a platform."""
-    known = select(Posting).where(Posting.remote_id.is_not(None))
+    """The postings of the last launch of first visits that reached a platform."""
+    known = select(Posting).where(Posting.remote_id.is_not(None), Posting.follow_up_day.is_(None))
     newest = session.scalar(known.order_by(Posting.created_at.desc()).limit(1))
     if newest is None:
         return []
     return list(session.scalars(known.filter_by(platform=newest.platform, wave=newest.wave)))
 
 
+def follow_up_postings(session: Session) -> list[Posting]:
+    known = Posting.remote_id.is_not(None) & Posting.follow_up_day.is_not(None)
+    return list(session.scalars(select(Posting).where(known).order_by(Posting.created_at)))
+
+
 def remote_postings(session: Session, platforms: Platforms) -> list[RemotePosting]:
-    """Each posting that one of these platforms knows of. Oldest first."""
+    """Each posting that one of these platforms knows of, by follow-up and then oldest first."""
     theirs = select(Posting).where(Posting.platform.in_(platforms))
-    postings = session.scalars(theirs.order_by(Posting.wave, Posting.quota))
+    in_order = (Posting.follow_up_day.nulls_first(), Posting.wave, Posting.quota)
+    postings = session.scalars(theirs.order_by(*in_order))
     found = [RemotePosting(p, p.remote_id, platforms[p.platform]) for p in postings if p.remote_id]
     if not found:
         raise SpeechnormsError(

@@ -9,11 +9,12 @@ from sqlalchemy.orm import Session
 
 from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.analysis.progress import working
-from speechnorms.collector.models import Submission
+from speechnorms.collector.models import Posting, Submission
 from speechnorms.collector.paying.money import format_money, spending_lock
 from speechnorms.collector.paying.postings import (
     RemotePosting,
     connect_platforms,
+    follow_up_postings,
     latest_wave,
     remote_postings,
 )
@@ -36,6 +37,7 @@ _ACTS_ON: dict[Action, tuple[State, ...]] = {
 class RecruitmentStatus:
     remote_id: str
     quota: str
+    follow_up_day: int | None
     state: State
     places: int
     n_to_come: int  # places that are free, or held by someone still working
@@ -47,8 +49,10 @@ class RecruitmentStatus:
     currency: str
 
 
-def steer(folder: Path | str, action: Action | None = None) -> list[RecruitmentStatus]:
-    """Say how the latest wave stands, after pausing, resuming or stopping it if asked.
+def steer(
+    folder: Path | str, action: Action | None = None, *, follow_ups: bool = False
+) -> list[RecruitmentStatus]:
+    """Say how the latest wave and the follow-ups stand, after pausing, resuming or stopping.
 
     Parameters
     ----------
@@ -56,11 +60,14 @@ def steer(folder: Path | str, action: Action | None = None) -> list[RecruitmentS
         A study that has been launched.
     action
         "pause", "resume" or "stop". It is done at once, to the postings that it can apply to.
+        "stop" leaves the follow-ups open, since their invitees cannot be invited again.
+    follow_ups
+        Act on the follow-ups alone, and let "stop" end them.
 
     Returns
     -------
     list of RecruitmentStatus
-        One for each quota, or one in all.
+        One for each quota, or one in all, and then one for each posting of a follow-up.
 
     Examples
     --------
@@ -70,8 +77,13 @@ def steer(folder: Path | str, action: Action | None = None) -> list[RecruitmentS
     if action is not None and action not in _ACTS_ON:
         raise SpeechnormsError(f"action is {action!r}. Choose {', '.join(_ACTS_ON)} or None.")
     with open_study(folder) as (session, runtime), working("Asking the platform"):
-        wave = _latest(session)
-        for _, remote_id, platform in wave:
+        first = [] if follow_ups else latest_wave(session)
+        wave = _remote(session, first + follow_up_postings(session))
+        if not wave:
+            raise SpeechnormsError("No follow-up has been launched.")
+        for posting, remote_id, platform in wave:
+            if action == "stop" and posting.follow_up_day and not follow_ups:
+                continue
             if action and platform.study(remote_id).state in _ACTS_ON[action]:
                 platform.act(remote_id, action)
         return _statuses(session, runtime.study, wave, _refresh(session, wave))
@@ -102,7 +114,7 @@ def set_places(
     [10]
     """
     with open_study(folder) as (session, runtime), spending_lock(session, runtime):
-        wave = _latest(session)
+        wave = _remote(session, latest_wave(session))
         # Shared audio decides who counts as usable.
         duplicates.check_pending(session, runtime.storage)
         with working("Asking the platform"):
@@ -166,9 +178,9 @@ def _more(rows: list[RecruitmentStatus], total: int | None) -> list[int]:
     return [max(0, (row.n_wanted or 0) - (row.n_usable or 0) - row.n_to_come) for row in rows]
 
 
-def _latest(session: Session) -> list[RemotePosting]:
-    wave, platforms = latest_wave(session), connect_platforms(session)
-    return [each for each in remote_postings(session, platforms) if each.posting in wave]
+def _remote(session: Session, postings: list[Posting]) -> list[RemotePosting]:
+    every = remote_postings(session, connect_platforms(session))
+    return [each for each in every if each.posting in postings]
 
 
 def _refresh(session: Session, wave: list[RemotePosting]) -> dict[str, RemoteStudy]:
@@ -194,6 +206,7 @@ def _statuses(
             RecruitmentStatus(
                 remote_id=remote_id,
                 quota=posting.quota,
+                follow_up_day=posting.follow_up_day,
                 state=remote.state,
                 places=remote.places,
                 n_to_come=max(0, remote.places - statuses["submitted"] - statuses["approved"]),

@@ -1,7 +1,7 @@
 """What a launch would post: the wave that was cut short, a new one, or nothing."""
 
 import hashlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -13,11 +13,12 @@ from speechnorms.collector.paying.reconcile import refresh_where_possible
 from speechnorms.collector.recruiters.platform import Offer
 from speechnorms.collector.review.summary import quota_counts, summaries
 from speechnorms.collector.study import Study
+from speechnorms.collector.study.settings import FollowUp
 
 
 @dataclass(frozen=True, kw_only=True)
 class Wave:
-    postings: list[Posting]  # one for each quota
+    postings: list[Posting]  # one for each quota, or for each follow-up
     earlier: list[Posting]  # the postings of earlier waves, whose participants are kept out
     is_new: bool  # whether it is only planned, and not yet in the database
     replaces: list[Posting] = field(default_factory=list)  # a launch that never went live
@@ -32,7 +33,7 @@ def wave_to_launch(
 ) -> Wave:
     """Choose the wave to launch. This stores no posting, and changes nothing on the platform."""
     as_planned = select(Posting).order_by(Posting.created_at, Posting.quota)
-    every = list(session.scalars(as_planned.filter_by(platform=on)))
+    every = list(session.scalars(as_planned.filter_by(platform=on, follow_up_day=None)))
     number = max((posting.wave for posting in every), default=0)
     last = Wave(
         postings=[posting for posting in every if posting.wave == number],
@@ -59,6 +60,16 @@ def shares(places: int, wanted: dict[str, int]) -> dict[str, int]:
     return {name: whole + (name in favoured) for name, (whole, _) in parts.items()}
 
 
+def follow_up_of(study: Study, posting: Posting) -> FollowUp | None:
+    follow_up = study.settings.follow_up(day := posting.follow_up_day)
+    if day and follow_up is None:
+        raise SpeechnormsError(
+            f"People were invited to a follow-up of day {day}, which study.toml no longer has. "
+            "Put it back, so that nobody is invited to the same visit twice."
+        )
+    return follow_up
+
+
 def offer_of(study: Study, posting: Posting, earlier: list[Posting]) -> Offer:
     paid = study.settings.paid
     quotas = {"": None} | {quota.name: quota for quota in study.settings.quotas}
@@ -67,7 +78,7 @@ def offer_of(study: Study, posting: Posting, earlier: list[Posting]) -> Offer:
             f"The study was launched with the quota {posting.quota}, which study.toml no longer "
             "has. Put it back, or stop this wave and launch another with --again."
         )
-    return Offer(
+    offer = Offer(
         key=posting.key,
         title=study.settings.title,
         description=paid.description,
@@ -82,6 +93,18 @@ def offer_of(study: Study, posting: Posting, earlier: list[Posting]) -> Offer:
         filters=paid.filters,
         excluded_studies=[*paid.exclude_studies, *(p.remote_id for p in earlier if p.remote_id)],
         project=paid.project,
+    )
+    if (follow_up := follow_up_of(study, posting)) is None:
+        return offer
+    # The invitees have passed the filters once, and a birthday must not shut one of them out.
+    return replace(
+        offer,
+        title=f"{offer.title}: follow-up, day {follow_up.day}",
+        description=follow_up.description,
+        filters={},
+        excluded_studies=[],
+        follow_up_day=follow_up.day,
+        allowlist=tuple(each.participant_id for each in posting.invitees),
     )
 
 

@@ -44,6 +44,8 @@ class Offer:
     filters: dict[str, list[str] | list[int]]
     excluded_studies: list[str]  # the platform's IDs, whose participants may not take part
     project: str
+    follow_up_day: int | None = None
+    allowlist: tuple[str, ...] = ()  # Only these participants may take a follow-up.
 
 
 @dataclass(frozen=True, kw_only=True)

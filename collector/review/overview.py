@@ -12,6 +12,7 @@ from speechnorms.collector.models import Posting, Speaker, Stimulus, Take, Visit
 from speechnorms.collector.review.summary import (
     VisitSummary,
     count_simulated,
+    first_visits,
     quota_counts,
     summaries,
 )
@@ -28,8 +29,9 @@ class Step:
 
 @dataclass(frozen=True, kw_only=True)
 class Pay:
-    """The finished visits that were offered one reward."""
+    """The finished visits that were offered one reward for the same work."""
 
+    follow_up_day: int | None
     n_visits: int
     median_s: float  # from consent to completion
     reward_cents: int  # 0 if none is set
@@ -58,6 +60,7 @@ class Overview:
     n_simulated: int
     n_withdrawn: int
     n_patients: int
+    n_follow_ups: int  # These visits count only towards `pay`.
     quotas: list[tuple[Quota, int]]
     steps: list[Step]
     browsers: list[BrowserVisits]  # the commonest first
@@ -75,20 +78,22 @@ class Tally:
 
 def overview(session: Session, study: Study) -> Overview:
     everyone = summaries(session)
-    visits = [visit for visit in everyone if not (visit.withdrawn or visit.is_patient)]
+    counted = [visit for visit in everyone if not (visit.withdrawn or visit.is_patient)]
+    visits = [visit for visit in counted if visit.follow_up_day is None]
     completed = [visit for visit in visits if visit.completed_at]
     return Overview(
         n_started=len(visits),
         n_completed=len(completed),
-        n_usable=sum(visit.is_usable(study) for visit in completed),
+        n_usable=sum(visit.is_usable(study) for visit in first_visits(completed)),
         n_to_review=sum(visit.needs_a_look for visit in everyone),
         n_simulated=count_simulated(session),
         n_withdrawn=len({visit.speaker for visit in everyone if visit.withdrawn}),
         n_patients=len({v.speaker for v in everyone if v.is_patient and not v.withdrawn}),
+        n_follow_ups=len(counted) - len(visits),
         quotas=quota_counts(study, completed),
         steps=_steps(study, visits),
         browsers=_browsers(visits),
-        pay=_pay(session, study, completed),
+        pay=_pay(session, study, counted),
     )
 
 
@@ -162,13 +167,21 @@ def _browsers(visits: list[VisitSummary]) -> list[BrowserVisits]:
 def _pay(session: Session, study: Study, visits: list[VisitSummary]) -> list[Pay]:
     postings = session.scalars(select(Posting).where(Posting.remote_id.is_not(None)))
     offers = {each.remote_id: (each.reward_cents, each.currency) for each in postings}
-    planned = (study.settings.paid.reward_cents, "")
+    planned: dict[int | None, int] = {None: study.settings.paid.reward_cents}
+    planned |= {each.day: each.reward_cents for each in study.settings.follow_ups}
     times_s = defaultdict(list)
     for visit in visits:
         if visit.completed_at:
             taken = visit.completed_at - visit.consented_at
-            times_s[offers.get(visit.remote_study_id, planned)].append(taken.total_seconds())
+            offer = offers.get(visit.remote_study_id, (planned.get(visit.follow_up_day, 0), ""))
+            times_s[visit.follow_up_day, *offer].append(taken.total_seconds())
     return [
-        Pay(n_visits=len(each), median_s=median(each), reward_cents=cents, currency=currency)
-        for (cents, currency), each in times_s.items()
+        Pay(
+            follow_up_day=day,
+            n_visits=len(each),
+            median_s=median(each),
+            reward_cents=cents,
+            currency=currency,
+        )
+        for (day, cents, currency), each in times_s.items()
     ]

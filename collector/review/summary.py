@@ -42,6 +42,7 @@ class VisitSummary:
     consented_at: datetime
     completed_at: datetime | None
     completion_code: str | None
+    follow_up_day: int | None
     decision: Decision
     own_decision: Decision  # The researcher decided this. A return on the platform overrides it.
     status: str | None  # This is its submission's status, as last read.
@@ -70,13 +71,15 @@ class VisitSummary:
         is_poor = bool(self.poor_tasks and self.completed_at) and self.decision == "undecided"
         return is_poor or self.repeats_audio
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether it is finished, and gives a corpus a usable take of each of its tasks."""
+        has_takes = self.completed_at is not None and not (self.poor_tasks or self.repeats_audio)
+        return has_takes and self.decision in ELIGIBLE_DECISIONS and not self.withdrawn
+
     def is_usable(self, study: Study) -> bool:
-        """Whether this visit counts towards a quota, as one that norms can be made from."""
-        is_whole = self.completed_at is not None and not (self.poor_tasks or self.repeats_audio)
-        is_wanted = self.decision in ELIGIBLE_DECISIONS and not study.settings.excludes(
-            self.answers
-        )
-        return is_whole and is_wanted and not (self.withdrawn or self.is_patient)
+        """Whether norms can be made from this visit."""
+        return self.is_whole and not (self.is_patient or study.settings.excludes(self.answers))
 
     @property
     def is_denied_pay(self) -> bool:
@@ -129,10 +132,19 @@ def next_to_review(session: Session, current: Visit) -> VisitSummary | None:
     return next((each for each in visits[place + 1 :] + visits[:place] if each.needs_a_look), None)
 
 
+def first_visits(visits: list[VisitSummary]) -> list[VisitSummary]:
+    """Each speaker's first whole visit that is no follow-up. `visits` are in order of arrival."""
+    first: dict[str, VisitSummary] = {}
+    for visit in visits:
+        if visit.follow_up_day is None and visit.is_whole:
+            first.setdefault(visit.speaker, visit)
+    return list(first.values())
+
+
 def quota_counts(study: Study, visits: list[VisitSummary]) -> list[tuple[Quota, int]]:
-    """Each quota with its speakers who have usable takes, going by their own answers."""
+    """Each quota with its speakers whose first visit is usable, going by their own answers."""
     speakers: dict[tuple[str, float | None], set[str]] = defaultdict(set)
-    for visit in (visit for visit in visits if visit.is_usable(study)):
+    for visit in (visit for visit in first_visits(visits) if visit.is_usable(study)):
         speakers[visit.sex, visit.age].add(visit.speaker)
     return [
         (quota, len({name for who in speakers if quota.holds(*who) for name in speakers[who]}))
@@ -145,6 +157,7 @@ def _visits(session: Session, which: ColumnElement[bool]) -> dict[str, VisitSumm
         Visit.id, Visit.speaker_pseudonym, Visit.recruiter, Visit.participant_id,
         Visit.submission_id, Visit.remote_study_id, Visit.browser, Visit.consented_at,
         Visit.completed_at, Visit.completion_code, DECISION, Visit.decision, Submission.status,
+        Visit.follow_up_day,
         Visit.microphone_tested_at, Visit.answers, Speaker.withdrawn_at, Speaker.is_patient,
     )  # fmt: skip
     query = query.select_from(Visit).join(Speaker).outerjoin(Submission, IS_ITS_SUBMISSION)
@@ -155,6 +168,7 @@ def _visits(session: Session, which: ColumnElement[bool]) -> dict[str, VisitSumm
         visit_id, speaker, recruiter, participant_id,
         submission_id, remote_study_id, browser, consented_at,
         completed_at, completion_code, decision, own_decision, status,
+        follow_up_day,
         microphone_tested_at, given, withdrawn_at, is_patient,
     ) in rows:  # fmt: skip
         answers = given or {}
@@ -171,6 +185,7 @@ def _visits(session: Session, which: ColumnElement[bool]) -> dict[str, VisitSumm
             consented_at=consented_at,
             completed_at=completed_at,
             completion_code=completion_code,
+            follow_up_day=follow_up_day,
             decision=decision,
             own_decision=own_decision,
             status=status,

@@ -57,10 +57,7 @@ def invite(
     --------
     >>> links = invite("my-study", "https://speech.example.org", ["clinic-007"])
     """
-    if not re.fullmatch(r"https?://[^\s/?#]+/?", url):
-        raise SpeechnormsError(
-            f"{url} is not a study's address. Give one such as https://speech.example.org."
-        )
+    check_address(url)
     with open_study(folder) as (session, runtime):
         made = make_invitations(session, labels, again=again, patients=patients)
         secret = runtime.secret if patients and own_device else None
@@ -77,6 +74,13 @@ def make_invitations(
     invitations = _invitations(session, wanted, again, patients)
     session.commit()
     return invitations
+
+
+def check_address(url: str) -> None:
+    if not re.fullmatch(r"https?://[^\s/?#]+/?", url):
+        raise SpeechnormsError(
+            f"{url} is not a study's address. Give one such as https://speech.example.org."
+        )
 
 
 def link_of(url: str, invitation: Invitation, secret: str | None = None) -> str:
@@ -105,7 +109,9 @@ def _invitations(
     session: Session, labels: Sequence[str], again: bool, patients: bool
 ) -> list[Invitation]:
     """Find or make the invitations in a few statements, since on SQLite speakers wait meanwhile."""
-    earlier = session.scalars(select(Invitation).order_by(Invitation.created_at)).all()
+    # A follow-up's link is left out, since its label may be a panel's ID and not the researcher's.
+    unplanned = select(Invitation).filter_by(follow_up_day=None)
+    earlier = session.scalars(unplanned.order_by(Invitation.created_at)).all()
     latest = {invitation.speaker_pseudonym: invitation for invitation in earlier}
     used = set(session.scalars(select(Visit.submission_id))) - {None} if again else set()
     speakers = {speaker.pseudonym: speaker for speaker in session.scalars(select(Speaker))}

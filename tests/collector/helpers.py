@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from datetime import timedelta
 from functools import cache
 from pathlib import Path
 
@@ -12,14 +13,17 @@ import numpy as np
 import parselmouth
 import soundfile
 from scipy import stats
+from sqlalchemy import select
 
 from speechnorms.analysis.audio import RATE_HZ, resample
 from speechnorms.analysis.tables import read_table
 from speechnorms.collector.export import export_corpus
+from speechnorms.collector.models import Visit
 from speechnorms.collector.recruiters.link import rehearsal_query
 from speechnorms.collector.rehearsal.client import Client
 from speechnorms.collector.rehearsal.speaker import record
 from speechnorms.collector.rehearsal.voices import Voice
+from speechnorms.collector.runtime import open_study
 from speechnorms.collector.store.archive import chunked
 
 COMMAND = Path(sys.executable).with_name("speechnorms")
@@ -72,6 +76,15 @@ def pitch_and_length(samples, rate_hz):
     f0_hz = sound.to_pitch().selected_array["frequency"]
     loud = np.flatnonzero(np.abs(samples) > 0.1 * np.abs(samples).max())
     return stats.trim_mean(f0_hz[f0_hz > 0], 0.25), (loud[-1] - loud[0]) / rate_hz
+
+
+def let_days_pass(folder, days):
+    """Move every visit so far into the past."""
+    with open_study(folder) as (session, _):
+        for visit in session.scalars(select(Visit)).all():
+            visit.consented_at -= timedelta(days=days)
+            visit.completed_at = visit.completed_at and visit.completed_at - timedelta(days=days)
+        session.commit()
 
 
 def edit(path, old, new):

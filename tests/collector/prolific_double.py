@@ -101,6 +101,12 @@ class ProlificDouble:
             study = self.studies[study_id]
             assert study["status"] == "ACTIVE", f"The study is {study['status']}."
             assert self._count(study_id, _HOLDS_A_PLACE) < study["total_available_places"], "Full."
+            if allowed := self.allowlist(study_id):
+                every = self.submissions.values()
+                came = {each["participant"] for each in every if each["study_id"] == study_id}
+                invited = [name for name in allowed if name not in came]
+                participant_id = participant_id or next(iter(invited), None)
+                assert participant_id in invited, "Not on the allowlist, or has come already."
             submission = {
                 "id": _new_id(),
                 "study_id": study_id,
@@ -119,6 +125,11 @@ class ProlificDouble:
         for placeholder, field in filled.items():
             query = query.replace("{{%" + placeholder + "%}}", submission[field])
         return dict(parse_qsl(query))
+
+    def allowlist(self, study_id):
+        """The only participants who are shown the study, or None if anyone may be."""
+        filters = {each["filter_id"]: each for each in self.studies[study_id].get("filters", [])}
+        return filters.get("custom_allowlist", {}).get("selected_values")
 
     def submit(self, submission_id, seconds=600):
         with self._lock:
@@ -236,6 +247,10 @@ class ProlificDouble:
 
     def _create(self, call):
         rules.check_study(call.body)
+        known = {each["participant"] for each in self.submissions.values()}
+        for each in call.body.get("filters", []):
+            if each["filter_id"] == "custom_allowlist":
+                need(set(each["selected_values"]) <= known, "A participant's ID is not valid.")
         study = {"project": PROJECT} | call.body | {"id": _new_id(), "status": "UNPUBLISHED"}
         need(study["project"] in self.projects, "No such project.")
         self.studies[study["id"]] = study

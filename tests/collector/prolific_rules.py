@@ -18,6 +18,7 @@ FILTERS = {
             "data_type": "ChoiceID",
             "choices": {"19": "English", "25": "French"},
         },
+        "custom_allowlist": {"type": "select", "data_type": "ParticipantID", "choices": {}},
         "previous_studies_blocklist": {"type": "select", "data_type": "StudyID", "choices": {}},
     }.items()
 }

@@ -11,12 +11,21 @@ from speechnorms.analysis.tables import read_table
 from speechnorms.collector.serving.server import Server
 from speechnorms.collector.study import create_study, load_study
 from speechnorms.collector.withdrawal import withdrawals
-from tests.collector.helpers import ANSWERS, begin_visit, say
+from tests.collector.helpers import ANSWERS, begin_visit, let_days_pass, say
 from tests.collector.prolific_double import prolific  # noqa: F401
 from tests.collector.recruiters.fake_mturk import serving
 from tests.docs.pages import PAGES, examples
 
-HERE = ("collecting", "backups", "paying", "mturk", "prolific", "privacy", "architecture")
+HERE = (
+    "collecting",
+    "backups",
+    "paying",
+    "mturk",
+    "prolific",
+    "privacy",
+    "architecture",
+    "follow-ups",
+)
 NEED_ROOT = ("deploying", "several-machines")  # tests/deploy/ runs their Caddyfiles and gunicorn
 OTHER_PAGES = ("README.md", *(f"docs/{name}.md" for name in (*HERE, *NEED_ROOT)))
 STUDY = Path("my-study")
@@ -92,6 +101,19 @@ def test_paying_with_prolifics_filters(reader, serve, prolific):  # noqa: F811
     assert list(read_table("links.csv")["label"]) == ["P017", "P018"]
 
 
+def test_follow_ups(reader, serve, prolific):  # noqa: F811
+    with (STUDY / "study.toml").open("a", encoding="utf-8") as file:
+        file.writelines(examples("docs/follow-ups.md", "toml"))
+    serve()
+    reader.type(f"speechnorms launch my-study --on prolific --places 1 --url {reader.url} --yes")
+    arrival = prolific.arrive(*prolific.studies)
+    take_part(reader.url, arrival)
+    let_days_pass(STUDY, 7)
+    reader.follow("docs/follow-ups.md")
+    assert prolific.allowlist(list(prolific.studies)[-1]) == [arrival["PROLIFIC_PID"]]
+    assert list(read_table("due.csv")["state"]) == ["due"]
+
+
 def test_mturk(reader, serve, monkeypatch):
     use_paid_table_of("docs/mturk.md")
     fake = reader.enter_context(serving(monkeypatch))
@@ -123,4 +145,4 @@ def test_no_other_page_shows_settings():
         for code in examples(page, "toml")
         if not code.startswith("[project")  # That is part of a pyproject.toml.
     }
-    assert shown == {"study", "lexical", "prolific", "mturk"}
+    assert shown == {"study", "lexical", "prolific", "mturk", "follow-ups"}

@@ -80,6 +80,8 @@ def filters_of(offer: Offer, catalogue: Catalogue) -> tuple[list[dict[str, objec
     if offer.excluded_studies:
         blocked = [*chosen.get("previous_studies_blocklist", []), *offer.excluded_studies]
         chosen["previous_studies_blocklist"] = list(dict.fromkeys(map(str, blocked)))
+    if offer.allowlist:
+        chosen["custom_allowlist"] = list(offer.allowlist)
     return [_written(name, selection) for name, selection in chosen.items()], problems
 
 

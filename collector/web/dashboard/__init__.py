@@ -17,6 +17,7 @@ from speechnorms.collector.review.decision import LABELS
 from speechnorms.collector.runtime import current_runtime
 from speechnorms.collector.web.dashboard import (
     access,
+    follow_ups,
     norms,
     patients,
     progress,
@@ -29,7 +30,7 @@ from speechnorms.collector.web.dashboard.access import has_signed_in, sign_in_pa
 __all__ = ["blueprint", "has_signed_in", "sign_in_path"]
 
 blueprint = Blueprint("dashboard", __name__, url_prefix="/dashboard")
-for _part in (access, norms, patients, progress, results, review, submissions):
+for _part in (access, follow_ups, norms, patients, progress, results, review, submissions):
     blueprint.register_blueprint(_part.blueprint)
 
 

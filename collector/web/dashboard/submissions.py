@@ -44,7 +44,7 @@ def listing() -> str:
         "dashboard/submissions.html",
         page=Page.asked_for(sorted(wanted, key=lambda case: urgency[case.finding])),
         counts=Counter(case.finding for case in found),
-        postings=postings.latest_wave(db.session()),
+        postings=postings.latest_wave(db.session()) + postings.follow_up_postings(db.session()),
         n_returned=len(returned_speakers(db.session())),
         notice=forgotten_visits(db.session()),
         search=search,
