@@ -10,6 +10,7 @@ from speechnorms.collector.cli._shared import study_folder
 @click.command("due")
 @study_folder
 @click.option("--url", required=True, help="The study's public address.")
+@click.option("--own-device", is_flag=True, help="Patients' links for a device of their own.")
 @click.option(
     "-o",
     "--output",
@@ -18,7 +19,7 @@ from speechnorms.collector.cli._shared import study_folder
     type=click.Path(path_type=Path),
     help="Write the list here, in place of printing it.",
 )
-def command(folder: Path, url: str, out: Path | None) -> None:
+def command(folder: Path, url: str, own_device: bool, out: Path | None) -> None:
     """List who is due for a follow-up, with their personal links.
 
     Those who are overdue or coming due are listed too. Keep the list private.
@@ -32,7 +33,7 @@ def command(folder: Path, url: str, out: Path | None) -> None:
 
         if out:
             check_table_destination(out, what="follow-ups", columns=COLUMNS)
-        found = list_follow_ups(folder, url)
+        found = list_follow_ups(folder, url, own_device=own_device)
     if out:
         tables.write_table(found, out)
         click.echo(f"Wrote {len(found)} speakers to {out}.")

@@ -73,8 +73,12 @@ class VisitSummary:
 
     @property
     def is_whole(self) -> bool:
-        """Whether it is finished, and gives a corpus a usable take of each of its tasks."""
-        has_takes = self.completed_at is not None and not (self.poor_tasks or self.repeats_audio)
+        """Whether it is finished, and gives a corpus a usable take of each of its tasks.
+
+        A patient may be unable to do a task, so their visit need not have them all.
+        """
+        is_poor = bool(self.poor_tasks) and not self.is_patient
+        has_takes = self.completed_at is not None and not (is_poor or self.repeats_audio)
         return has_takes and self.decision in ELIGIBLE_DECISIONS and not self.withdrawn
 
     def is_usable(self, study: Study) -> bool:

@@ -11,6 +11,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from speechnorms.analysis.errors import SpeechnormsError
+from speechnorms.collector import recruiters
 from speechnorms.collector.models import Invitation, now
 from speechnorms.collector.recruiters import link
 from speechnorms.collector.recruiters.arrival import Arrival
@@ -50,9 +51,9 @@ class Recall:
 
     @property
     def route(self) -> Route:
-        if self.first.recruiter != "link":
+        if self.first.recruiter in recruiters.PLATFORMS:
             return "prolific" if self.first.recruiter == "prolific" else "mturk"
-        if self.first.submission_id:
+        if self.first.submission_id or self.first.is_patient:  # A patient's may be an upload.
             return "personal_link"
         arrival = Arrival(recruiter="link", participant_id=self.first.participant_id)
         return "panel" if link.panel_id(arrival) else "anonymous"
@@ -63,7 +64,7 @@ class Recall:
         return "" if self.route in WITHOUT_LINK else self.first.participant_id or ""
 
 
-def list_follow_ups(folder: Path | str, url: str) -> pd.DataFrame:
+def list_follow_ups(folder: Path | str, url: str, *, own_device: bool = False) -> pd.DataFrame:
     """List who is overdue, due or coming due for a follow-up, with links where they are due.
 
     Parameters
@@ -72,6 +73,8 @@ def list_follow_ups(folder: Path | str, url: str) -> pd.DataFrame:
         A study that plans follow-ups. It may be running.
     url
         The study's public address, such as `https://speech.example.org`.
+    own_device
+        Give patients the link for a device of their own, and not the one for a clinic's.
 
     Returns
     -------
@@ -87,7 +90,7 @@ def list_follow_ups(folder: Path | str, url: str) -> pd.DataFrame:
     with open_study(folder) as (session, runtime):
         require_plan(runtime.study)
         found = recalls(session, runtime.study)
-        links = personal_links(session, found, url)
+        links = personal_links(session, found, url, runtime.secret if own_device else None)
     rows = [
         (
             *(each.label, each.first.speaker, each.route, each.follow_up.day),
@@ -130,8 +133,13 @@ def recalls(session: Session, study: Study) -> list[Recall]:
     return sorted(found, key=lambda each: each.last_day - each.days_since_first)
 
 
-def personal_links(session: Session, found: list[Recall], url: str) -> dict[str, str]:
-    """Find or make a link for each who is due or overdue and can be reached, by pseudonym."""
+def personal_links(
+    session: Session, found: list[Recall], url: str, secret: str | None = None
+) -> dict[str, str]:
+    """Find or make a link for each who is due or overdue and can be reached, by pseudonym.
+
+    With the study's `secret`, a patient's link is the one for their own device.
+    """
     wanted = {
         (each.first.speaker, each.follow_up.day): each.label
         for each in found
@@ -147,7 +155,8 @@ def personal_links(session: Session, found: list[Recall], url: str) -> dict[str,
         made[speaker, day] = Invitation(label=label, speaker_pseudonym=speaker, follow_up_day=day)
         session.add(made[speaker, day])
     session.flush()
-    links = {speaker: link_of(url, made[speaker, day]) for speaker, day in wanted}
+    secret_of = {each.first.speaker: secret for each in found if each.first.is_patient}
+    links = {name: link_of(url, made[name, day], secret_of.get(name)) for name, day in wanted}
     session.commit()
     return links
 

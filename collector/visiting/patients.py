@@ -21,8 +21,10 @@ class Patient:
 
     @property
     def unused_invitation(self) -> Invitation | None:
+        """Their link for a visit with every task. A follow-up's link has only its own tasks."""
         used = {visit.submission_id for visit in self.visits}
-        return next((each for each in reversed(self.invitations) if each.code not in used), None)
+        unplanned = [each for each in self.invitations if each.follow_up_day is None]
+        return next((each for each in reversed(unplanned) if each.code not in used), None)
 
     @property
     def unfinished_visit(self) -> Visit | None:

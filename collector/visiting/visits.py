@@ -130,11 +130,21 @@ def complete(session: Session, study: Study, visit: Visit, token: str) -> None:
 
 
 def _carried_answers(session: Session, study: Study, visit: Visit) -> dict[str, str]:
-    """Give the speaker's latest earlier answer to each question that is asked once."""
+    """Give the speaker's first answer to each question that is asked once.
+
+    Their age grows by the whole years that have passed, since norms depend on it.
+    """
     once = study.settings.asked_once
-    theirs = select(Visit.answers).filter_by(speaker_pseudonym=visit.speaker_pseudonym)
-    earlier = session.scalars(theirs.where(Visit.id != visit.id).order_by(Visit.position))
-    return {name: text for each in earlier for name, text in (each or {}).items() if name in once}
+    has_years = any(each.name == "age" and not each.choices for each in study.settings.questions)
+    theirs = select(Visit).filter_by(speaker_pseudonym=visit.speaker_pseudonym)
+    carried: dict[str, str] = {}
+    for earlier in session.scalars(theirs.where(Visit.id != visit.id).order_by(Visit.position)):
+        given = {name: text for name, text in (earlier.answers or {}).items() if name in once}
+        if has_years and given.get("age", "").isdecimal():
+            years = int((visit.consented_at - earlier.consented_at).days / 365.25)
+            given["age"] = str(int(given["age"]) + years)
+        carried = given | carried
+    return carried
 
 
 def _checked_answer(question: Question, typed: str) -> str:

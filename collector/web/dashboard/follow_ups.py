@@ -16,7 +16,8 @@ _URGENCY = ("due", "overdue", "coming")
 
 @blueprint.get("/follow-ups")
 def listing() -> str:
-    found = recalls(db.session(), current_runtime().study)
+    session, runtime = db.session(), current_runtime()
+    found = recalls(session, runtime.study)
     reachable = sorted((r for r in found if r.label), key=lambda r: _URGENCY.index(r.state))
     page = Page.asked_for(reachable)
     without_link: defaultdict[str, Counter[str]] = defaultdict(Counter)
@@ -26,6 +27,7 @@ def listing() -> str:
         "dashboard/follow_ups.html",
         page=page,
         counts=Counter(recall.state for recall in reachable),
-        links=personal_links(db.session(), list(page.items), request.url_root),
+        links=personal_links(session, list(page.items), request.url_root),
+        own_links=personal_links(session, list(page.items), request.url_root, runtime.secret),
         without_link=without_link,
     )

@@ -1,14 +1,21 @@
+from datetime import timedelta
+from urllib.parse import parse_qsl, urlsplit
+
 import pytest
+import soundfile
 from click.testing import CliRunner
 
 from speechnorms.collector.cli import main
+from speechnorms.collector.models import now
 from speechnorms.collector.review.overview import overview
 from speechnorms.collector.runtime import open_study
 from speechnorms.collector.study import StudyError, load_study
 from speechnorms.collector.visiting.follow_ups import list_follow_ups
 from speechnorms.collector.visiting.invitations import invite
+from speechnorms.collector.visiting.uploads import Upload, add_recording
 from tests.collector.helpers import (
     ANSWERS,
+    RATE_HZ,
     begin_visit,
     edit,
     exported,
@@ -72,6 +79,24 @@ def test_those_who_came_by_link_come_due_and_come_back(server, study):
     ]
     with open_study(study.folder) as (session, _):
         assert overview(session, study).n_usable == 2
+
+
+def test_a_patient_known_only_from_an_old_recording_gets_links_and_has_aged(
+    server, study, tmp_path
+):
+    [speaker] = invite(study.folder, server.url, "P1", patients=True)["speaker"]
+    vowel, then = study.tasks[0], now().date() - timedelta(days=1100)
+    soundfile.write(path := tmp_path / "old.wav", performance(vowel.prompt, seed=2), RATE_HZ)
+    upload = Upload(path=path, task=vowel.name, visit=then, answers={"sex": "female", "age": "60"})
+    with open_study(study.folder) as (session, _):
+        add_recording(session, study, speaker, upload)
+
+    [row] = list_follow_ups(study.folder, server.url, own_device=True).itertuples()
+    assert (row.label, row.route, row.state) == ("P1", "personal_link", "overdue")
+    arrival = dict(parse_qsl(urlsplit(row.link).query))
+    assert set(arrival) == {"invite", "own"}
+    say(begin_visit(server.url, study, answers={"symptoms": "no"}, arrival=arrival), vowel)
+    assert [(row["day"], row["age"]) for row in exported(study)] == [("0", "60"), ("1100", "63")]
 
 
 def test_a_study_that_never_says_which_answers_last_asks_them_all_again(new_study):
