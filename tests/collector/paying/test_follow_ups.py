@@ -127,6 +127,18 @@ def test_a_launch_that_breaks_off_invites_everyone_once(researcher, prolific, st
     assert balance_cents - prolific.balance_cents == (133 + 67 if was_live else 133)
 
 
+def test_a_follow_up_begun_during_an_outage_joins_its_speaker_later(researcher, prolific, study):
+    researcher.launch(9, "--yes")
+    submitted(researcher)
+    let_days_pass(study.folder, 7)
+    follow_up(researcher, "--yes")
+    prolific.down = True
+    submitted(researcher, posting=1)
+    prolific.down = False
+    first, second = exported(study)
+    assert (second["speaker"], second["day"]) == (first["speaker"], "7")
+
+
 @pytest.mark.both_modes
 def test_an_invitee_comes_once_as_the_same_speaker_and_is_paid_for_it(researcher, prolific, study):
     researcher.launch(9, "--yes")
