@@ -74,7 +74,7 @@ def reference_population(
     The columns `by` are partitions, so they need no other role.
     """
     selection = _of_all_visits(dataset, by, replaced=all_takes)
-    return selection if all_takes else selection.without(later_takes(selection.dataset))
+    return selection if all_takes else _without_later(selection, dataset)
 
 
 def repeated_takes(dataset: Dataset, by: Collection[str] = ()) -> Dataset | None:
@@ -96,7 +96,15 @@ def healthy(dataset: Dataset) -> Selection:
     """Select the usable first takes of healthy speakers, whatever stimulus they answered."""
     selection = usable(dataset)
     selection = selection.without(unhealthy(dataset, selection.dataset, ()))
-    return selection.without(later_takes(selection.dataset))
+    return _without_later(selection, dataset)
+
+
+def _without_later(selection: Selection, dataset: Dataset) -> Selection:
+    """Leave out later takes. A first visit with a cold still was one, and gave its practice."""
+    rows, kept = dataset.table, selection.dataset.table
+    keys = [name for name in ("speaker", "task", "stimulus") if name in rows]
+    is_alike = pd.MultiIndex.from_frame(rows[keys]).isin(pd.MultiIndex.from_frame(kept[keys]))
+    return selection.without(later_takes(dataset.where(is_usable(dataset) & is_alike)))
 
 
 def _unusable(rows: pd.DataFrame, replaced: bool) -> Iterator[Rule]:

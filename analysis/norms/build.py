@@ -125,7 +125,7 @@ def build_norms(
             )
     if not any(task.features for task in tasks):
         raise TableError(
-            f"{dataset.name} has only features that follow the length of a take: "
+            f"{dataset.name} has values only for features that follow the length of a take: "
             f"{first_few(sample.measured)}. To make norms of them, name them in `features`."
         )
     notes = [*_population_notes(sample), *_feature_notes(sample, were_named=bool(named))]
@@ -205,6 +205,13 @@ class _ReferenceSample:
     def measured(self) -> list[str]:
         return list(self.values.columns[self.values.notna().any()])
 
+    @property
+    def left_out(self) -> list[str]:
+        """The features that mean nothing in this kind. To measure no others is to name them."""
+        names = without_norms(self.values.columns, self.kind)
+        is_all = len(names) == len(self.values.columns)
+        return [] if is_all else [name for name in self.measured if name in names]
+
     def by_task(self) -> Iterator[Self]:
         for task in self.rows["task"].unique():
             at = self.rows["task"] == task
@@ -221,7 +228,7 @@ class _ReferenceSample:
 def _task_norms(takes: _ReferenceSample, *, were_named: bool) -> TaskNorms:
     names = takes.measured
     if not were_named:
-        left_out = without_norms(names, takes.kind)
+        left_out = takes.left_out
         names = clinical_order([name for name in names if name not in left_out], takes.kind)
     speakers = pd.factorize(takes.rows["speaker"], sort=True)[0]
     members = partitions.partitions_of(takes.labels)
@@ -371,9 +378,9 @@ def _feature_notes(sample: _ReferenceSample, *, were_named: bool) -> Iterator[st
             f"Transcripts come from {' and '.join(mixed)}, which differ in fillers, repeated words "
             "and errors. That widens the limits of language features."
         )
-    of_kinds = {} if were_named else {each.kind: each.measured for each in sample.by_task()}
-    for kind, measured in of_kinds.items():
-        if names := without_norms(measured, kind):
+    of_kinds = {} if were_named else {each.kind: each.left_out for each in sample.by_task()}
+    for kind, names in of_kinds.items():
+        if names:
             yield (
                 f"Features that follow the length of a {kind} take, and get no norms unless named: "
                 f"{', '.join(names)}."

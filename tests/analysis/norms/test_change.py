@@ -94,6 +94,11 @@ def test_the_report_ranks_features_by_reliability_and_marks_the_poor_ones():
     assert [row.get_text() for row in rows] == ["exact", "gaussian", "skewed_error unreliable"]
 
 
+def test_a_second_visit_does_not_stand_in_for_a_first_with_symptoms():
+    table = stable_visits(50, seed=0).assign(symptoms=["yes", "no"] * 5 + ["no"] * 90)
+    assert build_norms(table, features="gamma").n_speakers == 45
+
+
 def test_patients_and_replaced_takes_are_no_repeats():
     table = stable_visits(60, seed=0).assign(group="control", flags="")
     table.loc[:19, "group"], table.loc[21:39:2, "flags"] = "patient", "replaced"

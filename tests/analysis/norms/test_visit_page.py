@@ -61,8 +61,9 @@ def test_a_vowel_gets_no_norms_for_its_length_unless_they_are_named():
     named = build_norms(table, features="speech_duration_s").to_frame()
     assert set(named["task"]) == {"my_vowel", "my_reading"}
     only = table.query("task == 'my_vowel'")[["speaker", "task", "kind", "speech_duration_s"]]
+    assert list(build_norms(only).to_frame()["feature"]) == ["speech_duration_s"]
     with pytest.raises(SpeechnormsError, match="To make norms of them, name"):
-        build_norms(only)
+        build_norms(only.assign(hnr_db=np.nan))
 
 
 def test_the_harmless_direction_is_shown_but_not_counted(vowel_norms):
