@@ -19,7 +19,7 @@ from speechnorms.collector.models import (
     Withdrawal,
     now,
 )
-from speechnorms.collector.retraction import retract_results, sweep_work_folders
+from speechnorms.collector.retraction import retract, retract_results
 from speechnorms.collector.review import shared_audio
 from speechnorms.collector.review.summary import erased_work, summary_of
 from speechnorms.collector.store import database
@@ -72,7 +72,7 @@ def finish(session: Session, storage: Storage) -> None:
     try:
         if visit_ids := session.scalars(UNERASED_VISIT_IDS).all():
             _erase_rows(session, storage, visit_ids)
-        sweep_work_folders(session)
+        retract(session)
         _erase_bytes(session, storage)
     except (OSError, OperationalError) as error:
         session.rollback()

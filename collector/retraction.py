@@ -25,6 +25,7 @@ from speechnorms.collector.models import (
     Visit,
 )
 from speechnorms.collector.review.decision import DECISION, ELIGIBLE_DECISIONS, HAS_REVOKED_CONSENT
+from speechnorms.collector.store import database
 from speechnorms.collector.study.secret import hashed
 
 IS_BARRED = HAS_REVOKED_CONSENT | DECISION.not_in(ELIGIBLE_DECISIONS)
@@ -57,8 +58,14 @@ def retract_results(session: Session) -> None:
         session.execute(delete(Result).where(IS_REPORT, Result.name.in_(names)))
 
 
-def sweep_work_folders(session: Session, *, wait: bool = True) -> None:
-    """Remove barred visits from this machine's work folders. One in use is waited for, or left."""
+def retract(session: Session, *, wait: bool = True) -> None:
+    """Remove barred visits from the results, and from this machine's work folders.
+
+    A folder that a server is working in is waited for, or else left for a later call.
+    """
+    if session.scalar(select(Result.name).limit(1)):
+        database.advisory_lock(session, "withdrawal")
+        retract_results(session)
     folders = [WorkFolder(path) for path in current_app.extensions[WORK_HOME].glob("*/")]
     barred = barred_visits(session) if folders else set()
     session.commit()  # No transaction stays open while we wait.

@@ -36,8 +36,7 @@ from speechnorms.collector.retraction import (
     IS_REPORT,
     WorkFolder,
     barred_visits,
-    retract_results,
-    sweep_work_folders,
+    retract,
 )
 from speechnorms.collector.runtime import Runtime, open_study
 from speechnorms.collector.store import database
@@ -45,6 +44,7 @@ from speechnorms.collector.store import database
 MAX_ATTEMPTS = 3
 WAITING = "The work is waiting, because someone is recording."
 _POLL_S = 0.5
+_STOPS_WITHIN_S = 30
 _BETWEEN_TAKES_S = 30  # Someone who ended a take this recently is likely to begin another.
 
 
@@ -72,13 +72,6 @@ class Runner:
     def __init__(self, runtime: Runtime, stopping: threading.Event) -> None:
         self._runtime, self._stopping = runtime, stopping
 
-    def retract(self, session: Session) -> None:
-        """Follow the decisions and withdrawals, whichever node or command made them."""
-        if session.scalar(select(Result.name).limit(1)):
-            database.advisory_lock(session, "withdrawal")
-            retract_results(session)
-        sweep_work_folders(session, wait=False)
-
     def make_norms(self, session: Session) -> None:
         if not ((norms := session.get(Result, OWN_NORMS)) and norms.is_owed):
             return
@@ -86,7 +79,8 @@ class Runner:
             if not (folder and (norms := _reloaded(session, OWN_NORMS)) and norms.is_owed):
                 return
             if recording_speakers(session, rest_s=_BETWEEN_TAKES_S):
-                _note(session, norms.name, norms.wanted, progress=WAITING)
+                if norms.progress != WAITING:
+                    _note(session, norms.name, norms.wanted, progress=WAITING)
                 return
             inputs = reference_inputs(session, include_rehearsal=norms.options["include_rehearsal"])
             self._attempt(session, folder, norms, inputs)
@@ -220,7 +214,8 @@ class Runner:
             session.commit()
             if self._stopping.wait(_POLL_S):
                 return False
-        return True
+        # systemd stops a server by signalling all its processes, and the worker ends first.
+        return not (process.returncode == -signal.SIGTERM and self._stopping.wait(_STOPS_WITHIN_S))
 
 
 def _reloaded(session: Session, name: str) -> Result | None:
@@ -299,7 +294,7 @@ def wait_for_results(folder: Path | str, *, timeout_s: float = 3600) -> None:
     give_up_at_s = time.monotonic() + timeout_s
     with open_study(folder) as (session, _):
         while True:
-            retract_results(session)
+            retract(session)
             norms = _reloaded(session, OWN_NORMS)
             if norms and norms.error:
                 raise SpeechnormsError(f"The norms could not be made. {norms.error}")

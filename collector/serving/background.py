@@ -18,6 +18,7 @@ from speechnorms.collector.erasure import finish_erasures
 from speechnorms.collector.errors import DataLost
 from speechnorms.collector.paying.reconcile import refresh_if_stale
 from speechnorms.collector.results.runner import Runner
+from speechnorms.collector.retraction import retract
 from speechnorms.collector.runtime import Runtime
 from speechnorms.collector.store.database import current_guard, db, disconnect
 from speechnorms.collector.verdicts import backlog, duplicates
@@ -49,7 +50,7 @@ class BackgroundJobs:
                 (self._read_platforms, 60),
                 (self._clean_up, 600),
                 (self._check_database, 1),
-                (lambda: results.retract(db.session()), 1),
+                (lambda: retract(db.session(), wait=False), 1),
                 (lambda: results.make_norms(db.session()), 1),
                 (lambda: results.make_reports(db.session()), 1),
             ]

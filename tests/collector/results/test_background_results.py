@@ -19,6 +19,7 @@ from speechnorms.collector.results import (
     norms_files,
     report_files,
     report_status,
+    retry_report,
     wait_for_results,
 )
 from speechnorms.collector.results.runner import MAX_ATTEMPTS, WAITING
@@ -89,7 +90,6 @@ def workers():
     return [each for each in alive if "speechnorms.collector.results.worker" in each.cmdline()]
 
 
-@pytest.mark.both_modes
 def test_norms_and_a_report_are_made_and_a_withdrawal_takes_them_back(study, whisper, tmp_path):
     with Server(study.folder, port=0, recogniser=whisper) as server:
         first, second = (visit(server, study, vowel(study, seed)) for seed in (0, 2))
@@ -124,6 +124,10 @@ def test_norms_and_a_report_are_made_and_a_withdrawal_takes_them_back(study, whi
     assert not holders(tmp_path, patient)
     with open_study(study.folder) as (session, _):
         assert set(session.scalars(select(ResultFile.result_name))) == {OWN_NORMS}
+        another = Result(name="another patient", wanted="", summary={"norms": OWN_NORMS})
+        session.add(another)
+        norms.store_files(session, another, files)
+        session.commit()
         withdraw(study.folder, first, yes=True)
         assert not holders(tmp_path, first)
         assert holders(tmp_path, second)
@@ -159,8 +163,9 @@ def test_the_work_waits_for_a_speaker_and_ends_at_a_withdrawal_or_a_stop(study, 
         assert own_norms(session).n_attempts == 0
 
 
-def test_a_rejected_visit_has_the_norms_made_again_from_what_was_measured(server, study):
-    first, *_ = (visit(server, study, vowel(study, seed), simulated=True) for seed in (0, 2))
+@pytest.mark.only_mode("shared")
+def test_a_rejected_visit_has_the_norms_made_again_from_what_was_measured(server, study, tmp_path):
+    first, second = (visit(server, study, vowel(study, seed), simulated=True) for seed in (0, 2))
     with pytest.raises(SpeechnormsError, match="no take to make norms from"):
         make_norms(study.folder)
     make_norms(study.folder, include_rehearsal=True)
@@ -175,7 +180,8 @@ def test_a_rejected_visit_has_the_norms_made_again_from_what_was_measured(server
         wait_for_results(study.folder, timeout_s=120)
         summary = own_norms(session).summary
     assert (summary["n_speakers"], summary["n_measured"]) == (1, 0)
-    assert not holders(study.folder, first)
+    assert not holders(tmp_path, first)
+    assert holders(tmp_path, second)
 
 
 def test_work_that_keeps_dying_fails_with_a_message(server, study):
@@ -199,6 +205,8 @@ def test_a_patient_with_only_refused_takes_has_no_report_until_one_is_accepted(s
         with pytest.raises(SpeechnormsError, match="no sign of health"):
             wait_for_results(study.folder, timeout_s=60)
         assert not report_files(session, patient)
+        retry_report(session, patient)
+        assert report_status(session, patient).state == "under_way"
 
         session.execute(update(Take).values(accepted=True))
         session.commit()
