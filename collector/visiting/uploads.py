@@ -1,6 +1,7 @@
 """A recording that the researcher uploads for a patient. It becomes a take like any other."""
 
 import uuid
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
@@ -24,7 +25,7 @@ from speechnorms.collector.study.load import digest_of
 from speechnorms.collector.study.settings import Question
 from speechnorms.collector.visiting.patients import Patient, patients
 
-UPLOAD = "upload"  # This stands for both the recruiter and the browser.
+UPLOAD = "upload"  # This is the recruiter of a visit that an upload began.
 MIN_UPLOAD_S = 0.5
 EARLIEST_DATE = date(1950, 1, 1)
 _CONSENT = "The researcher uploaded this visit's recordings. Consent was not taken by this study."
@@ -38,6 +39,7 @@ class Upload:
     task: str
     visit: str | date  # This is an earlier visit's ID, or the date of a new visit.
     answers: Mapping[str, str]  # Its keys are sex and age. An empty answer is not given.
+    device: str | None = None  # This is one of `devices`. None is another, or an unknown one.
     channel: str | None = None
     start_s: float | None = None
     end_s: float | None = None
@@ -49,6 +51,20 @@ def needed_questions(study: Study) -> tuple[Question, Question]:
     sex = next((q for name in SEX_COLUMNS for q in questions if q.name == name), _SEX)
     age = next((q for q in questions if q.name == "age" or known_name(q.name) == "age"), _AGE)
     return sex, age
+
+
+def devices(session: Session, patient: Patient) -> dict[str, list[int]]:
+    """Give the devices of the patient's uploads, each with the numbers of its visits.
+
+    A take holds its device as its `browser`, so that a change of device is not called a change.
+    """
+    numbers = {visit.id: number for number, visit in enumerate(patient.visits, 1)}
+    theirs = select(Take.browser, Take.visit_id).where(Take.visit_id.in_(numbers)).distinct()
+    found = defaultdict(list)
+    uploaded = theirs.where(Take.browser.startswith(UPLOAD)).order_by(Take.browser)
+    for device, visit_id in session.execute(uploaded):
+        found[device].append(numbers[visit_id])
+    return {device: sorted(visits) for device, visits in found.items()}
 
 
 def add_recording(session: Session, study: Study, pseudonym: str, upload: Upload) -> Take:
@@ -64,6 +80,10 @@ def add_recording(session: Session, study: Study, pseudonym: str, upload: Upload
     try:
         patient = _locked_patient(session, pseudonym)
         _check_new(session, patient, take)
+        known = devices(session, patient)
+        if upload.device and upload.device not in known:
+            raise SpeechnormsError("No upload of this patient is from that device. Choose again.")
+        take.browser = upload.device or f"{UPLOAD} from device {len(known) + 1}"
         take.visit = _visit_for(session, patient, upload.visit)
         take.visit.answers = _answers(study, patient, take.visit, upload.answers)
     except SpeechnormsError:
@@ -84,7 +104,6 @@ def _take_of(upload: Upload, task: Task) -> tuple[Take, list[bytes]]:
         id=str(uuid.uuid4()),
         stimulus_digest=task.stimulus,
         rate_hz=rate_hz,
-        browser=UPLOAD,
         capture={},
         finished_at=now(),
         position=next_position("takes"),

@@ -122,6 +122,13 @@ def test_mturk(reader, serve, monkeypatch):
     assert not fake.hits
 
 
+def test_patients(reader, serve):
+    serve()
+    reader.follow("docs/patients.md")
+    reader.type("speechnorms export my-study -o corpus --include-rehearsal")
+    assert list(read_table("corpus/manifest.csv")["group"]) == ["patient"] * 2
+
+
 def test_withdrawing(reader, serve):
     serve()
     link = reader.type("speechnorms invite my-study P017 --url https://speech.example.org").split()

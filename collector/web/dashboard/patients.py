@@ -72,6 +72,7 @@ def patient(pseudonym: str, upload_error: str = "") -> str:
         status=status,
         files=sorted(report_files(session, pseudonym)),
         questions=uploads.needed_questions(runtime.study),
+        devices=uploads.devices(session, found),
         upload_error=upload_error,
         limits=limits,
     )
@@ -182,6 +183,7 @@ def _upload_in(folder: Path) -> uploads.Upload:
         task=form.get("task", ""),
         visit=visit,
         answers={name: form.get(name, "") for name in ("sex", "age")},
+        device=form.get("device") or None,
         channel=form.get("channel", "").strip() or None,
         start_s=_seconds("start"),
         end_s=_seconds("end"),

@@ -28,13 +28,14 @@ if (element("upload")) {
   element("upload").oninput = () => (isTyping = true);
 }
 
-// The page loads again once the report is made, unless that would empty the form.
+// The page loads again when the report's state changes, unless that would empty the form.
 const watched = document.querySelector("[data-watch]");
 while (watched) {
-  await new Promise((resolve) => setTimeout(resolve, 1000));
+  await new Promise((resolve) => setTimeout(resolve, 2000));
+  if (document.hidden) continue;
   const reply = await fetch(watched.dataset.watch).catch(() => null);
-  if (!reply?.ok || (await reply.text()) === "under_way") continue;
-  if (isTyping) watched.textContent = "The work on the report has ended. Load this page again to see it.";
+  if (!reply?.ok || (await reply.text()) === watched.dataset.state) continue;
+  if (isTyping) watched.textContent = "The report has changed. Load this page again to see how.";
   else location.replace(location.pathname);
   break;
 }

@@ -127,6 +127,9 @@ class Person:
     def reach_first_task(self, url):
         """Go through every screen, which leaves the microphone open."""
         self.consent_and_answer(url)
+        self.pass_microphone_test()
+
+    def pass_microphone_test(self):
         self.will_say(performance(HELLO, MICROPHONE_HZ))
         self.press("Test my microphone")
         self.sees("We can hear you.")

@@ -84,7 +84,8 @@ def test_uploads_take_their_place_by_date_and_are_kept_until_withdrawal(server, 
     say(begin_visit(server.url, study, arrival=query_of(researcher, page)), study.tasks[0])
     for seed, days_ago in [(1, 30), (2, 800), (3, 400)]:
         date = str(today - timedelta(days=days_ago))
-        assert upload(researcher, page, study, seed, date=date, sex="", age="").status_code == 303
+        fields = {"sex": "", "age": "", "device": "upload from device 1" if seed == 3 else ""}
+        assert upload(researcher, page, study, seed, date=date, **fields).status_code == 303
     # Noise alone is what is left of a voice that is wholly lost.
     whisper = np.random.default_rng(0).normal(0, 0.02, 3 * 44_100)
     linked, task = researcher.stored(Visit, recruiter="link"), study.tasks[1].name
@@ -100,6 +101,7 @@ def test_uploads_take_their_place_by_date_and_are_kept_until_withdrawal(server, 
     assert {(row["group"], row["gender"], row["accepted"]) for row in rows} == {
         ("patient", "female", "true")
     }
+    assert [row["browser"][-8:] for row in rows[:3]] == ["device 2", "device 1", "device 1"]
     sent, _ = soundfile.read(as_file(performance(study.tasks[0].prompt, seed=2))[0], dtype="int16")
     assert np.array_equal(rows[0]["samples"], sent)
     assert (len(rows[-1]["samples"]), rows[-1]["rate_hz"]) == (len(whisper), 44_100)
@@ -137,6 +139,7 @@ def test_a_bad_upload_says_why_and_stores_nothing(study):
         "the channel": {"recording": as_file(two_voices)},
         "the start is 60": {"start": "60"},
         "must be in seconds": {"end": "nan"},
+        "from that device": {"device": "upload from device 1"},
         "no task": {"task": "singing"},
         "no such visit": {"visit": "v0"},
         "needs the date": {"date": ""},
