@@ -28,11 +28,13 @@ def command(folder: Path, speakers: int, port: int) -> None:
     from speechnorms.analysis.progress import working
 
     with working("Starting"):
-        from speechnorms.collector.demo import demo
+        from speechnorms.collector.demo import PATIENT, demo
         from speechnorms.collector.serving.logs import log_to_terminal
 
     log_to_terminal()
     with demo(folder, speakers=speakers, port=port, tell=click.echo) as (server, report):
         click.echo(f"\nNorms report:   {report.absolute().as_uri()}")
+        click.echo(f"Patient:        {(folder / PATIENT / report.name).absolute().as_uri()}")
+        click.echo("The dashboard shows both, under Norms and Patients.")
         click.echo("Now take the study with your own voice.")
         announce_and_wait(server)

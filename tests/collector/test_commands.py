@@ -29,6 +29,8 @@ def test_the_demo_runs_the_whole_path_and_keeps_serving(tmp_path, whisper):
     features = read_table(tmp_path / "features.csv")
     assert (len(features), set(features["simulated"])) == (8, {"true"})
     assert "simulated" in (tmp_path / "norms/report.html").read_text(encoding="utf-8").lower()
+    assert (tmp_path / "patient/report.html").as_uri() in output
+    assert set(read_table(tmp_path / "patient/change.csv")["to_visit"]) == {"2"}
 
 
 def test_the_demo_keeps_out_of_a_folder_in_use(study):

@@ -34,13 +34,9 @@ class Course:
 
     @property
     def notes(self) -> list[str]:
-        last = self.rows[-1]
-        notes = [f"{self._verdict(last)} since visit {last['from_visit']}"]
-        if self.rows[1:] and _is_changed(self.last_step):
-            notes.append(
-                f"{self._verdict(self.last_step)} since visit {self.last_step['from_visit']}"
-            )
-        return [*notes, last["note"]] if last["note"] else notes
+        last, step = self.rows[-1], self.last_step
+        notes = [f"not judged: {last['note']}" if last["note"] else self._verdict(last)]
+        return [*notes, self._verdict(step)] if self.rows[1:] and _is_changed(step) else notes
 
     @property
     def points(self) -> list[tuple[float, float, str]]:
@@ -87,15 +83,9 @@ class Course:
         return f"visit {last['from_visit']}", f"visit {last['to_visit']}"
 
     def _verdict(self, row: Record) -> str:
-        if math.isnan(row["change"]):
-            return "not comparable"
         amount = f"{self._text(abs(row['change']))} {self.measure.unit}".strip()
-        words = {
-            "changed": f"{'rose' if row['change'] > 0 else 'fell'} by {amount}",
-            "stable": "no clear change",
-            "unjudged": "not judged",
-        }
-        return words[_state(row)]
+        words = f"{'rose' if row['change'] > 0 else 'fell'} by {amount}"
+        return f"{words if _is_changed(row) else 'no clear change'} since visit {row['from_visit']}"
 
     def _text(self, value: float) -> str:
         return figure(value, self._span[1] - self._span[0], self.measure.row["unit"] == "count")

@@ -158,9 +158,8 @@ class Measure:
     def reason(self) -> str:
         """Say why there is no judgement."""
         if self.row["note"].startswith("no limits for") and self.row["norms_status"]:
-            return (
-                f"there are no limits for {self.row['compared_with']}: {self.row['norms_status']}"
-            )
+            status = self.row["norms_status"].removeprefix("simulated data; ")
+            return f"there are no limits for {self.row['compared_with']}: {status}"
         return self.row["note"]
 
     @property
