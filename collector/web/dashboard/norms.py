@@ -59,9 +59,18 @@ def progress() -> dict[str, Any]:
         "is_owed": asked.is_owed or is_barred,
         "text": asked.progress or "Waiting to start.",
         "is_retracted": is_barred or "is_retracted" in asked.summary,
-        # The analysis names its argument, which is a field here.
-        "error": asked.error and re.sub(r"`controls[^`]*`", "“Who is healthy”", asked.error),
+        "error": asked.error and _for_the_page(asked.error),
     }
+
+
+def _for_the_page(error: str) -> str:
+    """Replace advice on the arguments of a function by what can be done from here."""
+    if "`controls" in error:
+        found = re.sub(r"[^.\n]*`[^`]*`[^.\n]*\.", "", error).strip().rstrip(".")
+        return f"{found}. Answer under “Who is healthy”, and make the norms again."
+    if "`" in error:
+        return f"{error} To give an option, run the commands and import the norms."
+    return error
 
 
 @blueprint.post("")
