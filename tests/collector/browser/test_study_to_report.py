@@ -54,14 +54,15 @@ def test_from_an_empty_study_to_a_patient_s_second_report(new_person, server, st
     page.get_by_label("Include simulated speakers").check()
     researcher.press("Make norms")
     page.goto(patient_url)
-    expect(researcher.button("Print the report")).to_be_visible(timeout=60_000)
-    assert not page.get_by_role("link", name="change.csv").count()
 
     tablet.page.goto(link)
     tablet.press("I agree, let’s start")
     tablet.page.get_by_label("No", exact=True).check()  # The sex and age are known by now.
     tablet.press("Continue")
     tablet.pass_microphone_test()
+    expect(researcher.button("Print the report")).to_be_visible(timeout=60_000)
+    assert not page.get_by_role("link", name="change.csv").count()
+
     tablet.say(worsened(voice.on_day(90)).perform(task.prompt, MICROPHONE_HZ))
     tablet.press("Finish")
     tablet.sees("hand this device back")

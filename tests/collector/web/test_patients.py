@@ -9,6 +9,7 @@ import pytest
 import soundfile
 import urllib3
 
+import speechnorms as sn
 from speechnorms.analysis.audio import RATE_HZ
 from speechnorms.collector.backups import back_up, restore, rotate_secret
 from speechnorms.collector.limits import MAX_REQUEST_BYTES, MAX_TAKE_S
@@ -178,3 +179,20 @@ def test_a_simulated_patient_comes_twice_and_is_left_out_of_a_plain_export(serve
     found = {(row["speaker"], row["group"], row["visit_number"], row["day"]) for row in rows}
     assert found == {(patient, "patient", "1", "0"), (patient, "patient", "2", "30")}
     assert exported(study) == []
+
+
+def test_a_study_that_asks_neither_sex_nor_age_still_takes_them_with_an_upload(study, whisper):
+    path = study.folder / "study.toml"
+    head, vowel = path.read_text("utf-8").split("[[tasks]]")[:2]
+    path.write_text(f"{head.split('[[questions]]')[0]}[[tasks]]{vowel}", "utf-8")
+    study = load_study(study.folder)
+    with sn.Server(study.folder, port=0, recogniser=whisper) as server:
+        for seed in (1, 2):
+            sound = performance(study.tasks[0].prompt, seed=seed)
+            say(begin_visit(server.url, study), study.tasks[0], sound)
+        researcher = Researcher(server.app)
+        upload(researcher, add_patient(researcher), study)
+    corpus = sn.export_corpus(study.folder, study.folder.parent / "corpus")
+    features = sn.measure_corpus(corpus, groups=["voice"], jobs=1)
+    assert features.set_index("group").loc["patient", ["sex", "age"]].tolist() == ["female", 70]
+    assert sn.build_norms(features).n_speakers == 2
