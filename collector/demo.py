@@ -23,7 +23,9 @@ from speechnorms.collector.study import create_study
 
 PATIENT = "patient"  # This folder gets a copy of the patient's report.
 _FOLLOW_UP_DAY, _RETURNING_SHARE = 7, 0.25
-_FOLLOW_UP = f"""
+# The template ends with its picture task, which gets a countdown that keeps the demo short.
+_ADDED_SETTINGS = f"""seconds = 12
+
 [[follow_ups]]
 day = {_FOLLOW_UP_DAY}
 tasks = ["max_phonation", "smr"]
@@ -68,8 +70,9 @@ def demo(
     _claim(folder)
     if not (study / "study.toml").exists():
         create_study(study, template="quick")
-        with (study / "study.toml").open("a", encoding="utf-8") as settings:
-            settings.write(_FOLLOW_UP)
+        settings = (study / "study.toml").read_text(encoding="utf-8")
+        settings = settings.replace(" Take a minute or so.", "") + _ADDED_SETTINGS
+        (study / "study.toml").write_text(settings, encoding="utf-8")
     with Server(study, port=port) as server:
         tell("1. Loading the recogniser. The first time, this downloads 150 MB.")
         with working("Loading"):

@@ -8,7 +8,7 @@ import numpy as np
 
 from speechnorms.collector.recruiters.link import rehearsal_query
 from speechnorms.collector.rehearsal.client import Client, Reply, Upload
-from speechnorms.collector.rehearsal.voices import Voice
+from speechnorms.collector.rehearsal.voices import LEAD_IN_S, Voice
 from speechnorms.collector.store.archive import chunked
 from speechnorms.collector.study import Study, Task
 from speechnorms.collector.study.settings import Question
@@ -54,7 +54,12 @@ def visit(
             client.fetch("GET", f"media/{task.picture.digest}")
         with _SYNTHESISING:
             client.pause(0)
-            chunks = chunked(voice.perform(task.prompt, rate_hz), rate_hz)
+            samples = voice.perform(task.prompt, rate_hz)
+        if (
+            seconds := task.settings.seconds
+        ):  # The countdown starts with the voice, and ends the take.
+            samples = samples[: round((seconds + LEAD_IN_S) * rate_hz)]
+        chunks = chunked(samples, rate_hz)
         while not state["tasks"].get(task.name, {}).get("settled"):
             client.pause(0 if fast else rng.uniform(*_READING_TIME_S))
             reply, wait_s = record(client, task, chunks, rate_hz, fast=fast)

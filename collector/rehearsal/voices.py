@@ -14,6 +14,7 @@ from speechnorms.analysis.prompts import Prompt
 from speechnorms.collector.rehearsal import espeak
 
 _SYNTHESIS_HZ = espeak.RATE_HZ
+LEAD_IN_S = 0.4
 _ROOM_NOISE = 3e-4  # about -70 dBFS, because a live microphone is never digitally silent
 _LANGUAGES = {
     "de": "German",
@@ -87,7 +88,9 @@ class Voice:
         later = [self.day] if self.day else []
         rng = np.random.default_rng([self.seed, *prompt.text.encode()[:32], *later])
         sound = TASK_KINDS[prompt.kind].simulate(self, prompt, rng)
-        sound = np.concatenate([_gap(0.4), self.peak * sound / np.abs(sound).max(), _gap(0.4)])
+        sound = np.concatenate(
+            [_gap(LEAD_IN_S), self.peak * sound / np.abs(sound).max(), _gap(0.4)]
+        )
         take = resample(sound.astype(np.float32), _SYNTHESIS_HZ, rate_hz)
         return take + _ROOM_NOISE * rng.standard_normal(len(take), dtype=np.float32)
 
