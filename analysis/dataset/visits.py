@@ -121,6 +121,8 @@ def _days(table: pd.DataFrame) -> pd.Series:
             with _unless_declared(name):
                 dates = tables.dates(table, name).dt.normalize()
                 return (dates - dates.min()).dt.days.astype(float)
+    if "day" in table:  # Everyone's visits were on one day, which is not the same as unknown days.
+        return pd.to_numeric(tables.labels(table, "day"), errors="coerce").astype(float)
     return pd.Series(np.nan, table.index)
 
 

@@ -4,11 +4,12 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from speechnorms.analysis.norms.scoring.visit_page import Measure, Record, VisitPage
+from speechnorms.analysis.norms.scoring.visit_page import Measure, Record, VisitPage, grouped
 from speechnorms.analysis.pages import figure
 
 _MOST_ADDED = 3  # Besides the main measures, this many that changed are drawn.
@@ -23,6 +24,9 @@ class Course:
     measure: Measure  # This is of the latest visit that has the task.
     rows: list[Record]  # These are the rows of change.csv from the first visit to each later one.
     last_step: Record  # This row is from the previous visit to the latest.
+    # A task may be missing from a visit, so the course need not span all of the speaker's.
+    is_from_first: bool
+    is_to_latest: bool
 
     @property
     def label(self) -> str:
@@ -33,7 +37,31 @@ class Course:
         return self.rows[0]["task"]
 
     @property
+    def period(self) -> str:
+        if self.is_from_first and self.is_to_latest:
+            return "since the first visit"
+        return self._period(self.rows[-1])
+
+    @property
+    def visits(self) -> tuple[str, str]:
+        """Name the two visits that the course runs between."""
+        last = self.rows[-1]
+        return (
+            "first" if self.is_from_first else f"visit {last['from_visit']}",
+            "the latest visit" if self.is_to_latest else f"visit {last['to_visit']}",
+        )
+
+    @property
+    def is_lost(self) -> bool:
+        """Whether it had a value at its first visit, and no take of its last could be measured."""
+        last = self.rows[-1]
+        has_gone = math.isnan(last["to_value"]) and not math.isnan(last["from_value"])
+        return has_gone and self.measure.state == "unmeasured"
+
+    @property
     def notes(self) -> list[str]:
+        if not self.points:
+            return [f"no visit has a value: {self.measure.reason}".removesuffix(": no value")]
         last, step = self.rows[-1], self.last_step
         notes = [f"not judged: {last['note']}" if last["note"] else self._verdict(last)]
         return [*notes, self._verdict(step)] if self.rows[1:] and _is_changed(step) else notes
@@ -78,14 +106,19 @@ class Course:
     @property
     def ends(self) -> tuple[str, str]:
         last = self.rows[-1]
-        if self._is_dated:
+        if self._is_dated and self.is_from_first:
             return "day 0", f"day {last['days']:.0f}"
         return f"visit {last['from_visit']}", f"visit {last['to_visit']}"
 
     def _verdict(self, row: Record) -> str:
         amount = f"{self._text(abs(row['change']))} {self.measure.unit}".strip()
         words = f"{'rose' if row['change'] > 0 else 'fell'} by {amount}"
-        return f"{words if _is_changed(row) else 'no clear change'} since visit {row['from_visit']}"
+        return f"{words if _is_changed(row) else 'no clear change'} {self._period(row)}"
+
+    def _period(self, row: Record) -> str:
+        if self.is_to_latest:
+            return f"since visit {row['from_visit']}"
+        return f"from visit {row['from_visit']} to visit {row['to_visit']}"
 
     def _text(self, value: float) -> str:
         return figure(value, self._span[1] - self._span[0], self.measure.row["unit"] == "count")
@@ -145,24 +178,34 @@ class ChangePage:
         added = [each for each in self.changed if _key(each) not in self.main][:_MOST_ADDED]
         return [each for each in self.courses if _key(each) in self.main or each in added]
 
-    def named(self, sign: int) -> list[Course]:
-        """List the changes that are drawn, upwards for a `sign` of 1 and downwards for -1."""
+    def named(self, sign: int) -> dict[str, list[Course]]:
+        """List the drawn changes by period, upwards for a `sign` of 1 and downwards for -1."""
         drawn = (each for each in self.changed if each in self.shown)
-        return [each for each in drawn if sign * each.rows[-1]["change"] > 0]
+        return grouped((each for each in drawn if sign * each.rows[-1]["change"] > 0), "period")
+
+    @property
+    def period(self) -> str:
+        """The period that all the judged courses cover, if they share one."""
+        periods = {each.period for each in self._judged}
+        return periods.pop() if len(periods) == 1 else "between visits"
+
+    @property
+    def has_bands_of_trials(self) -> bool:
+        errors = (each.error for task in self.latest.tasks for each in task.features)
+        return any(error and not error.is_across_days for error in errors)
 
     @property
     def n_judged(self) -> int:
-        return sum(_state(each.rows[-1]) != "unjudged" for each in self.courses)
+        return len(self._judged)
 
     @property
-    def lost(self) -> list[Course]:
-        """Those that could be measured at the first visit, and not at the latest."""
-        lasts = ((each, each.rows[-1]) for each in self.courses)
-        return [
-            each
-            for each, row in lasts
-            if each.measure.state == "unmeasured" and not math.isnan(row["from_value"])
-        ]
+    def _judged(self) -> list[Course]:
+        return [each for each in self.courses if _state(each.rows[-1]) != "unjudged"]
+
+    @property
+    def lost(self) -> dict[Any, list[Course]]:
+        """Those that could no longer be measured, by the visits that they run between."""
+        return grouped((each for each in self.courses if each.is_lost), "visits")
 
     @property
     def commonest_doubt(self) -> str:
@@ -188,11 +231,15 @@ def _page(changes: pd.DataFrame, visits: list[VisitPage]) -> ChangePage:
         rows.setdefault((row["task"], row["feature"]), []).append(row)
     # Each task and feature keeps its place in the first visit, and its measure of the latest.
     measures = {_key_of(each): each for visit in visits for each in visit.measures}
+    firsts = set(map(_key_of, visits[0].measures)) if visits[0].is_first else set()
+    latest = set(map(_key_of, visits[-1].measures))
     courses = [
         Course(
             measure=measure,
             rows=[row for row in own if row["from_visit"] == own[0]["from_visit"]],
             last_step=own[-1],
+            is_from_first=key in firsts,
+            is_to_latest=key in latest,
         )
         for key, measure in measures.items()
         if (own := rows.get(key))

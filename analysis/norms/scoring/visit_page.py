@@ -234,8 +234,13 @@ class Take:
 class VisitPage:
     takes: list[Take]
     name: str  # This is empty if the table names no visits, and the speaker has only one.
-    day: float  # This counts from the speaker's first visit, and is NaN if unknown.
+    day: float  # This counts from the speaker's earliest page, and is NaN if unknown.
     lists_all: bool
+
+    @property
+    def is_first(self) -> bool:
+        """Whether it is surely the speaker's first visit. The table may lack an earlier one."""
+        return self.name == "1" and not self.row["speaker_unusable_visits"]
 
     @property
     def row(self) -> Record:
@@ -266,11 +271,11 @@ class VisitPage:
 
     @property
     def standing_out(self) -> dict[str, list[Measure]]:
-        return _grouped(self._named, "result")
+        return grouped(self._named, "result")
 
     @cached_property
     def unmeasured(self) -> dict[str, list[Measure]]:
-        return _grouped((each for each in self.measures if each.state == "unmeasured"), "reason")
+        return grouped((each for each in self.measures if each.state == "unmeasured"), "reason")
 
     @property
     def main_unjudged(self) -> list[Measure]:
@@ -336,7 +341,7 @@ class VisitPage:
 
 def names_of(measures: Iterable[_Named], most: int = 6) -> str:
     """List measures, as in "Jitter, Shimmer in vowel_a; Mean pitch in 3 recordings"."""
-    by_label = _grouped(measures, "label")
+    by_label = grouped(measures, "label")
     places: dict[str, list[str]] = {}
     for label, own in list(by_label.items())[:most]:
         places.setdefault(f"{len(own)} recordings" if own[1:] else own[0].take, []).append(label)
@@ -402,7 +407,7 @@ def _take_names(takes: Sequence[Record]) -> Iterator[str]:
         yield ", ".join(filter(None, [task, number])) if len(takes) > 1 else ""
 
 
-def _grouped(measures: Iterable[_Item], by: str) -> dict[str, list[_Item]]:
+def grouped(measures: Iterable[_Item], by: str) -> dict[str, list[_Item]]:
     found: dict[str, list[_Item]] = {}
     for measure in measures:
         found.setdefault(getattr(measure, by), []).append(measure)

@@ -212,3 +212,42 @@ def test_a_date_tells_visits_apart_in_any_letter_case(voice_norms):
 def test_a_column_of_weekdays_orders_nothing():
     table = stable_visits(50, seed=0).drop(columns="visit_number").assign(day=["Mon", "Tue"] * 50)
     assert build_norms(table, features="gamma").tasks[0].n_takes == 100
+
+
+def over_time(takes, norms):
+    report = BeautifulSoup(scores_report(score(takes, norms)), "html.parser")
+    return " ".join(report.get_text(" ").split()), report.select_one(".over-time")
+
+
+def test_visits_on_one_day_are_trials():
+    assert set(reliability(stable_visits(50, seed=0).assign(day=0))["repeats"]) == {"trials"}
+
+
+def test_a_measure_is_not_lost_while_one_trial_has_it(voice_norms):
+    text, _ = over_time(patient({}, {}, {"day": 30, "hnr_db": np.nan}), voice_norms)
+    assert "No clear change since the first visit" in text
+    assert "Could be measured at" not in text
+
+
+def test_a_measure_without_any_value_has_no_plot(voice_norms):
+    _, page = over_time(patient({"hnr_db": np.nan}, {"hnr_db": np.nan}), voice_norms)
+    [empty] = [each for each in page.select("figure") if not each.svg]
+    assert "Harmonics" in empty.get_text()
+    assert "No visit has a value" in empty.get_text()
+
+
+def test_the_page_names_the_visits_of_a_task_that_some_visits_lack():
+    norms = build_norms(pd.concat([voices(), voices().assign(task="b")], ignore_index=True))
+    usual = patient({}, {}, {}).assign(task="a")
+    worse = patient({}, {"hnr_db": 5, "f0_mean_hz": np.nan}).assign(task="b")
+    text, _ = over_time(pd.concat([usual, worse], ignore_index=True), norms)
+    assert "Fell from visit 1 to visit 2: Harmonics" in text
+    assert "Could be measured at first, but not at visit 2: Mean pitch in b" in text
+    text, _ = over_time(pd.concat([usual, worse.assign(day=[30, 60])], ignore_index=True), norms)
+    assert "Fell since visit 2: Harmonics" in text
+
+
+def test_the_earliest_visit_of_a_table_is_not_always_the_first(voice_norms):
+    text, _ = over_time(patient({"visit_number": 2}, {"visit_number": 3}), voice_norms)
+    assert "No clear change since visit 2 in" in text
+    assert "30 days after visit 2" in text
