@@ -9,8 +9,9 @@ from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
 from speechnorms.collector.limits import MAX_TAKE_S
-from speechnorms.collector.models import REPEATED_TAKE_IDS, Speaker, Take, Visit, now
+from speechnorms.collector.models import Speaker, Take, Visit, now
 from speechnorms.collector.retraction import IS_BARRED
+from speechnorms.collector.review import shared_audio
 
 
 @dataclass
@@ -20,7 +21,7 @@ class Inputs:
 
     @property
     def digest(self) -> str:
-        """It changes with a new take, a verdict, a transcript, an answer or a decision."""
+        """It changes with a new take, a verdict, a transcript, an answer, a decision or a doubt."""
         return hashlib.sha256(repr(self.facts).encode()).hexdigest()[:16]
 
 
@@ -37,14 +38,15 @@ def speakers_inputs(session: Session, which: ColumnElement[bool]) -> dict[str, I
     """Give the inputs of each of these speakers who has a take in a visit that may be used."""
     facts = select(
         Speaker.pseudonym, Visit.id, Visit.answers, Take.id, Take.accepted, Take.flags,
-        Take.transcript, Take.id.in_(REPEATED_TAKE_IDS),
+        Take.transcript, Take.is_contested,
     )  # fmt: skip
     takes = facts.select_from(Take).join(Take.visit).join(Visit.speaker)
     takes = takes.where(which, Take.finished_at.is_not(None), ~IS_BARRED)
     found: defaultdict[str, Inputs] = defaultdict(Inputs)
+    doubts = shared_audio.doubts(session)
     for row in session.execute(takes.order_by(Take.position, Take.id)):
         found[row[0]].visits[row[1]] = row[0]
-        found[row[0]].facts.append(repr(row))
+        found[row[0]].facts.append(repr((row, doubts.get(row[3]))))
     return dict(found)
 
 

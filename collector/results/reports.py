@@ -23,6 +23,11 @@ class ReportStatus:
     message: str  # It is one or more whole sentences for the researcher, in every state.
     made_at: datetime | None = None
 
+    @property
+    def version(self) -> str:
+        """It changes with the state, and also when one finished report replaces another."""
+        return f"{self.state} {self.made_at}"
+
 
 def report_request(norms: Result, inputs: Inputs) -> str:
     """Identify the report that a patient should have. Any other is out of date."""

@@ -21,6 +21,10 @@ _LISTEN = (
     "A very disordered voice can be refused, so this is no sign of health. Listen on the "
     "visit's page, and accept each take in which the task was tried."
 )
+_INCOMPLETE = (
+    "A report without them could pass an earlier visit off as the latest, so there is none. Open "
+    "each such visit. Approve it if a shared sound is this patient's own voice, or else hold it."
+)
 
 
 def main() -> None:
@@ -39,7 +43,7 @@ def main() -> None:
 
 
 def _norms(job: Job) -> dict[str, Any]:
-    corpus, warnings = _export(job, with_refused=False)
+    corpus, warnings = _export(job)
 
     from speechnorms.analysis.features import measure_corpus
     from speechnorms.analysis.norms import build_norms, write_norms
@@ -66,7 +70,7 @@ def _norms(job: Job) -> dict[str, Any]:
 
 
 def _report(job: Job) -> dict[str, Any]:
-    corpus, warnings = _export(job, with_refused=True)
+    corpus, warnings = _export(job)
 
     from speechnorms.analysis.corpus import read_corpus
     from speechnorms.analysis.dataset.population import is_usable
@@ -94,7 +98,7 @@ def _report(job: Job) -> dict[str, Any]:
     return {"warnings": warnings}
 
 
-def _export(job: Job, *, with_refused: bool) -> tuple[Path, list[str]]:
+def _export(job: Job) -> tuple[Path, list[str]]:
     """Return the corpus, and what the researcher should know about it."""
     # The export writes to the database, so it neither pauses nor has the lowest priority: either
     # could keep a speaker waiting for its lock.
@@ -103,12 +107,14 @@ def _export(job: Job, *, with_refused: bool) -> tuple[Path, list[str]]:
     from speechnorms.collector.export.corpus import export_visits
 
     corpus = Path(job.folder, "corpus")
-    export = export_visits(job.study, corpus, job.visit_ids, with_refused=with_refused)
+    export = export_visits(job.study, corpus, job.visit_ids, with_refused=bool(job.norms))
     warnings = list(export.warnings)
     if n := len(export.problems):
         warnings.append(f"Takes left out because their files are missing or damaged: {n}.")
     if n := export.n_takes_in_doubt:
         warnings.append(f"Takes left out because another speaker’s have the same sound: {n}.")
+    if job.norms and (export.problems or export.n_takes_in_doubt):
+        raise SpeechnormsError(" ".join([*warnings, _INCOMPLETE]))
     if not export.n_takes:
         raise SpeechnormsError(" ".join(["There is no usable take.", *warnings]))
     _lower_priority(19)

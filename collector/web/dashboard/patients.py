@@ -80,7 +80,7 @@ def patient(pseudonym: str, upload_error: str = "") -> str:
 
 @blueprint.get("/<pseudonym>/state")
 def report_state(pseudonym: str) -> str:
-    return report_status(db.session(), _patient(pseudonym).speaker.pseudonym).state
+    return report_status(db.session(), _patient(pseudonym).speaker.pseudonym).version
 
 
 @blueprint.post("/<pseudonym>/report")

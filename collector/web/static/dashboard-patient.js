@@ -28,13 +28,14 @@ if (element("upload")) {
   element("upload").oninput = () => (isTyping = true);
 }
 
-// The page loads again when the report's state changes, unless that would empty the form.
+// The page loads again when the report changes, unless that would empty the form.
 const watched = document.querySelector("[data-watch]");
 while (watched) {
   await new Promise((resolve) => setTimeout(resolve, 2000));
   if (document.hidden) continue;
   const reply = await fetch(watched.dataset.watch).catch(() => null);
   if (!reply?.ok || (await reply.text()) === watched.dataset.state) continue;
+  for (const old of document.querySelectorAll("#report, #report-actions")) old.remove();
   if (isTyping) watched.textContent = "The report has changed. Load this page again to see how.";
   else location.replace(location.pathname);
   break;

@@ -22,6 +22,8 @@ from speechnorms.collector.results import (
     retry_report,
     wait_for_results,
 )
+from speechnorms.collector.results.inputs import speakers_inputs
+from speechnorms.collector.results.reports import report_request
 from speechnorms.collector.results.runner import MAX_ATTEMPTS, WAITING
 from speechnorms.collector.retraction import WorkFolder
 from speechnorms.collector.runtime import open_study
@@ -31,6 +33,8 @@ from speechnorms.collector.visiting.invitations import invite
 from speechnorms.collector.web import create_app
 from speechnorms.collector.withdrawal import withdraw
 from tests.collector.helpers import begin_visit, eventually, performance, say, silence
+from tests.collector.web.test_dashboard import Researcher
+from tests.collector.web.test_patients import add_patient, upload
 from tests.collector.web.test_results import signed_in
 
 LIMITS = b"feature,lower,upper\nf0_mean_hz,60,90\n"
@@ -218,6 +222,40 @@ def test_a_patient_with_only_refused_takes_has_no_report_until_one_is_accepted(s
         assert not report_files(session, patient)
 
 
+def test_a_take_with_another_s_sound_stops_the_report_until_its_visit_is_approved(server, study):
+    visit(server, study, vowel(study, 0))
+    visit(server, study, vowel(study, 2), patient="P1")
+    patient = visit(server, study, vowel(study, 0), patient="P1")
+    with open_study(study.folder) as (session, _):
+        norms.import_norms(session, "paper.csv", io.BytesIO(LIMITS))
+        with pytest.raises(SpeechnormsError, match="have the same sound: 1"):
+            wait_for_results(study.folder, timeout_s=60)
+        assert not report_files(session, patient)
+        session.execute(update(Visit).values(decision="approved"))
+        session.commit()
+        assert report_status(session, patient).state == "under_way"
+
+
+def test_an_open_page_learns_of_a_report_that_replaced_its_own(study):
+    researcher = Researcher(create_app(study.folder))
+    page = add_patient(researcher)
+    patient = page.split("/")[1]
+    with open_study(study.folder) as (session, _):
+        norms.import_norms(session, "paper.csv", io.BytesIO(LIMITS))
+    shown = []
+    for seed in (0, 2):
+        upload(researcher, page, study, seed)
+        with open_study(study.folder) as (session, _):
+            inputs = speakers_inputs(session, Speaker.is_patient.is_(True))[patient]
+            wanted = report_request(norms.chosen_norms(session), inputs)
+            report = session.merge(Result(name=patient, wanted=wanted, summary={"warnings": []}))
+            norms.store_files(session, report, {"report.html": b""})
+            session.commit()
+        assert researcher.page(page).select_one("#report")
+        shown.append(researcher.page(page).select_one("[data-watch]")["data-state"])
+    assert shown[0] != shown[1] == researcher.get(f"{page}/state").text
+
+
 def zipped(files):
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
@@ -232,11 +270,11 @@ def test_a_zipped_folder_is_imported_and_bad_files_leave_it_in_place(study, tmp_
     files = {f"norms/{path.name}": path.read_bytes() for path in (tmp_path / "norms").iterdir()}
     client = signed_in(create_app(study.folder))
 
-    def upload(name, content):
+    def send(name, content):
         return post(client, "/import", norms=(io.BytesIO(content), name))
 
-    assert "Volunteers" in upload("reference.json", files["norms/reference.json"]).text
-    assert "Open their report" in upload("ours.zip", zipped(files)).text
+    assert "Volunteers" in send("reference.json", files["norms/reference.json"]).text
+    assert "Open their report" in send("ours.zip", zipped(files)).text
     monkeypatch.setattr(norms, "MAX_NORMS_BYTES", 10**6)
     for name, content, message in [
         ("a.zip", zipped(files)[:-30], "a.zip is damaged"),
@@ -247,7 +285,7 @@ def test_a_zipped_folder_is_imported_and_bad_files_leave_it_in_place(study, tmp_
         ("a.xlsx", b"none", "a.xlsx"),
         ("a.wav", b"", "a.wav cannot be imported"),
     ]:
-        reply = upload(name, content)
+        reply = send(name, content)
         assert reply.status_code == 409
         assert message in reply.text
     assert client.get("/dashboard/norms/imported.html").data == files["norms/report.html"]
