@@ -19,7 +19,7 @@ from speechnorms.collector.models import (
     Withdrawal,
     now,
 )
-from speechnorms.collector.retraction import retract, retract_results
+from speechnorms.collector.retraction import restart_unmade_norms, retract, retract_results
 from speechnorms.collector.review import shared_audio
 from speechnorms.collector.review.summary import erased_work, summary_of
 from speechnorms.collector.store import database
@@ -101,6 +101,7 @@ def _erase_rows(session: Session, storage: Storage, visit_ids: Sequence[str]) ->
         work = erased_work(summary_of(session, visit_id))
         session.execute(update(Visit).filter_by(id=visit_id).values(erased_work=work))
     shared_audio.keep_doubts(session, set(session.scalars(their_takes)), uncompared=waiting)
+    restart_unmade_norms(session)
     session.execute(delete(Take).where(Take.visit_id.in_(visit_ids)))
     session.commit()
 

@@ -58,6 +58,13 @@ def retract_results(session: Session) -> None:
         session.execute(delete(Result).where(IS_REPORT, Result.name.in_(names)))
 
 
+def restart_unmade_norms(session: Session) -> None:
+    """Ask anew for norms that failed or are under way, since an error may quote anyone's answer."""
+    norms = session.get(Result, OWN_NORMS, populate_existing=True)
+    if norms and norms.made != norms.wanted:
+        norms.want(secrets.token_hex(8))
+
+
 def retract(session: Session, *, wait: bool = True) -> None:
     """Remove barred visits from the results, and from this machine's work folders.
 

@@ -188,6 +188,17 @@ def test_a_rejected_visit_has_the_norms_made_again_from_what_was_measured(server
     assert holders(tmp_path, second)
 
 
+def test_a_withdrawal_erases_an_error_that_quotes_an_answer(study, whisper):
+    with Server(study.folder, port=0, recogniser=whisper) as server:
+        speaker = visit(server, study, vowel(study, 0))
+    make_norms(study.folder)
+    with open_study(study.folder) as (session, _):
+        own_norms(session).error = "diagnosis: laryngeal cancer (1)"
+        session.commit()
+    withdraw(study.folder, speaker, yes=True)
+    assert b"laryngeal" not in b"".join(p.read_bytes() for p in study.data_folder.glob("study.db*"))
+
+
 def test_work_that_keeps_dying_fails_with_a_message(server, study):
     visit(server, study, vowel(study, 0))
     make_norms(study.folder)
