@@ -19,6 +19,7 @@ from speechnorms.analysis.sexes import SEX_COLUMNS, SEXES
 from speechnorms.analysis.tables.columns import known_name
 from speechnorms.collector.limits import MAX_RATE_HZ, MAX_TAKE_S, MIN_RATE_HZ
 from speechnorms.collector.models import Chunk, Consent, Speaker, Take, Visit, next_position, now
+from speechnorms.collector.review.decision import ELIGIBLE_DECISIONS
 from speechnorms.collector.store import archive, database
 from speechnorms.collector.study import Study, Task
 from speechnorms.collector.study.load import digest_of
@@ -28,6 +29,7 @@ from speechnorms.collector.visiting.patients import Patient, patients
 UPLOAD = "upload"  # This is the recruiter of a visit that an upload began.
 MIN_UPLOAD_S = 0.5
 EARLIEST_DATE = date(1950, 1, 1)
+_AGE_TOLERANCE_YEARS = 2  # A larger gap suggests another person, or a wrong date.
 _CONSENT = "The researcher uploaded this visit's recordings. Consent was not taken by this study."
 _SEX = Question(name="sex", label="Sex", choices={s: s.title() for s in (*SEXES, "other")})
 _AGE = Question(name="age", label="Age", range=[0, 120])
@@ -206,20 +208,27 @@ def _answers(
     """Give the visit's answers with a sex and an age: its own, those given, or another visit's."""
     answers = dict(visit.answers or {})
     sex, age = needed_questions(study)
-    by_distance = sorted(patient.visits, key=lambda v: abs(v.consented_at - visit.consented_at))
+    # A visit may have been rejected for the very reason that its sex or age is wrong.
+    counted = [each for each in patient.visits if each.decision in ELIGIBLE_DECISIONS]
+    by_distance = sorted(counted, key=lambda v: abs(v.consented_at - visit.consented_at))
     for question, word in ((sex, "sex"), (age, "age")):
         name, typed = question.name, given.get(word, "").strip()
         nearest = next((each for each in by_distance if (each.answers or {}).get(name)), None)
+        known = (nearest.answers or {})[name] if nearest else ""
+        is_years = question is age and not age.choices and known.isdecimal()
+        if nearest and is_years:
+            years = round((visit.consented_at - nearest.consented_at).days / 365.25)
+            known = str(max(0, int(known) + years))
         if typed:
             _check_answer(question, word, typed, answers.get(name))
-            answers[name] = typed
-        elif nearest is None:
+            if is_years and abs(int(typed) - int(known)) > _AGE_TOLERANCE_YEARS:
+                raise SpeechnormsError(
+                    f"By their other visits, this patient was about {known} on that day, and not "
+                    f"{typed}. Check the patient and the date, or reject the visit that is wrong."
+                )
+        elif not (answers.get(name) or known):
             raise SpeechnormsError(f"This patient’s {word} is not known yet. Give it.")
-        elif not answers.get(name):
-            answers[name] = (nearest.answers or {})[name]
-            if question is age and not age.choices and answers[name].isdecimal():
-                years = round((visit.consented_at - nearest.consented_at).days / 365.25)
-                answers[name] = str(max(0, int(answers[name]) + years))
+        answers[name] = typed or answers.get(name) or known
     return answers
 
 

@@ -16,6 +16,8 @@ from speechnorms.collector.limits import MAX_REQUEST_BYTES, MAX_TAKE_S
 from speechnorms.collector.models import Chunk, Take, Visit, now
 from speechnorms.collector.rehearsal.client import Client, Refused
 from speechnorms.collector.rehearsal.patient import rehearse_patient
+from speechnorms.collector.review.decision import decide
+from speechnorms.collector.runtime import open_study
 from speechnorms.collector.study import load_study
 from speechnorms.collector.visiting.invitations import invite
 from speechnorms.collector.web import create_app
@@ -156,6 +158,16 @@ def test_a_bad_upload_says_why_and_stores_nothing(study):
     assert researcher.stored(Take).n_samples == 40_000
     upload(researcher, page, study)
     assert "stored already" in upload(researcher, page, study, date="2025-06-01").text
+
+
+def test_an_upload_s_age_must_fit_the_other_visits_unless_they_are_rejected(study):
+    researcher = Researcher(create_app(study.folder))
+    page = add_patient(researcher)
+    upload(researcher, page, study, age="7")
+    assert "about 8 on that day" in upload(researcher, page, study, 1, date="2026-03-01").text
+    with open_study(study.folder) as (session, _):
+        decide(session, session.get_one(Visit, researcher.stored(Visit).id), "rejected")
+    assert "age is not known yet" in upload(researcher, page, study, 1, age="").text
 
 
 def test_only_a_researcher_may_send_a_large_body(server, study):
