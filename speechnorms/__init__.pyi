@@ -54,6 +54,9 @@ from .collector.paying import review as review
 from .collector.paying import set_places as set_places
 from .collector.paying import steer as steer
 from .collector.rehearsal.crowd import rehearse as rehearse
+from .collector.rehearsal.patient import rehearse_patient as rehearse_patient
+from .collector.results import make_norms as make_norms
+from .collector.results import wait_for_results as wait_for_results
 from .collector.serving.server import Server as Server
 from .collector.study import create_study as create_study
 from .collector.visiting.follow_ups import list_follow_ups as list_follow_ups

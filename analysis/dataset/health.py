@@ -29,6 +29,12 @@ def unhealthy(dataset: Dataset, kept: Dataset, by: Collection[str]) -> Iterator[
             yield "Reported symptoms", tables.booleans(dataset.table, name).fillna(False)
 
 
+def says_who_is_healthy(dataset: Dataset) -> bool:
+    return "symptoms" in dataset.table or any(
+        each.controls or each.excludes or each.role == "group" for each in dataset.columns.values()
+    )
+
+
 def controls_in(dataset: Dataset, name: str) -> pd.Series | None:
     """Return which rows a column of groups marks as healthy, or None if it marks none.
 

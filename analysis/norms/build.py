@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from speechnorms.analysis import tables
-from speechnorms.analysis.dataset.health import pooled_columns
+from speechnorms.analysis.dataset.health import pooled_columns, says_who_is_healthy
 from speechnorms.analysis.dataset.population import reference_population, repeated_takes
 from speechnorms.analysis.dataset.reading import Table
 from speechnorms.analysis.dataset.roles import Column, Controls, Roles, Sexes
@@ -137,6 +137,7 @@ def build_norms(
         options=sample.options,
         n_speakers=sample.rows["speaker"].nunique(),
         population=population.strip(),
+        is_health_stated=says_who_is_healthy(dataset),
         exclusions=list(selection.exclusions),
         notes=[*_pooling_note(f"{name}: {values}" for name, values in pooled.items()), *notes],
         public_notes=[*_pooling_note(pooled), *notes],

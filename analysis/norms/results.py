@@ -223,6 +223,7 @@ class Norms:
     options: Options
     n_speakers: int
     population: str  # The analyst's own words for who the speakers are.
+    is_health_stated: bool
     exclusions: list[Exclusion]
     notes: list[str]
     public_notes: list[str]  # the same without speakers' answers, for the folder
@@ -236,6 +237,8 @@ class Norms:
         cells = self.cells
         n_limits = sum(cell.interval is not None for cell in cells)
         lines = [f"Speakers: {self.n_speakers}. Rows with limits: {n_limits} of {len(cells)}."]
+        if not self.is_health_stated:
+            lines.append("No column says who is healthy, so every speaker is taken to be.")
         if n_limits < len(cells):
             least = min_speakers(self.options.method)
             lines.append(f"A row needs {least} speakers for limits; its status says what it lacks.")
@@ -244,6 +247,12 @@ class Norms:
             n = sum(any(name in cell.trend.names for cell in each.adjusted) for each in features)
             if n or name != "age":
                 lines.append(f"Features that `score` adjusts for {name}: {n} of {len(features)}.")
+        if repeated := [each.reliability for each in features if each.reliability]:
+            n_poor = sum(each.is_poor for each in repeated)
+            lines.append(
+                f"Features with repeats, for reliability.csv: {len(repeated)}. "
+                f"Too unreliable to judge one person by: {n_poor}."
+            )
         return [*lines, *map(str, self.exclusions), *self.notes]
 
     def __repr__(self) -> str:

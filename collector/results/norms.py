@@ -127,7 +127,9 @@ def import_norms(session: Session, filename: str, upload: IO[bytes]) -> None:
         try:
             reference = read_norms(path)
         except SpeechnormsError as error:
-            raise SpeechnormsError(str(error).replace(str(path), filename)) from None
+            advice = " For norms that speechnorms made, import a zip of their whole folder."
+            message = str(error).replace(str(path), filename) + advice * (source != _REFERENCE)
+            raise SpeechnormsError(message) from None
     if not reference.features:
         raise SpeechnormsError(f"{filename} has limits for no feature. Choose other norms.")
     remove_imported(session)

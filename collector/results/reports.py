@@ -7,7 +7,7 @@ from typing import Literal
 from sqlalchemy import delete
 from sqlalchemy.orm import Session
 
-from speechnorms.collector.models import Result, Speaker
+from speechnorms.collector.models import OWN_NORMS, Result, Speaker
 from speechnorms.collector.results.inputs import Inputs, recording_speakers, speakers_inputs
 from speechnorms.collector.results.norms import chosen_norms, files_of
 from speechnorms.collector.retraction import IS_REPORT
@@ -42,6 +42,8 @@ def report_status(session: Session, pseudonym: str) -> ReportStatus:
         return ReportStatus(state="no_takes", message=message)
     if not (norms := chosen_norms(session)):
         message = "The report waits for norms, which the Norms page makes or imports."
+        if (own := session.get(Result, OWN_NORMS)) and own.is_owed:
+            message = "The report will follow the norms, which are being made."
         return ReportStatus(state="waiting_for_norms", message=message)
     report = session.get(Result, pseudonym, populate_existing=True)
     if report is None or report.wanted != report_request(norms, inputs):

@@ -116,6 +116,10 @@ def _invitations(
     used = set(session.scalars(select(Visit.submission_id))) - {None} if again else set()
     speakers = {speaker.pseudonym: speaker for speaker in session.scalars(select(Speaker))}
     speakers |= {each.label: speakers[each.speaker_pseudonym] for each in earlier}
+    if patients:  # `p017` typed for P017 must not split a patient's history.
+        known = [each.label for each in earlier if speakers[each.label].is_patient]
+        spelt = {label.casefold(): label for label in reversed([*known, *labels])}
+        labels = [label if label in speakers else spelt[label.casefold()] for label in labels]
     unknown = [label for label in labels if label not in speakers]
     newcomers = {label: Speaker(simulated=False, is_patient=patients) for label in unknown}
     session.add_all(newcomers.values())

@@ -18,7 +18,16 @@ from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.analysis.sexes import SEX_COLUMNS, SEXES
 from speechnorms.analysis.tables.columns import known_name
 from speechnorms.collector.limits import MAX_RATE_HZ, MAX_TAKE_S, MIN_RATE_HZ
-from speechnorms.collector.models import Chunk, Consent, Speaker, Take, Visit, next_position, now
+from speechnorms.collector.models import (
+    Chunk,
+    Consent,
+    Speaker,
+    Stimulus,
+    Take,
+    Visit,
+    next_position,
+    now,
+)
 from speechnorms.collector.review.decision import ELIGIBLE_DECISIONS
 from speechnorms.collector.store import archive, database
 from speechnorms.collector.study import Study, Task
@@ -86,7 +95,7 @@ def add_recording(session: Session, study: Study, pseudonym: str, upload: Upload
         if upload.device and upload.device not in known:
             raise SpeechnormsError("No upload of this patient is from that device. Choose again.")
         take.browser = upload.device or f"{UPLOAD} from device {len(known) + 1}"
-        take.visit = _visit_for(session, patient, upload.visit)
+        take.visit = _visit_for(session, patient, upload.visit, task.name)
         take.visit.answers = _answers(study, patient, take.visit, upload.answers)
     except SpeechnormsError:
         session.rollback()
@@ -155,10 +164,16 @@ def _locked_patient(session: Session, pseudonym: str) -> Patient:
 
 
 def _check_new(session: Session, patient: Patient, take: Take) -> None:
-    """One recording at two visits would read as a voice that has not changed."""
+    """One recording at two visits would read as an unchanged voice, and for two people is wrong."""
     ids = [visit.id for visit in patient.visits]
     same = select(Take).filter_by(pcm_sha256=take.pcm_sha256, accepted=True)
-    if earlier := session.scalar(same.where(Take.visit_id.in_(ids))):
+    if other := session.scalar(same.where(Take.visit_id.not_in(ids))):
+        whose = other.visit.participant_id if other.visit.speaker.is_patient else "another speaker"
+        raise SpeechnormsError(
+            f"This recording is stored already, for {whose}. If that is wrong, open their visit "
+            "and refuse the take first."
+        )
+    if earlier := session.scalar(same):
         raise SpeechnormsError(
             f"This recording is stored already, as {earlier.stimulus.task} of visit "
             f"{ids.index(earlier.visit_id) + 1}. If that is wrong, open that visit and refuse "
@@ -166,12 +181,25 @@ def _check_new(session: Session, patient: Patient, take: Take) -> None:
         )
 
 
-def _visit_for(session: Session, patient: Patient, which: str | date) -> Visit:
+def _visit_for(session: Session, patient: Patient, which: str | date, task: str) -> Visit:
+    counted = [each for each in patient.visits if each.decision in ELIGIBLE_DECISIONS]
     if isinstance(which, date):
-        return _new_visit(session, patient, which)
-    if visit := next((visit for visit in patient.visits if visit.id == which), None):
-        return visit
-    raise SpeechnormsError("This patient has no such visit. Choose one of theirs, or a new one.")
+        # The tasks of one day are one visit, unless a task is done again.
+        done = select(Take.visit_id).join(Stimulus).where(Stimulus.task == task)
+        have_task = set(session.scalars(done.where(Take.visit_id.in_([v.id for v in counted]))))
+        same_day = (v for v in counted if (v.recruiter, v.consented_at.date()) == (UPLOAD, which))
+        visit = next((each for each in same_day if each.id not in have_task), None)
+        return visit or _new_visit(session, patient, which)
+    if not (visit := next((each for each in patient.visits if each.id == which), None)):
+        raise SpeechnormsError(
+            "This patient has no such visit. Choose one of theirs, or a new one."
+        )
+    if visit not in counted:
+        raise SpeechnormsError(
+            f"That visit is {visit.decision}, so the report would leave the recording out. Open "
+            "the visit and press Undo first, or choose a new visit."
+        )
+    return visit
 
 
 def _new_visit(session: Session, patient: Patient, day: date) -> Visit:

@@ -136,7 +136,9 @@ def _carried_answers(session: Session, study: Study, visit: Visit) -> dict[str, 
     """
     once = study.settings.asked_once
     has_years = any(each.name == "age" and not each.choices for each in study.settings.questions)
+    # A visit may have been rejected for the very reason that its answers are wrong.
     theirs = select(Visit).filter_by(speaker_pseudonym=visit.speaker_pseudonym)
+    theirs = theirs.where(Visit.decision != "rejected")
     carried: dict[str, str] = {}
     for earlier in session.scalars(theirs.where(Visit.id != visit.id).order_by(Visit.position)):
         given = {name: text for name, text in (earlier.answers or {}).items() if name in once}

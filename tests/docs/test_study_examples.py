@@ -25,6 +25,7 @@ HERE = (
     "privacy",
     "architecture",
     "follow-ups",
+    "patients",
 )
 NEED_ROOT = ("deploying", "several-machines")  # tests/deploy/ runs their Caddyfiles and gunicorn
 OTHER_PAGES = ("README.md", *(f"docs/{name}.md" for name in (*HERE, *NEED_ROOT)))

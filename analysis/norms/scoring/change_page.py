@@ -94,14 +94,17 @@ class Course:
         return "M" + "L".join(f"{x} {self._y(value)}" for x, value in ends) + "Z"
 
     @property
-    def heights(self) -> Iterator[tuple[float, str]]:
-        """Label the latest and the first value, and the limits where there is room."""
+    def heights(self) -> Iterator[tuple[float, str, bool]]:
+        """Label the latest and the first value, and the limits where there is room.
+
+        Each label comes with its height, and with whether it is a limit.
+        """
         taken: list[float] = []
-        for value in (self._values[-1], self._values[0], *(self._limits or ())):
+        for at, value in enumerate((self._values[-1], self._values[0], *(self._limits or ()))):
             y = self._y(value)
             if not math.isnan(value) and all(abs(y - other) >= _MIN_LABEL_GAP for other in taken):
                 taken.append(y)
-                yield y, self._text(value)
+                yield y, self._text(value), at > 1
 
     @property
     def ends(self) -> tuple[str, str]:
@@ -111,8 +114,8 @@ class Course:
         return f"visit {last['from_visit']}", f"visit {last['to_visit']}"
 
     def _verdict(self, row: Record) -> str:
-        amount = f"{self._text(abs(row['change']))} {self.measure.unit}".strip()
-        words = f"{'rose' if row['change'] > 0 else 'fell'} by {amount}"
+        ends = f"from {self._text(row['from_value'])} to {self._text(row['to_value'])}"
+        words = f"{'rose' if row['change'] > 0 else 'fell'} {ends} {self.measure.unit}".strip()
         return f"{words if _is_changed(row) else 'no clear change'} {self._period(row)}"
 
     def _period(self, row: Record) -> str:

@@ -6,22 +6,23 @@ import zipfile
 from typing import Any
 
 from flask import Blueprint, flash, redirect, render_template, request, send_file, url_for
-from sqlalchemy import select
+from sqlalchemy import func, select
 from werkzeug import Response
 from werkzeug.exceptions import NotFound
 
 from speechnorms.analysis.pages import script_hash
 from speechnorms.analysis.sexes import SEX_COLUMNS
 from speechnorms.collector.limits import MAX_NORMS_BYTES
-from speechnorms.collector.models import IMPORTED_NORMS, OWN_NORMS, Result, ResultFile
+from speechnorms.collector.models import IMPORTED_NORMS, OWN_NORMS, Result, ResultFile, Speaker
 from speechnorms.collector.results import norms
 from speechnorms.collector.results.inputs import reference_inputs
-from speechnorms.collector.review.summary import count_simulated
 from speechnorms.collector.runtime import current_runtime
 from speechnorms.collector.store.database import db
 
 blueprint = Blueprint("norms", __name__, url_prefix="/norms")
 
+_NOT_OFFERED = (*SEX_COLUMNS, "symptoms")  # Symptoms always keep a speaker out.
+_SIMULATED_REFERENCE = (Speaker.simulated, ~Speaker.is_patient, Speaker.withdrawn_at.is_(None))
 # A report may run only the picker's own script, and has no access to the dashboard.
 _REPORT_POLICY = (
     "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'self'; "
@@ -42,8 +43,8 @@ def page() -> str:
         work=progress(),
         n_new_visits=made and len(inputs.visits.keys() - set(made.visit_ids)),
         has_changed=made and inputs.digest != made.summary["digest"],
-        n_simulated=count_simulated(session),
-        questions=[each for each in questions if each.choices and each.name not in SEX_COLUMNS],
+        n_simulated=session.scalar(select(func.count()).where(*_SIMULATED_REFERENCE)),
+        questions=[each for each in questions if each.choices and each.name not in _NOT_OFFERED],
         imported=session.get(Result, IMPORTED_NORMS),
         max_mb=MAX_NORMS_BYTES // 10**6,
     )

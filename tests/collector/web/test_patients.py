@@ -170,6 +170,20 @@ def test_an_upload_s_age_must_fit_the_other_visits_unless_they_are_rejected(stud
     assert "age is not known yet" in upload(researcher, page, study, 1, age="").text
 
 
+def test_a_mistaken_label_or_upload_does_not_split_or_mix_histories(study):
+    researcher = Researcher(create_app(study.folder))
+    page, other = add_patient(researcher), add_patient(researcher, "P018")
+    assert add_patient(researcher, "p017") == page
+    upload(researcher, page, study)
+    assert "stored already, for P017" in upload(researcher, other, study).text
+    assert upload(researcher, page, study, 1, task=study.tasks[1].name).status_code == 303
+    assert len(researcher.page(page).select("#visit option")) == 2  # One is for a new visit.
+    with open_study(study.folder) as (session, _):
+        decide(session, visit := session.get_one(Visit, researcher.stored(Visit).id), "held")
+        visit_id = visit.id
+    assert "That visit is held" in upload(researcher, page, study, 2, visit=visit_id).text
+
+
 def test_only_a_researcher_may_send_a_large_body(server, study):
     researcher = Researcher(server.app)
     page, name = add_patient(researcher), server.app.config["SESSION_COOKIE_NAME"]
