@@ -42,7 +42,7 @@ class Export:
     n_simulated_left_out: int  # speakers
     n_tasks_without_take: int  # tasks that a speaker tried, with no take fit to use
     n_visits_left_out: dict[str, int]  # by their decision, such as "held"
-    n_takes_in_doubt: int  # takes left out for sharing audio with another speaker's
+    n_takes_in_doubt: int  # takes left out for sharing audio with another visit's
     n_returned: int  # speakers who returned the study, and whom `withdraw_returned` would erase
     edited_tasks: tuple[str, ...]  # the names given to tasks' later versions
     problems: tuple[str, ...]  # takes left out because their files are missing or damaged

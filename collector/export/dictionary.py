@@ -46,7 +46,7 @@ _COLUMNS = {
     "flags": (
         "Doubts about the take, parted by spaces",
         "fade = the device turned a held sound down; clock = samples and clock disagree; "
-        "duplicate = another speaker's take holds the same sound; replaced = the speaker "
+        "duplicate = another visit's take holds the same sound; replaced = the speaker "
         "recorded it again; held, asked_to_return, rejected = the decision on the visit",
     ),
     "simulated": ("Whether the voice is synthetic, from a rehearsal", "true; false"),

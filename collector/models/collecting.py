@@ -198,7 +198,7 @@ class Take(Base):
 
 
 class Duplicate(Base):
-    """Two speakers' takes that hold the same sound, for a person to look at."""
+    """Two visits' takes that hold the same sound, for a person to look at."""
 
     __tablename__ = "duplicates"
 

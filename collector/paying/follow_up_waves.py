@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 
 from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.collector import recruiters
-from speechnorms.collector.models import Invitee, Posting, Submission
+from speechnorms.collector.models import Invitee, Posting, Speaker, Submission, Visit
 from speechnorms.collector.paying.reconcile import refresh
 from speechnorms.collector.paying.waves import Wave, follow_up_of
 from speechnorms.collector.review.decision import ELIGIBLE_DECISIONS
@@ -81,7 +81,12 @@ def _newly_due(
     invited = {(posting.follow_up_day, name) for posting in live for name in _invitees(posting)}
     # Someone who declines consent to a follow-up returns it without a visit.
     has_ended = Submission.status.in_(["returned", "rejected"])
-    ended = set(session.scalars(select(Submission.participant_id).where(has_ended)))
+    ended: set[str | None] = set(
+        session.scalars(select(Submission.participant_id).where(has_ended))
+    )
+    # A visit that is withdrawn before it is confirmed never joins its speaker's other visits.
+    has_withdrawn = Visit.verified & Speaker.withdrawn_at.is_not(None)
+    ended |= set(session.scalars(select(Visit.participant_id).join(Speaker).where(has_withdrawn)))
     due: defaultdict[int | None, set[str]] = defaultdict(set)
     others: Counter[str] = Counter()
     for recall in recalls(session, study):
@@ -103,7 +108,7 @@ def _why_not(study: Study, recall: Recall, *, has_ended: bool) -> str | None:
     if has_ended or any(
         visit.decision not in ELIGIBLE_DECISIONS or visit.is_denied_pay for visit in recall.visits
     ):
-        return "with another visit that is returned, rejected, held or in doubt"
+        return "with another visit that is withdrawn, returned, rejected, held or in doubt"
     return {"coming": "not due yet", "overdue": "past the follow-up's last_day"}.get(recall.state)
 
 

@@ -37,7 +37,7 @@ REASONS = {
     "asked_to_return": Reason("the speaker was asked to return the study"),
     "refused": Reason("the take was refused"),
     "clock": Reason("its samples disagree with the device’s clock"),
-    "shared": Reason("another speaker’s take has the same sound"),
+    "shared": Reason("another visit’s take has the same sound"),
     "replaced": Reason("the speaker recorded it again"),
 }
 

@@ -1,8 +1,9 @@
-"""Whose voice a take holds, when two speakers' takes have the same sound.
+"""Whose voice a take holds, when two visits' takes have the same sound.
 
 A copy cannot come before its original. So the earlier take is cleared once its visit is approved
 or the later one is turned down, while the later take is cleared only by approving its own visit.
-Nothing clears a later take once the earlier one's speaker has withdrawn.
+Nothing clears a later take once the earlier one's speaker has withdrawn. Where a speaker has
+replayed their own take, only the later one is in doubt.
 """
 
 from collections import defaultdict
@@ -22,7 +23,7 @@ Doubt = Literal["shared", "maybe_withdrawn", "withdrawn_copy"]
 
 @dataclass(frozen=True, kw_only=True)
 class Twin:
-    """Another speaker's take that holds the same sound."""
+    """Another visit's take that holds the same sound."""
 
     take: Take
     speaker: str
@@ -34,6 +35,7 @@ class _Side(NamedTuple):
     is_approved: bool
     is_turned_down: bool
     has_revoked_consent: bool
+    speaker: str | None = None
 
 
 def doubts(session: Session) -> dict[str, Doubt]:
@@ -49,7 +51,8 @@ def doubts(session: Session) -> dict[str, Doubt]:
         found[later] = "shared"
         if sides[earlier].has_revoked_consent:
             copies.append(later)
-        if not sides[later].is_turned_down:
+        is_replay = sides[later].speaker and sides[later].speaker == sides[earlier].speaker
+        if not (is_replay or sides[later].is_turned_down):
             found[earlier] = "shared"
             if sides[later].has_revoked_consent:
                 unsure.append(earlier)
@@ -108,17 +111,18 @@ def _sides_and_pairs(session: Session) -> tuple[dict[str, _Side], list[tuple[str
     """What is known of each take that shares its sound, and the pairs as later and earlier."""
     pairs = session.execute(select(Duplicate.take_id, Duplicate.earlier_take_id)).all()
     is_refused = Take.overruled_at.is_not(None) & Take.accepted.is_(False)
-    query = select(Take.id, is_refused, Visit.decision, DECISION, HAS_REVOKED_CONSENT).join(
-        Take.visit
-    )
+    query = select(
+        Take.id, is_refused, Visit.decision, DECISION, HAS_REVOKED_CONSENT, Visit.speaker_pseudonym
+    ).join(Take.visit)
     # A running server may add or erase a pair between these queries. Its takes are then in doubt.
     sides: dict[str, _Side] = defaultdict(lambda: _Side(False, False, False))
-    for take_id, refused, own, decision, has_revoked_consent in session.execute(
+    for take_id, refused, own, decision, has_revoked_consent, speaker in session.execute(
         query.where(Take.id.in_(REPEATED_TAKE_IDS))
     ):
         sides[take_id] = _Side(
             is_approved=own == "approved",
             is_turned_down=refused or bool({own, decision} & {"asked_to_return", "rejected"}),
             has_revoked_consent=has_revoked_consent,
+            speaker=speaker,
         )
     return sides, [(later, earlier) for later, earlier in pairs]

@@ -55,7 +55,7 @@ class VisitSummary:
     answers: Mapping[str, str]
     tasks_tried: tuple[str, ...] = ()
     poor_tasks: list[str] = field(default_factory=list)  # These have no take fit to use.
-    repeats_audio: bool = False  # A take has another speaker's sound, and has not been cleared.
+    repeats_audio: bool = False  # A take has another visit's sound, and has not been cleared.
 
     @property
     def n_tasks_tried(self) -> int:

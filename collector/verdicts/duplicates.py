@@ -1,4 +1,4 @@
-"""Finding takes of different speakers that hold one recording. The database says what is left."""
+"""Finding takes of different visits that hold one recording. The database says what is left."""
 
 import logging
 from collections import Counter, defaultdict
@@ -114,7 +114,7 @@ def _index(session: Session, take: Take, marks: dict[int, int]) -> None:
 
 
 def _candidates(session: Session, take: Take, marks: dict[int, int]) -> list[tuple[Take, float]]:
-    """Other speakers' takes that share the most marks at one lag, each with that lag."""
+    """Other visits' takes that share the most marks at one lag, each with that lag."""
     from speechnorms.analysis.acoustics import fingerprint
 
     lags = defaultdict(list)
@@ -126,8 +126,10 @@ def _candidates(session: Session, take: Take, marks: dict[int, int]) -> list[tup
         for fingerprint_id, steps in lags.items()
         if len(steps) >= _MIN_SHARED_MARKS
     ]
-    others = select(Take).join(Fingerprint).join(Visit)
-    others = others.where(Visit.speaker_pseudonym != take.visit.speaker_pseudonym)
+    others = select(Take).join(Fingerprint).join(Visit).where(Visit.id != take.visit_id)
+    # A replay of one's own take would inflate reliability, to which a patient adds nothing.
+    if take.visit.speaker.is_patient:
+        others = others.where(Visit.speaker_pseudonym != take.visit.speaker_pseudonym)
     candidates: list[tuple[Take, float]] = []
     for n_shared, lag_s, fingerprint_id in sorted(ranked, reverse=True):
         if n_shared < _MIN_SHARED_MARKS or len(candidates) == _MAX_CANDIDATES:

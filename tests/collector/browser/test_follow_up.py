@@ -47,7 +47,7 @@ def test_the_dashboards_link_opens_a_shorter_visit_on_a_phone(new_person, server
     person.press("Continue")
     person.sees("Task 1 of 1")
     person.sees("Once more")
-    person.say(performance(Prompt(kind="vowel"), MICROPHONE_HZ)[: 4 * MICROPHONE_HZ])
+    person.say(performance(Prompt(kind="vowel"), MICROPHONE_HZ, seed=7)[: 4 * MICROPHONE_HZ])
     person.press("Finish")
     person.sees("you have finished")
 

@@ -162,7 +162,7 @@ def test_withdrawing_does_not_turn_silence_into_finished_work(desk):
 def test_turning_the_copy_down_clears_the_original_and_the_queue(desk, how):
     original, copy = desk.original_and_copy()
     assert (desk.n_to_look_at, desk.in_corpus()) == (2, [])
-    assert "Left out of the corpus: another speaker’s take has" in desk.page_of(original)
+    assert "Left out of the corpus: another visit’s take has" in desk.page_of(original)
     if how == "refused":
         desk.refuse_take(copy)
     elif how == "rejected":

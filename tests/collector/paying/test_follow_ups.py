@@ -191,3 +191,19 @@ def test_an_invitee_comes_once_as_the_same_speaker_and_is_paid_for_it(researcher
     assert "follow-up of day 7: active" in researcher.run("recruit", "stop")
     assert prolific.studies[opening]["status"] == "COMPLETED"
     assert "follow-up of day 7: finished" in researcher.run("recruit", "stop", "--follow-ups")
+
+
+def test_whoever_withdraws_before_their_visits_are_joined_is_not_asked_back(
+    researcher, prolific, study
+):
+    researcher.launch(9, "--yes")
+    _, ann = submitted(researcher)
+    let_days_pass(study.folder, 7)
+    follow_up(researcher, "--yes")
+    prolific.down = True
+    second, _ = submitted(researcher, posting=1)
+    researcher.run("withdraw", second, "--yes")
+    prolific.down = False
+    let_days_pass(study.folder, 23)
+    follow_up(researcher, "--yes")
+    assert invited(prolific) == [{ann}]

@@ -6,6 +6,7 @@ from sqlalchemy.orm import Session
 
 from speechnorms.analysis.acoustics import fingerprint
 from speechnorms.collector.models import Fingerprint, Mark, Take
+from speechnorms.collector.review.shared_audio import doubts
 from speechnorms.collector.serving import server
 from speechnorms.collector.verdicts import duplicates
 from tests.collector.helpers import eventually
@@ -38,8 +39,25 @@ def test_takes_that_are_left_out(place, columns):
 
 
 @pytest.mark.only_mode("local")
-def test_a_speaker_is_not_compared_with_themselves(place):
-    add_take(*place, vowel(), speaker=add_take(*place, vowel()).visit.speaker)
+def test_a_replay_at_a_later_visit_is_in_doubt_and_its_original_is_not(place):
+    original = add_take(*place, vowel())
+    replay = add_take(*place, vowel(), speaker=original.visit.speaker)
+    duplicates.check_pending(*place)
+    assert flags(place[0]) == {(replay.id, original.id)}
+    assert doubts(place[0]) == {replay.id: "shared"}
+
+
+@pytest.mark.only_mode("local")
+@pytest.mark.parametrize("is_patient", [False, True])
+def test_neither_one_visit_nor_a_patient_is_compared_with_itself(place, is_patient):
+    first = add_take(*place, vowel())
+    second = add_take(*place, vowel(), speaker=first.visit.speaker)
+    first.visit.speaker.is_patient = is_patient
+    if not is_patient:
+        key, second.visit = second.storage_key, first.visit
+        place[0].flush()
+        place[1].put(second.storage_key, place[1].get(key))
+    place[0].commit()
     assert duplicates.check_pending(*place) == 2
     assert not flags(place[0])
 
