@@ -112,7 +112,7 @@ def _export(job: Job) -> tuple[Path, list[str]]:
     if n := len(export.problems):
         warnings.append(f"Takes left out because their files are missing or damaged: {n}.")
     if n := export.n_takes_in_doubt:
-        warnings.append(f"Takes left out because another speaker’s have the same sound: {n}.")
+        warnings.append(f"Takes left out because another visit’s have the same sound: {n}.")
     if job.norms and (export.problems or export.n_takes_in_doubt):
         raise SpeechnormsError(" ".join([*warnings, _INCOMPLETE]))
     if not export.n_takes:
