@@ -29,7 +29,7 @@ _INCOMPLETE = (
 
 def main() -> None:
     tune_process()
-    _lower_priority(5)
+    _lower_priority()
     job = Job(**json.loads(sys.stdin.buffer.readline()))
     threading.Thread(target=_end_with_server, daemon=True).start()
     try:
@@ -100,8 +100,7 @@ def _report(job: Job) -> dict[str, Any]:
 
 def _export(job: Job) -> tuple[Path, list[str]]:
     """Return the corpus, and what the researcher should know about it."""
-    # The export writes to the database, so it neither pauses nor has the lowest priority: either
-    # could keep a speaker waiting for its lock.
+    # The export writes to the database, so a pause could keep a speaker waiting for its lock.
     _step(job, "Step 1 of 3, copying the takes", pauses=False)
 
     from speechnorms.collector.export.corpus import export_visits
@@ -117,7 +116,6 @@ def _export(job: Job) -> tuple[Path, list[str]]:
         raise SpeechnormsError(" ".join([*warnings, _INCOMPLETE]))
     if not export.n_takes:
         raise SpeechnormsError(" ".join(["There is no usable take.", *warnings]))
-    _lower_priority(19)
     return corpus, warnings
 
 
@@ -135,10 +133,11 @@ def _step(job: Job, name: str, *, pauses: bool = True) -> None:
     tell()
 
 
-def _lower_priority(by: int) -> None:
+def _lower_priority() -> None:
+    """Yield to requests. At the very lowest priority, any busy program would stall the work."""
     if sys.platform != "win32":  # There the server starts this process with a low priority.
         with suppress(OSError):
-            os.nice(by)
+            os.nice(5)
 
 
 def _end_with_server() -> None:

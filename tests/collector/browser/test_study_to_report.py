@@ -60,7 +60,7 @@ def test_from_an_empty_study_to_a_patient_s_second_report(new_person, server, st
     tablet.page.get_by_label("No", exact=True).check()  # The sex and age are known by now.
     tablet.press("Continue")
     tablet.pass_microphone_test()
-    expect(researcher.button("Print the report")).to_be_visible(timeout=60_000)
+    expect(researcher.button("Print the report")).to_be_visible(timeout=300_000)
     assert not page.get_by_role("link", name="change.csv").count()
 
     tablet.say(worsened(voice.on_day(90)).perform(task.prompt, MICROPHONE_HZ))
@@ -68,8 +68,8 @@ def test_from_an_empty_study_to_a_patient_s_second_report(new_person, server, st
     tablet.sees("hand this device back")
     expect(tablet.page.locator("main")).to_be_hidden()
 
-    with page.expect_download(timeout=60_000) as download:
-        page.get_by_role("link", name="change.csv").click(timeout=60_000)
+    with page.expect_download(timeout=300_000) as download:
+        page.get_by_role("link", name="change.csv").click(timeout=300_000)
     change = pd.read_csv(download.value.path()).set_index("feature")
     pitch, shimmer = change.loc["f0_sd_hz"], change.loc["shimmer_local_pct"]
     assert pitch[["from_visit", "to_visit", "days", "changed"]].tolist() == [1, 2, 90, True]

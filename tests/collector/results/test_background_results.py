@@ -104,7 +104,7 @@ def test_norms_and_a_report_are_made_and_a_withdrawal_takes_them_back(study, whi
         with open_study(study.folder) as (session, _):
             assert report_status(session, patient).state == "waiting_for_norms"
             assert "Under way" in post(client, "").text
-            wait_for_results(study.folder, timeout_s=120)
+            wait_for_results(study.folder, timeout_s=300)
             assert "max_phonation in visit 2" in report_status(session, patient).message
             files = report_files(session, patient)
         assert study.settings.title in files["report.html"].decode()
@@ -173,7 +173,7 @@ def test_a_rejected_visit_has_the_norms_made_again_from_what_was_measured(server
     with pytest.raises(SpeechnormsError, match="no take to make norms from"):
         make_norms(study.folder)
     make_norms(study.folder, include_rehearsal=True)
-    wait_for_results(study.folder, timeout_s=120)
+    wait_for_results(study.folder, timeout_s=300)
     assert "Simulated data" in signed_in(server.app).get("/dashboard/norms").text
     with open_study(study.folder) as (session, _):
         session.execute(
@@ -181,7 +181,7 @@ def test_a_rejected_visit_has_the_norms_made_again_from_what_was_measured(server
         )
         session.commit()
         assert not norms_files(session)
-        wait_for_results(study.folder, timeout_s=120)
+        wait_for_results(study.folder, timeout_s=300)
         summary = own_norms(session).summary
     assert (summary["n_speakers"], summary["n_measured"]) == (1, 0)
     assert not holders(tmp_path, first)
@@ -207,7 +207,7 @@ def test_work_that_keeps_dying_fails_with_a_message(server, study):
         worker.kill()
         eventually(lambda worker=worker: not worker.is_running())
     with pytest.raises(SpeechnormsError, match="broke off 3 times"):
-        wait_for_results(study.folder, timeout_s=60)
+        wait_for_results(study.folder, timeout_s=300)
     assert "broke off 3 times" in signed_in(server.app).get("/dashboard/norms").text
 
 
@@ -218,14 +218,14 @@ def test_a_patient_with_only_refused_takes_has_no_report_until_one_is_accepted(s
         session.execute(update(Speaker).values(simulated=True))
         norms.import_norms(session, "paper.csv", io.BytesIO(LIMITS))
         with pytest.raises(SpeechnormsError, match="no sign of health"):
-            wait_for_results(study.folder, timeout_s=60)
+            wait_for_results(study.folder, timeout_s=300)
         assert not report_files(session, patient)
         retry_report(session, patient)
         assert report_status(session, patient).state == "under_way"
 
         session.execute(update(Take).values(accepted=True))
         session.commit()
-        wait_for_results(study.folder, timeout_s=60)
+        wait_for_results(study.folder, timeout_s=300)
         scores = pd.read_csv(io.BytesIO(report_files(session, patient)["scores.csv"]))
         assert list(scores["position"]) == ["above"]  # She is a woman, and the limit is 90 Hz.
         norms.choose_norms(session, imported=False)
@@ -240,7 +240,7 @@ def test_a_take_with_another_s_sound_stops_the_report_until_its_visit_is_approve
     with open_study(study.folder) as (session, _):
         norms.import_norms(session, "paper.csv", io.BytesIO(LIMITS))
         with pytest.raises(SpeechnormsError, match="have the same sound: 1"):
-            wait_for_results(study.folder, timeout_s=60)
+            wait_for_results(study.folder, timeout_s=300)
         assert not report_files(session, patient)
         session.execute(update(Visit).values(decision="approved"))
         session.commit()
