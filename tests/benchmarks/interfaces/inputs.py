@@ -73,6 +73,7 @@ def write_tables(folder, study, n_speakers):
             "sex": rng.choice(["female", "male"], n_speakers),
             "age": rng.integers(18, 90, n_speakers),
             "site": rng.choice(["north", "south"], n_speakers),
+            "group": "control",
         }
     )
     tasks = []
