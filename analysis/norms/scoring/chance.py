@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 from scipy import special
@@ -58,6 +58,7 @@ class NullDistribution:
 
     def __init__(self, observed: OutsideCounts) -> None:
         self._observed = np.array(observed).reshape(-1, 3)
+        self._as_observed = cache(self._scaled_to)  # Many takes have as many values judged.
         self._at_least: dict[tuple[tuple[int, bytes], ...], np.ndarray] = {}
 
     def chance(self, takes: Sequence[tuple[SimulatedTakes, np.ndarray]], n_outside: int) -> Chance:
@@ -77,7 +78,7 @@ class NullDistribution:
             share_with_as_many=float(at_least[n_outside]),
         )
 
-    def _as_observed(self, n_scored: int) -> np.ndarray:
+    def _scaled_to(self, n_scored: int) -> np.ndarray:
         """Give the share with at least each count, had the reference `n_scored` values each."""
         if not len(self._observed):
             return np.zeros(n_scored + 1)

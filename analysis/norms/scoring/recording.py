@@ -1,5 +1,6 @@
 """Leaving unjudged the values that the room or the microphone could have moved."""
 
+import sys
 from collections.abc import Iterable, Sequence
 from itertools import compress
 
@@ -78,7 +79,9 @@ def _withhold_unlike(
             f"; this recording has {each.better} than {others}: use norms from better recordings"
         )
     at = (notes != "") & (columns["position"] != "")
-    withhold(columns, at, Unjudged.conditions, [note.removeprefix("; ") for note in notes[at]])
+    # Interning keeps one copy of each long note, where a large table would hold millions.
+    shared = [sys.intern(note.removeprefix("; ")) for note in notes[at]]
+    withhold(columns, at, Unjudged.conditions, np.array(shared, object))
 
 
 def _relevant_to(features: Iterable[str]) -> list[Condition]:
