@@ -1,9 +1,8 @@
 """The steps from a table to its norms."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
-from functools import cached_property
-from typing import Any, Self
+from dataclasses import asdict, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -24,23 +23,24 @@ from speechnorms.analysis.norms.conditions import conditions_of, usual_condition
 from speechnorms.analysis.norms.feature_table import (
     clinical_order,
     feature_values,
-    kind_of,
-    passed_over,
     read_features,
     with_features,
-    without_norms,
 )
 from speechnorms.analysis.norms.joint import Joint
 from speechnorms.analysis.norms.limits.interval import CONFIDENCE, COVERAGE
-from speechnorms.analysis.norms.measurement import measurement_of, transcribers
+from speechnorms.analysis.norms.measurement import measurement_of
 from speechnorms.analysis.norms.options import Options, listed
+from speechnorms.analysis.norms.reference_sample import (
+    ReferenceSample,
+    feature_notes,
+    population_notes,
+)
 from speechnorms.analysis.norms.regression import trends
 from speechnorms.analysis.norms.reliability import Repeats
 from speechnorms.analysis.norms.results import Cell, FeatureNorms, Norms, TaskNorms
 from speechnorms.analysis.norms.sample import Sample
-from speechnorms.analysis.norms.trend import covariates_of, of_takes
+from speechnorms.analysis.norms.trend import of_takes
 from speechnorms.analysis.progress import counted, working
-from speechnorms.analysis.sexes import is_understood
 
 
 def build_norms(
@@ -115,10 +115,11 @@ def build_norms(
         adjust = partitions.adjusted_columns(dataset, listed(adjust), by)
         selection = reference_population(dataset, [*by, *adjust], all_takes=all_takes)
         conditions = conditions_of(dataset.table)
-        sample = _ReferenceSample.of(
+        sample = ReferenceSample.of(
             selection.dataset, named, by, adjust, options or Options(), conditions
         )
-        tasks = [_task_norms(takes, were_named=bool(named)) for takes in sample.by_task()]
+        by_task = list(sample.by_task())
+        tasks = [_task_norms(takes, were_named=bool(named)) for takes in by_task]
         if repeated := repeated_takes(dataset, [*by, *adjust]):
             tasks = list(
                 _with_reliability(tasks, repeated, list(sample.values.columns), conditions)
@@ -128,7 +129,7 @@ def build_norms(
             f"{dataset.name} has values only for features that follow the length of a take: "
             f"{first_few(sample.measured)}. To make norms of them, name them in `features`."
         )
-    notes = [*_population_notes(sample), *_feature_notes(sample, were_named=bool(named))]
+    notes = [*population_notes(sample), *feature_notes(sample, by_task, were_named=bool(named))]
     pooled = pooled_columns(sample.dataset, [*by, *adjust], covariates=True)
     norms = Norms(
         tasks=tasks,
@@ -151,82 +152,7 @@ def build_norms(
     return norms
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class _ReferenceSample:
-    """The takes that norms are made from. The tables all have the dataset's index."""
-
-    dataset: Dataset
-    values: pd.DataFrame
-    labels: pd.DataFrame  # Each partition column has a column here.
-    covariates: pd.DataFrame  # age in years, and the columns to adjust for
-    conditions: pd.DataFrame
-    spoilt_notes: list[str]  # These count the values that their conditions cost.
-    options: Options
-    simulated: bool
-
-    @classmethod
-    def of(
-        cls,
-        dataset: Dataset,
-        named: list[str],
-        by: list[str],
-        adjust: list[str],
-        options: Options,
-        conditions: pd.DataFrame,
-    ) -> Self:
-        if dataset.sex_column in by:
-            dataset.check_sexes(codes=True)
-        values = feature_values(dataset, named, but=[*by, *adjust])
-        if values.isna().all(axis=None):
-            raise TableError(f"{dataset.name} has no value for any feature in its rows.")
-        conditions = conditions.loc[values.index]
-        values, spoilt_notes = without_spoilt(values, conditions, dataset.table["task"])
-        return cls(
-            dataset=dataset,
-            values=values,
-            conditions=conditions,
-            spoilt_notes=spoilt_notes,
-            labels=partitions.partition_labels(dataset.table, by, options.age_bands),
-            covariates=pd.DataFrame(covariates_of(dataset.table, ["age", *adjust]), values.index),
-            options=_with_table_names(options, values),
-            simulated=dataset.simulated,
-        )
-
-    @property
-    def rows(self) -> pd.DataFrame:
-        return self.dataset.table
-
-    @cached_property
-    def kind(self) -> str:
-        """The kind of one task's takes, or "" if it is unknown."""
-        stated = tables.labels(self.rows, "kind") if "kind" in self.rows else ()
-        return kind_of(self.rows["task"].iloc[0], stated)
-
-    @property
-    def measured(self) -> list[str]:
-        return list(self.values.columns[self.values.notna().any()])
-
-    @property
-    def left_out(self) -> list[str]:
-        """The features that mean nothing in this kind. To measure no others is to name them."""
-        names = without_norms(self.values.columns, self.kind)
-        is_all = len(names) == len(self.values.columns)
-        return [] if is_all else [name for name in self.measured if name in names]
-
-    def by_task(self) -> Iterator[Self]:
-        for task in self.rows["task"].unique():
-            at = self.rows["task"] == task
-            yield replace(
-                self,
-                dataset=self.dataset.where(at),
-                values=self.values[at],
-                labels=self.labels[at],
-                covariates=self.covariates[at],
-                conditions=self.conditions[at],
-            )
-
-
-def _task_norms(takes: _ReferenceSample, *, were_named: bool) -> TaskNorms:
+def _task_norms(takes: ReferenceSample, *, were_named: bool) -> TaskNorms:
     names = takes.measured
     if not were_named:
         left_out = takes.left_out
@@ -249,7 +175,7 @@ def _task_norms(takes: _ReferenceSample, *, were_named: bool) -> TaskNorms:
 
 
 def _feature_norms(
-    takes: _ReferenceSample,
+    takes: ReferenceSample,
     name: str,
     speakers: np.ndarray,
     members: dict[partitions.Partition, np.ndarray],
@@ -325,7 +251,7 @@ def _compute_limits(norms: Norms) -> None:
         _ = cell.used
 
 
-def _provenance(sample: _ReferenceSample, arguments: dict[str, Any]) -> Provenance:
+def _provenance(sample: ReferenceSample, arguments: dict[str, Any]) -> Provenance:
     columns = sample.dataset.columns.items()
     settings = {
         "by": list(sample.labels.columns),
@@ -347,55 +273,3 @@ def _provenance(sample: _ReferenceSample, arguments: dict[str, Any]) -> Provenan
 def _pooling_note(groups: Iterable[str]) -> Iterator[str]:
     if listed_groups := "; ".join(groups):
         yield f"Groups that the norms pool: {listed_groups}."
-
-
-def _population_notes(sample: _ReferenceSample) -> Iterator[str]:
-    speakers = sample.rows["speaker"]
-    if "visit" in sample.rows and "visit_number" not in sample.rows:
-        visits = tables.labels(sample.rows, "visit").groupby([sample.rows["task"], speakers])
-        if (visits.nunique() > 1).any():
-            yield "Later visits were used too, since the table has no visit_number."
-    for column, numbers in sample.covariates.drop(columns="age").items():
-        if unknown := speakers[numbers.isna()].nunique():
-            yield f"Speakers with no {column}, who are left out where limits follow it: {unknown}."
-    for column, values in sample.labels.items():
-        if unknown := speakers[values == ""].nunique():
-            yield f"Speakers with no {column}, who are in no partition by it: {unknown}."
-        known = values != ""
-        if several := (values[known].groupby(speakers[known]).nunique() > 1).sum():
-            yield f"Speakers with more than one {column}, who count in each: {several}."
-        unclear = [each for each in values.unique() if not is_understood(each)]
-        if column == sample.dataset.sex_column and unclear:
-            yield f"Values of {column} that count as neither female nor male: {first_few(unclear)}."
-
-
-def _feature_notes(sample: _ReferenceSample, *, were_named: bool) -> Iterator[str]:
-    values = sample.values
-    yield from sample.spoilt_notes
-    if (empty := values.isna().all()).any():
-        yield f"Features with no value in any take: {first_few(list(values.columns[empty]))}."
-    if len(mixed := transcribers(sample.rows.filter([*values, "transcript_source"]))) > 1:
-        yield (
-            f"Transcripts come from {' and '.join(mixed)}, which differ in fillers, repeated words "
-            "and errors. That widens the limits of language features."
-        )
-    of_kinds = {} if were_named else {each.kind: each.left_out for each in sample.by_task()}
-    for kind, names in of_kinds.items():
-        if names:
-            yield (
-                f"Features that follow the length of a {kind} take, and get no norms unless named: "
-                f"{', '.join(names)}."
-            )
-    if not were_named and (
-        others := passed_over(sample.dataset, {*values, *sample.labels, *sample.covariates})
-    ):
-        yield f"Not taken for features, unless named: {', '.join(others)}."
-
-
-def _with_table_names(options: Options, values: pd.DataFrame) -> Options:
-    def spelt(names: Sequence[str]) -> tuple[str, ...]:
-        return tuple(n if n == "all" else tables.require_column(values, n) for n in listed(names))
-
-    return replace(
-        options, upper_only=spelt(options.upper_only), lower_only=spelt(options.lower_only)
-    )

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from speechnorms.analysis.norms.scoring.visit_page import Measure, Record, VisitPage, grouped
+from speechnorms.analysis.norms.scoring.measure_row import Measure, Record
+from speechnorms.analysis.norms.scoring.visit_page import VisitPage, grouped
 from speechnorms.analysis.pages import figure
 
 _MOST_ADDED = 3  # Besides the main measures, this many that changed are drawn.

@@ -14,8 +14,8 @@ from speechnorms.analysis.features.catalogue import CATALOGUE
 from speechnorms.analysis.kinds import TASK_KINDS
 from speechnorms.analysis.norms import Options, build_norms, score, write_norms
 from speechnorms.analysis.norms.reference import Reference
+from speechnorms.analysis.norms.scoring.measure_row import Scale
 from speechnorms.analysis.norms.scoring.report import scores_report
-from speechnorms.analysis.norms.scoring.visit_page import Scale
 from tests.cohorts import whole_visits
 
 

@@ -1,0 +1,153 @@
+"""The takes that norms are made from, and what the analyst is told about them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import pandas as pd
+
+from speechnorms.analysis import tables
+from speechnorms.analysis.dataset.table import Dataset
+from speechnorms.analysis.errors import TableError, first_few
+from speechnorms.analysis.norms import partitions
+from speechnorms.analysis.norms.conditions import without_spoilt
+from speechnorms.analysis.norms.feature_table import (
+    feature_values,
+    kind_of,
+    passed_over,
+    without_norms,
+)
+from speechnorms.analysis.norms.measurement import transcribers
+from speechnorms.analysis.norms.options import Options, listed
+from speechnorms.analysis.norms.trend import covariates_of
+from speechnorms.analysis.sexes import is_understood
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ReferenceSample:
+    """The takes that norms are made from. The tables all have the dataset's index."""
+
+    dataset: Dataset
+    values: pd.DataFrame
+    labels: pd.DataFrame  # Each partition column has a column here.
+    covariates: pd.DataFrame  # age in years, and the columns to adjust for
+    conditions: pd.DataFrame
+    spoilt_notes: list[str]  # These count the values that their conditions cost.
+    options: Options
+    simulated: bool
+
+    @classmethod
+    def of(
+        cls,
+        dataset: Dataset,
+        named: list[str],
+        by: list[str],
+        adjust: list[str],
+        options: Options,
+        conditions: pd.DataFrame,
+    ) -> Self:
+        if dataset.sex_column in by:
+            dataset.check_sexes(codes=True)
+        values = feature_values(dataset, named, but=[*by, *adjust])
+        if values.isna().all(axis=None):
+            raise TableError(f"{dataset.name} has no value for any feature in its rows.")
+        conditions = conditions.loc[values.index]
+        values, spoilt_notes = without_spoilt(values, conditions, dataset.table["task"])
+        return cls(
+            dataset=dataset,
+            values=values,
+            conditions=conditions,
+            spoilt_notes=spoilt_notes,
+            labels=partitions.partition_labels(dataset.table, by, options.age_bands),
+            covariates=pd.DataFrame(covariates_of(dataset.table, ["age", *adjust]), values.index),
+            options=_with_table_names(options, values),
+            simulated=dataset.simulated,
+        )
+
+    @property
+    def rows(self) -> pd.DataFrame:
+        return self.dataset.table
+
+    @cached_property
+    def kind(self) -> str:
+        """The kind of one task's takes, or "" if it is unknown."""
+        stated = tables.labels(self.rows, "kind") if "kind" in self.rows else ()
+        return kind_of(self.rows["task"].iloc[0], stated)
+
+    @property
+    def measured(self) -> list[str]:
+        return list(self.values.columns[self.values.notna().any()])
+
+    @property
+    def left_out(self) -> list[str]:
+        """The features that mean nothing in this kind. To measure no others is to name them."""
+        names = without_norms(self.values.columns, self.kind)
+        is_all = len(names) == len(self.values.columns)
+        return [] if is_all else [name for name in self.measured if name in names]
+
+    def by_task(self) -> Iterator[Self]:
+        for task in self.rows["task"].unique():
+            at = self.rows["task"] == task
+            yield replace(
+                self,
+                dataset=self.dataset.where(at),
+                values=self.values[at],
+                labels=self.labels[at],
+                covariates=self.covariates[at],
+                conditions=self.conditions[at],
+            )
+
+
+def population_notes(sample: ReferenceSample) -> Iterator[str]:
+    speakers = sample.rows["speaker"]
+    if "visit" in sample.rows and "visit_number" not in sample.rows:
+        visits = tables.labels(sample.rows, "visit").groupby([sample.rows["task"], speakers])
+        if (visits.nunique() > 1).any():
+            yield "Later visits were used too, since the table has no visit_number."
+    for column, numbers in sample.covariates.drop(columns="age").items():
+        if unknown := speakers[numbers.isna()].nunique():
+            yield f"Speakers with no {column}, who are left out where limits follow it: {unknown}."
+    for column, values in sample.labels.items():
+        if unknown := speakers[values == ""].nunique():
+            yield f"Speakers with no {column}, who are in no partition by it: {unknown}."
+        known = values != ""
+        if several := (values[known].groupby(speakers[known]).nunique() > 1).sum():
+            yield f"Speakers with more than one {column}, who count in each: {several}."
+        unclear = [each for each in values.unique() if not is_understood(each)]
+        if column == sample.dataset.sex_column and unclear:
+            yield f"Values of {column} that count as neither female nor male: {first_few(unclear)}."
+
+
+def feature_notes(
+    sample: ReferenceSample, tasks: Sequence[ReferenceSample], *, were_named: bool
+) -> Iterator[str]:
+    values = sample.values
+    yield from sample.spoilt_notes
+    if (empty := values.isna().all()).any():
+        yield f"Features with no value in any take: {first_few(list(values.columns[empty]))}."
+    if len(mixed := transcribers(sample.rows.filter([*values, "transcript_source"]))) > 1:
+        yield (
+            f"Transcripts come from {' and '.join(mixed)}, which differ in fillers, repeated words "
+            "and errors. That widens the limits of language features."
+        )
+    of_kinds = {} if were_named else {each.kind: each.left_out for each in tasks}
+    for kind, names in of_kinds.items():
+        if names:
+            yield (
+                f"Features that follow the length of a {kind} take, and get no norms unless named: "
+                f"{', '.join(names)}."
+            )
+    if not were_named and (
+        others := passed_over(sample.dataset, {*values, *sample.labels, *sample.covariates})
+    ):
+        yield f"Not taken for features, unless named: {', '.join(others)}."
+
+
+def _with_table_names(options: Options, values: pd.DataFrame) -> Options:
+    def spelt(names: Sequence[str]) -> tuple[str, ...]:
+        return tuple(n if n == "all" else tables.require_column(values, n) for n in listed(names))
+
+    return replace(
+        options, upper_only=spelt(options.upper_only), lower_only=spelt(options.lower_only)
+    )
