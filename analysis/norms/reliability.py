@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from scipy import special
 
 from speechnorms.analysis.norms.privacy import MIN_SHOWN
+from speechnorms.analysis.norms.trend import from_scale, to_scale
 
 POOR_ICC = 0.7  # Under this, a single value says too little about one person.
 MIN_SPEAKERS = 5
@@ -112,8 +113,8 @@ class Error(BaseModel):
         def on(scale: Scale) -> np.ndarray:
             of_visit, of_take = self.variances[scale]
             reach = critical * np.sqrt(2 * of_visit + of_take * (1 / n_before + 1 / n_after))
-            ends = _scaled(start, scale) + np.multiply.outer([-1, 1], reach * np.ones_like(start))
-            return {"raw": ends, "sqrt": np.maximum(ends, 0) ** 2}.get(scale, np.exp(ends))
+            ends = to_scale(scale, start) + np.multiply.outer([-1, 1], reach * np.ones_like(start))
+            return from_scale(scale, np.maximum(ends, 0) if scale == "sqrt" else ends)
 
         with np.errstate(all="ignore"):
             lower, upper = np.where(_holds(start, self.scale), on(self.scale), on("raw"))
@@ -247,12 +248,12 @@ def _estimated(
 
     def variances(scale: Scale) -> tuple[float, float]:
         """Split the means' variance into a visit's own, and what more takes would lessen."""
-        whole = np.sum(_centred(_scaled(values, scale), series.speakers) ** 2) / series.degrees
+        whole = np.sum(_centred(to_scale(scale, values), series.speakers) ** 2) / series.degrees
         if repeats == "trials":
             return 0, _rounded(whole / np.mean(1 / n_takes[series.at]))
         of_take, inverse = 0.0, np.mean(1 / n_takes[series.at])
         if (degrees := len(takes) - len(means)) >= _MIN_DEGREES and _holds(takes, scale).all():
-            of_take = np.sum(_centred(_scaled(takes, scale), sittings) ** 2) / degrees
+            of_take = np.sum(_centred(to_scale(scale, takes), sittings) ** 2) / degrees
             of_take = min(of_take, whole / inverse)
         return _rounded(whole - of_take * inverse), _rounded(of_take)
 
@@ -286,15 +287,11 @@ def _evenest_scale(values: np.ndarray, speakers: np.ndarray) -> Scale:
     likelihoods: dict[Scale, float] = {"raw": -math.inf}
     for scale, power in _POWERS.items():
         if _holds(values, scale).all():
-            own = _centred(_scaled(values, scale), speakers) / (power or 1)
+            own = _centred(to_scale(scale, values), speakers) / (power or 1)
             if squares := own @ own:
                 likelihoods[scale] = (power - 1) * log_level - degrees.sum() / 2 * math.log(squares)
     likelihoods["raw"] += _LIKELIHOOD_MARGIN
     return max(likelihoods, key=likelihoods.__getitem__)
-
-
-def _scaled(values: np.ndarray, scale: Scale) -> np.ndarray:
-    return np.log(values) if scale == "log" else values ** _POWERS[scale]
 
 
 def _holds(values: np.ndarray, scale: Scale) -> np.ndarray:

@@ -21,6 +21,9 @@ port_option = click.option(
 study_folder = click.argument(
     "folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path)
 )
+own_device_option = click.option(
+    "--own-device", is_flag=True, help="Patients' links for a device of their own."
+)
 yes = click.option("--yes", is_flag=True, help="Do it. Without this, nothing changes.")
 
 

@@ -4,13 +4,13 @@ from pathlib import Path
 
 import click
 
-from speechnorms.collector.cli._shared import study_folder
+from speechnorms.collector.cli._shared import own_device_option, study_folder
 
 
 @click.command("due")
 @study_folder
 @click.option("--url", required=True, help="The study's public address.")
-@click.option("--own-device", is_flag=True, help="Patients' links for a device of their own.")
+@own_device_option
 @click.option(
     "-o",
     "--output",

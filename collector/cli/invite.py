@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from speechnorms.collector.cli._shared import study_folder
+from speechnorms.collector.cli._shared import own_device_option, study_folder
 
 
 @click.command("invite")
@@ -20,7 +20,7 @@ from speechnorms.collector.cli._shared import study_folder
 )
 @click.option("--again", is_flag=True, help="A new visit for those who have used their link.")
 @click.option("--patients", is_flag=True, help="They never enter the norms or quotas.")
-@click.option("--own-device", is_flag=True, help="Patients' links for a device of their own.")
+@own_device_option
 @click.option(
     "-o",
     "--output",
