@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 
+import numpy as np
 import pandas as pd
 
 from speechnorms.analysis import tables
@@ -75,6 +76,8 @@ def _are_dates(numbers: pd.Series, table: pd.DataFrame) -> bool:
 
 def _mostly_numbers(table: pd.DataFrame, name: str) -> bool:
     """Most cells suffice, so that a typing slip is an error and does not hide the whole column."""
+    if pd.api.types.is_float_dtype(table[name]):
+        return bool(2 * np.isfinite(table[name]).sum() >= table[name].count() > 0)
     cells = list(filter(None, tables.labels(table, name).tolist()))
     cells = cells[:: 1 + len(cells) // _SAMPLED_CELLS]
     units = Counter(quantity[1] for cell in cells if (quantity := split_unit(cell)))

@@ -21,6 +21,7 @@ from speechnorms.analysis.files.atomic import sha256_of
 from speechnorms.analysis.files.locations import Location, locate
 from speechnorms.analysis.files.provenance import provenance_path
 from speechnorms.analysis.sexes import SEX_COLUMNS, plain_sex
+from speechnorms.analysis.tables.columns import folded
 
 DICTIONARY = ".dictionary.csv"
 # An exported corpus has these files beside its manifest.
@@ -44,16 +45,17 @@ def read_dataset(
     speaker: str | None = None,
     speaker_pattern: str | None = None,
     row_per_speaker: bool = False,
+    floats: bool = False,
 ) -> Dataset:
     """Read a table with the roles of its columns.
 
     A role comes from an argument, or else from the dictionary beside the table, or else from a
     plain name such as `speaker`. `speaker` names the column that identifies people, and
-    `speaker_pattern` the part of it that does.
+    `speaker_pattern` the part of it that does. `floats` is as for `load`.
     """
     if row_per_speaker and (speaker or speaker_pattern):
         raise SpeechnormsError("Choose `row_per_speaker` or `speaker`, not both.")
-    dataset = load(table, roles)
+    dataset = load(table, roles, floats=floats and not speaker)
     if speaker:
         dataset = load(dataset, {speaker: "speaker"})
     rows = dataset.table.assign(
@@ -72,24 +74,39 @@ def read_dataset(
     return replace(dataset, table=rows, columns=columns)
 
 
-def load(table: Table, roles: Roles | None = None) -> Dataset:
-    """Read a table and its declared roles, and decide nothing about its rows yet."""
+def load(table: Table, roles: Roles | None = None, *, floats: bool = False) -> Dataset:
+    """Read a table and its declared roles, and decide nothing about its rows yet.
+
+    With `floats`, a file's measurements are held as floats, in an eighth of the memory. That is
+    for commands that never write those cells back, since `1.50` would become `1.5`.
+    """
     if isinstance(table, pd.DataFrame):
         table = _of_frame(table)
     elif isinstance(table, HasFrame):
         table = _of_frame(table.to_frame())
-    dataset = table if isinstance(table, Dataset) else _of_file(locate(table))
+    dataset = table if isinstance(table, Dataset) else _of_file(locate(table), roles, floats)
     columns = declared.with_roles(dataset.columns, dataset.table, roles or {})
     return _under_our_names(replace(dataset, columns=columns))
 
 
-def _of_file(path: Location) -> Dataset:
-    rows, record, sha256 = tables.read_table(path), provenance_of(path), sha256_of(path)
+def _of_file(path: Location, roles: Roles | None, floats: bool) -> Dataset:
+    if not path.name:  # No file could lie beside `.`.
+        raise TableError(f"{path} is a folder. Name a table in it.")
+    record = provenance_of(path)
     is_export = record.get("command") == "export"
     dictionary = path.with_name(EXPORT_DICTIONARY if is_export else path.stem + DICTIONARY)
     columns = {}
     if dictionary.exists():
         columns = declared.from_dictionary(tables.read_table(dictionary, header_has=declared.KEYS))
+    others = [name for name, column in columns.items() if column.role != "feature"]
+    as_text = set(map(folded, [*others, *declared.named_in(roles or {})]))
+    rows = tables.read_table(
+        path,
+        floats_in=lambda name: (
+            floats and not (folded(name) in as_text or declared.plain_column(name))
+        ),
+    )
+    sha256 = sha256_of(path)
     return Dataset(
         table=_with_visit_numbers(rows, path, sha256, record),
         columns=_as_spelt_in(rows, columns),

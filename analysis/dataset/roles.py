@@ -136,6 +136,12 @@ def with_roles(
     return columns
 
 
+def named_in(roles: Roles) -> list[str]:
+    """List the columns that an argument says are something other than features."""
+    pairs = _pairs(roles, "`roles`", "subject=speaker")
+    return [name for name, role in pairs if folded(role) != "feature"]
+
+
 def with_controls(
     columns: Mapping[str, Column], table: pd.DataFrame, controls: Controls
 ) -> dict[str, Column]:

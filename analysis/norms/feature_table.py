@@ -24,7 +24,7 @@ from speechnorms.analysis.tables.columns import folded
 
 def read_features(table: Table, **declared: Any) -> Dataset:
     """Call `read_dataset`, and give each column that is named as a feature of ours that role."""
-    dataset = read_dataset(table, **declared)
+    dataset = read_dataset(table, floats=True, **declared)
     absent = {*CATALOGUE, "date"} - set(dataset.table.columns)
     # `F0 Mean (Hz)` is `f0_mean_hz`, and gets its unit and definition. `Date` is `date`.
     ours = {name: folded(name) for name in dataset.table.columns if folded(name) in absent}

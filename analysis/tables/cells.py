@@ -1,9 +1,8 @@
 """Converting a column of text to numbers, with or without a unit, or to truth values or labels."""
 
-import math
 import re
 from collections import Counter
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from unicodedata import normalize
 
 import numpy as np
@@ -64,9 +63,17 @@ def texts(table: pd.DataFrame, column: str) -> pd.Series:
 
     The text is normalised to NFC, because macOS stores an accent apart from its letter.
     """
-    cells = table[column].astype(object).to_numpy(na_value="").tolist()
-    trimmed = [normalize("NFC", str(cell).strip()) for cell in cells]
-    return pd.Series(trimmed, table.index, dtype=str, name=column)
+    return _each(table, column, lambda cell: cell)
+
+
+def _each(table: pd.DataFrame, column: str, convert: Callable[[str], str]) -> pd.Series:
+    """Convert each distinct text of a column once."""
+    cells = table[column]
+    if not isinstance(cells.dtype, pd.StringDtype):  # True, 1 and 1.0 are equal, but not as text.
+        cells = pd.Series(list(map(str, cells.astype(object).to_numpy(na_value=""))), dtype=object)
+    codes, distinct = cells.factorize()
+    found = [convert(normalize("NFC", str(cell).strip())) for cell in distinct.tolist()]
+    return pd.Series(np.array([*found, ""], object)[codes], table.index, dtype=str, name=column)
 
 
 def categories(table: pd.DataFrame, column: str) -> pd.Series:
@@ -77,8 +84,7 @@ def categories(table: pd.DataFrame, column: str) -> pd.Series:
 
 def labels(table: pd.DataFrame, column: str) -> pd.Series:
     """Return a column in lower case, with "" where a cell says NA or the like."""
-    cells = texts(table, column)
-    return cells.map({c: "" if is_missing(c) else c.lower() for c in cells.unique()}).astype(str)
+    return _each(table, column, lambda cell: "" if is_missing(cell) else cell.lower())
 
 
 def booleans(table: pd.DataFrame, column: str) -> pd.Series:
@@ -123,7 +129,9 @@ def numbers(table: pd.DataFrame, column: str, *, unit: str = "") -> pd.Series:
         values = cells.to_numpy(dtype=float, na_value=np.nan)
     else:
         try:
-            values = np.array([math.nan if cell == "" else float(cell) for cell in cells.tolist()])
+            found, values = np.asarray(cells, object), np.full(len(cells), np.nan)
+            is_filled = (found != "") & (found != "NA")
+            values[is_filled] = found[is_filled].astype(float)
         except (TypeError, ValueError):
             values = _parsed_numbers(table, column, unit)
         if table.attrs.get("writes_commas"):
@@ -133,7 +141,9 @@ def numbers(table: pd.DataFrame, column: str, *, unit: str = "") -> pd.Series:
 
 def unit_of(table: pd.DataFrame, column: str) -> str:
     """Return the unit that a column's numbers end in, or "" if they have none."""
-    filled = (cell for cell in table[column] if isinstance(cell, str) and not is_missing(cell))
+    if pd.api.types.is_numeric_dtype(table[column]):
+        return ""
+    filled = (c for c in np.asarray(table[column]) if isinstance(c, str) and not is_missing(c))
     quantity = split_unit(next(filled, "").strip())
     return quantity[1] if quantity else ""
 

@@ -2,14 +2,16 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
-from itertools import islice, pairwise
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice, pairwise
 from statistics import median_high
 
 from speechnorms.analysis.tables.columns import known_name
 
 # A grid maps the row number that a spreadsheet shows to the cells of each non-empty row.
 Grid = dict[int, list[str]]
+# These are a grid's items, read one by one, since a large file's cells would fill the memory.
+Rows = Iterator[tuple[int, list[str]]]
 
 TOP_ROWS = 60  # The header is looked for among this many rows.
 _NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?([eE][+-]?\d+)?")
@@ -48,19 +50,25 @@ def is_number(cell: str) -> bool:
 
 def has_row_names(header: list[str], body: Iterable[list[str]]) -> bool:
     """Whether the rows start with R's row names, which have no cell in the header."""
-    rows = list(body)
-    if any(len(row) != len(header) + 1 for row in rows) or not any(row[-1] for row in rows):
-        return False
-    return len({row[0] for row in rows}) == len(rows)
+    names, is_last_filled = set(), False
+    for row in body:
+        if len(row) != len(header) + 1 or row[0] in names:
+            return False
+        names.add(row[0])
+        is_last_filled |= bool(row[-1])
+    return is_last_filled
 
 
-def split_header(grid: Grid, start: int | None) -> tuple[int, list[str], Grid, dict[str, str]]:
+def split_header(
+    top: Grid, rest: Rows, start: int | None
+) -> tuple[int, list[str], Rows, dict[str, str]]:
     """Return the header's row number, the column names, the data, and other names for columns."""
-    qualtrics = _qualtrics_header(grid)
-    numbers = qualtrics or [start or header_row(grid)]
-    headers = [grid[number] for number in numbers]
+    qualtrics = _qualtrics_header(top)
+    numbers = qualtrics or [start or header_row(top)]
+    headers = [top[number] for number in numbers]
     # Files pasted together repeat their header.
-    body = {n: row for n, row in grid.items() if n > numbers[-1] and row not in headers}
+    rows = chain(top.items(), rest)
+    body = ((n, row) for n, row in rows if n > numbers[-1] and row not in headers)
     names = list(headers[0])
     other_names: dict[str, str] = {}
     if qualtrics and not _IMPORT_ID.match(headers[1][0]):
@@ -76,8 +84,7 @@ def split_header(grid: Grid, start: int | None) -> tuple[int, list[str], Grid, d
         # Prolific's `Language` is the participant's own, while ours is that of the recording.
         names = ["First language" if name == "Language" else name for name in names]
     if names[0] == "name" and "frameTime" in names:  # openSMILE quotes names in CSV as in ARFF.
-        for row in body.values():
-            row[0] = row[0].strip("'")
+        body = ((n, [row[0].strip("'"), *row[1:]]) for n, row in body)
     names[0] = names[0].removeprefix(";")  # LibriSpeech writes its header as a comment.
     return numbers[0], names, body, other_names
 

@@ -1,22 +1,23 @@
 """Reading any table, whether a manifest, a feature table or a user's sheet."""
 
+import re
 from collections import Counter
-from collections.abc import Collection
-from functools import partial
+from collections.abc import Callable, Collection, Iterator
 from itertools import chain, islice
 from unicodedata import normalize
 
+import numpy as np
 import pandas as pd
 
 from speechnorms.analysis.errors import TableError
 from speechnorms.analysis.files.locations import Location, locate
 from speechnorms.analysis.progress import working
 from speechnorms.analysis.sexes import SEX_COLUMNS, plain_sex
-from speechnorms.analysis.tables.cells import decimal_marks, labels, source_of
+from speechnorms.analysis.tables.cells import decimal_marks, labels, numbers, source_of, unit_of
 from speechnorms.analysis.tables.columns import folded, known_name
-from speechnorms.analysis.tables.grids import Grid, is_number, split_header
-from speechnorms.analysis.tables.summaries import without_summary_rows
-from speechnorms.analysis.tables.text_files import text_grid
+from speechnorms.analysis.tables.grids import TOP_ROWS, Grid, Rows, is_number, split_header
+from speechnorms.analysis.tables.summaries import LAST_ROWS, without_summary_rows
+from speechnorms.analysis.tables.text_files import text_rows
 from speechnorms.analysis.tables.workbooks import workbook_grid
 from speechnorms.analysis.tables.writing import unescaped
 
@@ -24,15 +25,27 @@ MAX_FILE_MB = 1000
 _SAMPLED_CELLS = 50_000  # This many cells are enough to show how a file writes decimals.
 _WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".ods"}
 TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".data", ".arff", *_WORKBOOKS}
+_ROWS_AT_ONCE = 256
+_JOINT = "\0"  # No cell holds this character.
+_FRACTION = re.compile(r"[.,]\d")
+_MOST_LABELS = 100  # A column with more different fractions than this holds measurements.
 
 
-def read_table(path: Location | str, *, header_has: Collection[str] = ()) -> pd.DataFrame:
+def read_table(
+    path: Location | str,
+    *,
+    header_has: Collection[str] = (),
+    floats_in: Callable[[str], bool] | None = None,
+) -> pd.DataFrame:
     """Read a text file or workbook with every cell as text, so that speaker `007` stays `007`.
 
     Empty cells are `""`; `numbers`, `booleans` and `labels` convert a column. The index holds
     each row's number as a spreadsheet shows it, for messages. Known columns get their
     standard spelling (`Speaker ` gives `speaker`), as do the values of `sex` and `gender`.
     The header is found by known names, or else is the first row with one of `header_has`.
+
+    `floats_in` saves memory. A column whose name it accepts is returned as `numbers` would convert
+    it, if it holds over 100 different fractions, no unit, and no cell that `numbers` refuses.
 
     Examples
     --------
@@ -41,7 +54,7 @@ def read_table(path: Location | str, *, header_has: Collection[str] = ()) -> pd.
     """
     path = locate(path)
     with working(f"Reading {path.name}"):
-        return _read(path, header_has)
+        return _read(path, header_has, floats_in)
 
 
 def as_table(frame: pd.DataFrame) -> pd.DataFrame:
@@ -61,33 +74,50 @@ def as_table(frame: pd.DataFrame) -> pd.DataFrame:
     return _with_our_spelling(frame)
 
 
-def _read(path: Location, header_has: Collection[str]) -> pd.DataFrame:
+def _read(
+    path: Location, header_has: Collection[str], floats_in: Callable[[str], bool] | None
+) -> pd.DataFrame:
     try:
         if path.stat().st_size > MAX_FILE_MB * 1e6:
             raise TableError(f"{path} is over the limit of {MAX_FILE_MB} MB. Split it by task.")
         if path.suffix.lower() in _WORKBOOKS:
-            grid, separator = workbook_grid(path), None
+            rows: Rows = iter(workbook_grid(path).items())
+            separator = None
         else:
-            grid, separator = text_grid(path)
+            rows, separator = text_rows(path)
     except OSError as error:
         raise TableError(f"{path} cannot be read: {error.strerror or error}.") from None
-    if not grid:
+    if not (top := _top(rows)):
         raise TableError(f"{path} is empty. It needs a row of column names, then the data.")
 
-    table = _frame(grid, separator, path, header_has)
-    # macOS stores an accent apart from its letter, so one name could count as two speakers.
-    for column in table.columns.unique():
-        if known_name(column) in {"speaker", "task", "group"}:
-            table[column] = table[column].map(partial(normalize, "NFC")).astype(str)
-    cells = islice(chain.from_iterable(grid.values()), _SAMPLED_CELLS)
-    marks = decimal_marks(cells) if separator in {";", "\t", "|", " "} else set()
-    table.attrs |= {
+    sample = islice(chain.from_iterable(top.values()), _SAMPLED_CELLS)
+    marks = decimal_marks(sample) if separator in {";", "\t", "|", " "} else set()
+    attrs = {
         "source": str(path),
         "writes_commas": "," in marks,
         # Spreadsheets separate by semicolons where the comma is the decimal mark.
         "decimal_comma": "." not in marks and (separator == ";" or "," in marks),
     }
-    return without_summary_rows(_with_our_spelling(table))
+    named = (n for n, row in top.items() if any(folded(cell) in header_has for cell in row))
+    start, header, body, other_names = split_header(
+        top, rest=rows, start=next(named, None) if header_has else None
+    )
+    if all(map(is_number, filter(None, header))):
+        raise TableError(f"{path}, row {start}: found numbers where the column names should be.")
+    index, packed = _packed(_evened(body, len(header), start, separator, path), len(header))
+    names, columns, last_cells = [], [], []
+    for name, cells in _named_columns(header, packed):
+        may_be_floats = floats_in and floats_in(name) and not known_name(name)
+        values = _measurements(cells, attrs) if may_be_floats else None
+        names.append(name)
+        columns.append(_texts(name, cells) if values is None else values)
+        last_cells.append(cells[-LAST_ROWS:])
+    table = pd.DataFrame(dict(enumerate(columns))).set_axis(names, axis="columns").set_axis(index)
+    table.attrs = attrs | ({"other_names": other_names} if other_names else {})
+    table = _with_our_spelling(table)
+    last = pd.DataFrame(last_cells, table.columns, index[-LAST_ROWS:], dtype=str).T
+    last.update(table[-LAST_ROWS:].filter(SEX_COLUMNS))
+    return without_summary_rows(table, last)
 
 
 def _with_our_spelling(table: pd.DataFrame) -> pd.DataFrame:
@@ -113,15 +143,19 @@ def _with_our_spelling(table: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
-def _frame(
-    grid: Grid, separator: str | None, path: Location, header_has: Collection[str]
-) -> pd.DataFrame:
-    named = (n for n, row in grid.items() if any(folded(cell) in header_has for cell in row))
-    start, header, body, other_names = split_header(grid, next(named, None) if header_has else None)
-    if all(map(is_number, filter(None, header))):
-        raise TableError(f"{path}, row {start}: found numbers where the column names should be.")
-    width = len(header)
-    for number, row in body.items():
+def _top(rows: Rows) -> Grid:
+    """Take enough rows to find the header, and to see how the file writes decimals."""
+    top, n_cells = {}, 0
+    for number, row in rows:
+        top[number], n_cells = row, n_cells + len(row)
+        if len(top) >= TOP_ROWS and n_cells >= _SAMPLED_CELLS:
+            break
+    return top
+
+
+def _evened(body: Rows, width: int, start: int, separator: str | None, path: Location) -> Rows:
+    """Give each row as many cells as the header, which is in row `start`."""
+    for number, row in body:
         # Files separated by bars do not quote a bar inside their last cell.
         if separator == "|" and any(row[width:]):
             row[width - 1 :] = ["|".join(row[width - 1 :])]
@@ -132,11 +166,52 @@ def _frame(
                 "separator, such as a number with a decimal comma."
             )
         row[width:] = [""] * (width - len(row))
-    names = [cell or f"unnamed_{n}" for n, cell in enumerate(unescaped(header), 1)]
-    rows = [unescaped(row) for row in body.values()]
-    table = pd.DataFrame(rows, index=list(body), columns=names, dtype=str)
-    table.attrs = {"other_names": other_names} if other_names else {}
-    unused = [n for n, cell in zip(names, header, strict=True) if not (cell or table[n].any())]
-    # openSMILE writes a frame number and time even for the features of a whole recording.
-    unused += [n for n in ("frameIndex", "frameTime") if n in names and table[n].nunique() == 1]
-    return table.drop(columns=unused)
+        yield number, row
+
+
+def _packed(body: Rows, width: int) -> tuple[list[int], list[list[str]]]:
+    """Return the row numbers, and each column's cells joined into a few long strings.
+
+    A string for each cell would take eight times the memory.
+    """
+    index: list[int] = []
+    columns: list[list[str]] = [[] for _ in range(width)]
+    while block := dict(islice(body, _ROWS_AT_ONCE)):
+        index += block
+        for parts, cells in zip(columns, zip(*block.values(), strict=True), strict=True):
+            parts.append(_JOINT.join(cells))
+    return index, columns
+
+
+def _named_columns(header: list[str], packed: list[list[str]]) -> Iterator[tuple[str, list[str]]]:
+    """Unpack and free one column at a time, and pass over those that say nothing."""
+    for n, name in enumerate(unescaped(header), 1):
+        parts = packed.pop(0)
+        cells = unescaped(_JOINT.join(parts).split(_JOINT)) if parts else []
+        # openSMILE writes a frame number and time even for the features of a whole recording.
+        is_idle = name in ("frameIndex", "frameTime") and len(set(cells)) == 1
+        if (name or any(cells)) and not is_idle:
+            yield name or f"unnamed_{n}", cells
+
+
+def _texts(name: str, cells: list[str]) -> pd.Series:
+    """Make a column in which equal cells share one string."""
+    spelt = {cell: cell for cell in set(cells)}
+    # macOS stores an accent apart from its letter, so one name could count as two speakers.
+    if known_name(name) in {"speaker", "task", "group"}:
+        spelt = {cell: normalize("NFC", cell) for cell in spelt}
+    return pd.Series(list(map(spelt.get, cells)), dtype=str)
+
+
+def _measurements(cells: list[str], attrs: dict) -> np.ndarray | None:
+    """Convert a column that surely holds no labels, and of which no message will quote a cell."""
+    if len(cells) <= _MOST_LABELS or not _FRACTION.search("".join(cells)):
+        return None
+    column = pd.DataFrame({"": cells}, dtype=object)
+    column.attrs = attrs
+    try:
+        values = numbers(column, "").to_numpy()
+    except TableError:  # Whoever needs its numbers will name the faulty cell.
+        return None
+    is_varied = len(np.unique(values[np.floor(values) < values])) > _MOST_LABELS
+    return values if is_varied and not unit_of(column[~np.isnan(values)], "") else None

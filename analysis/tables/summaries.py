@@ -15,7 +15,7 @@ from speechnorms.analysis.tables.grids import is_number
 
 _log = logging.getLogger(__name__)
 
-_LAST_ROWS = 20
+LAST_ROWS = 20
 _EXTREMES = "min(imum)?", "max(imum)?"
 # Each pattern of labels maps to the values that such a row may give for a column.
 _STATISTICS: dict[str, Callable[[pd.Series], list[Any]]] = {
@@ -37,9 +37,12 @@ _NO_NAME = re.compile(r"(?i)(grand )?(totals?|means?|average|median)\b")
 _FIGURE = re.compile(r"(?i)(?:n ?= ?)?([+-]?[\d.,]*\d(?:e[+-]?\d+)?)")
 
 
-def without_summary_rows(table: pd.DataFrame) -> pd.DataFrame:
-    """Drop the last rows if they summarise the table, and warn of every doubtful row."""
-    labelled = _labelled_rows(table)
+def without_summary_rows(table: pd.DataFrame, last: pd.DataFrame) -> pd.DataFrame:
+    """Drop the last rows if they summarise the table, and warn of every doubtful row.
+
+    `last` has the table's `LAST_ROWS`, with every cell as text.
+    """
+    labelled = _labelled_rows(table, last)
     rows = list(labelled)
     for position, (row, cells) in enumerate(labelled.items()):
         above = table[table.index < row]
@@ -72,11 +75,11 @@ def without_summary_rows(table: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
-def _labelled_rows(table: pd.DataFrame) -> dict[int, pd.Series]:
+def _labelled_rows(table: pd.DataFrame, last: pd.DataFrame) -> dict[int, pd.Series]:
     """Return the last rows whose first word names a statistic, as filled cells from there on."""
     labelled: dict[int, pd.Series] = {}
-    for row in table.index[:0:-1][:_LAST_ROWS]:
-        filled = table.loc[row].loc[lambda cells: cells != ""]
+    for row in table.index[:0:-1][:LAST_ROWS]:
+        filled = last.loc[row].loc[lambda cells: cells != ""]
         cells = filled[(~filled.map(is_number).astype(bool)).cummax()]
         if len(cells) and _statistic(cells.iloc[0]):
             labelled = {row: cells} | labelled

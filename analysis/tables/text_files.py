@@ -4,13 +4,14 @@ import csv
 import io
 import re
 from collections import Counter
+from collections.abc import Iterator
 from itertools import islice
 
 from speechnorms.analysis.errors import TableError
 from speechnorms.analysis.files.locations import Location
 from speechnorms.analysis.files.text import decode_text
 from speechnorms.analysis.tables.aligned import aligned_grid, is_aligned
-from speechnorms.analysis.tables.grids import TOP_ROWS, Grid, has_row_names, n_known_names
+from speechnorms.analysis.tables.grids import TOP_ROWS, Grid, Rows, has_row_names, n_known_names
 
 _SEPARATORS = "\t;,|"  # The first wins a tie, since commas often occur inside cells.
 _FENCE = re.compile(r"```\w*")  # Such a line surrounds a table copied from Markdown.
@@ -20,8 +21,8 @@ _ARFF_QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
 _ARFF_TOKEN = re.compile(rf"{_ARFF_QUOTED}|%.*|[{{}}]|[^\s,{{}}%]+")
 
 
-def text_grid(path: Location) -> tuple[Grid, str | None]:
-    """Return the cells of a text file and its separator, which is None for ARFF."""
+def text_rows(path: Location) -> tuple[Rows, str | None]:
+    """Return the rows of a text file and its separator, which is None for ARFF."""
     text = decode_text(path.read_bytes())
     if text is None or text.startswith('File type = "ooText'):  # Praat's own format starts so.
         raise TableError(
@@ -29,12 +30,12 @@ def text_grid(path: Location) -> tuple[Grid, str | None]:
             "Save it as a comma-separated file (UTF-8) or as an .xlsx workbook."
         )
     if _ARFF_START.match(text):
-        return _arff_grid(text, path), None
+        return iter(_arff_grid(text, path).items()), None
     top = text[:100_000]  # This stays under the csv module's limit for one cell.
     separator = max(_SEPARATORS, key=lambda separator: _separator_score(top, separator))
     if not _separator_score(top, separator)[0] and is_aligned(top):
-        return aligned_grid(text, path), " "
-    return _delimited_grid(text, separator, path), separator
+        return iter(aligned_grid(text, path).items()), " "
+    return _with_row_names(text.encode(), separator, path), separator
 
 
 def _separator_score(text: str, separator: str) -> tuple[int, int, int]:
@@ -46,26 +47,35 @@ def _separator_score(text: str, separator: str) -> tuple[int, int, int]:
     return n_known_names(rows), count, width
 
 
-def _delimited_grid(text: str, separator: str, path: Location) -> Grid:
-    grid: Grid = {}
+def _with_row_names(data: bytes, separator: str, path: Location) -> Rows:
+    """Yield the rows, with an empty cell in the header above R's row names."""
+
+    def body() -> Iterator[list[str]]:
+        return (row for _, row in islice(_delimited_rows(data, separator, path), 1, None))
+
+    rows = _delimited_rows(data, separator, path)
+    for number, header in islice(rows, 1):
+        if has_row_names(header, body()):
+            # An unquoted decimal comma also adds a cell to each row, so commas need both signs.
+            signs_of_r = data.startswith(b'"'), all(row[0].isdecimal() for row in body())
+            if all(signs_of_r) or (any(signs_of_r) and separator != ","):
+                header.insert(0, "")
+        yield number, header
+    yield from rows
+
+
+def _delimited_rows(data: bytes, separator: str, path: Location) -> Rows:
+    lines = io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="")  # StringIO would copy them all.
     number = 0
     try:
-        rows = csv.reader(io.StringIO(text, newline=""), delimiter=separator, strict=True)
-        for number, row in enumerate(rows, 1):
+        for number, row in enumerate(csv.reader(lines, delimiter=separator, strict=True), 1):
             if any(cells := list(map(str.strip, row))) and not _FENCE.fullmatch(cells[0]):
-                grid[number] = cells
+                yield number, cells
     except csv.Error as error:
         raise TableError(
             f"{path}, row {number + 1}: a quotation mark is misplaced or never closed ({error}). "
             'Put the whole cell in quotes, and write a quote inside it as "".'
         ) from None
-    header, *body = grid.values() or [[]]
-    if has_row_names(header, body):
-        # An unquoted decimal comma also adds a cell to each row, so commas need both signs of R.
-        signs_of_r = text.startswith('"'), all(row[0].isdecimal() for row in body)
-        if all(signs_of_r) or (any(signs_of_r) and separator != ","):
-            header.insert(0, "")
-    return grid
 
 
 def _arff_grid(text: str, path: Location) -> Grid:

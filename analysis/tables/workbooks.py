@@ -146,7 +146,7 @@ def _grid(cells: Iterable[Cell]) -> Grid:
 def _text(value: object, number_format: str = "") -> str:
     """Write a cell's value as text. A number keeps all its digits, even if its format rounds it."""
     if isinstance(value, str):
-        return value.strip()
+        return value.replace("\0", "").strip()
     if isinstance(value, bool) or not isinstance(value, int | float):
         return str(value).lower().removesuffix(" 00:00:00")  # This is a date, a time or a boolean.
     if "%" in number_format and "%" in _LITERAL.sub("", number_format):

@@ -364,3 +364,14 @@ def test_frames_as_pandas_users_have_them():
         sn.build_norms(pd.concat({"HC": table[:N_WELL], "PD": table[N_WELL:]}))
     with pytest.raises(sn.SpeechnormsError, match="not a pair"):
         sn.build_norms(table, controls=table["f"] < 100)
+
+
+@pytest.mark.parametrize("declared", [{"roles": "Subject=speaker"}, {"speaker": "subject"}, {}])
+def test_ids_that_look_like_measurements_stay_text(tmp_path, declared):
+    ids = [f"{n / 100:.2f}" for n in range(100, 300)]
+    pd.DataFrame({"Subject": ids, "f0": ids}).to_csv(tmp_path / "t.csv", index=False)
+    if not declared:
+        (tmp_path / "t.dictionary.csv").write_text("name,role\nSubject,speaker\n")
+    dataset = read_dataset(tmp_path / "t.csv", floats=True, **declared)
+    assert dataset.table["speaker"].tolist() == ids
+    assert dataset.features == ["f0"]

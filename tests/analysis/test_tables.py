@@ -1,8 +1,10 @@
 import datetime
 import math
+import sys
 import tracemalloc
 from zipfile import ZipFile
 
+import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
@@ -514,3 +516,40 @@ def test_a_stray_cell_costs_no_memory(tmp_path, suffix):
     tracemalloc.stop()
     assert table.T.to_dict("list") == {2: ["a", ""], 3: ["b", ""], row: ["", "x"]}
     assert peak_bytes < row * column
+
+
+@pytest.mark.parametrize(("separator", "mark"), [(",", "."), (";", ",")])
+def test_only_measurements_become_floats(tmp_path, separator, mark):
+    values = [n + 0.25 for n in range(600)]
+    written = [f"{value:.3f}".replace(".", mark) for value in values]
+    columns = {
+        "speaker": written,
+        "code": written,  # The caller does not accept this name.
+        "f0": ["", "NA", *written[2:]],
+        "with_unit": [f"{cell} Hz" for cell in written],
+        "with_slip": ["12o", *written[1:]],
+        "stage": written[:4] * 150,
+        "number": [f"{n:03}" for n in range(600)],
+    }
+    mean = {"speaker": "Mean", "f0": f"300{mark}75"}
+    path = tmp_path / "table.csv"
+    pd.concat([pd.DataFrame(columns), pd.DataFrame([mean])]).to_csv(
+        path, sep=separator, index=False
+    )
+
+    table = tables.read_table(path, floats_in=lambda name: name != "code")
+
+    assert list(table.index) == list(range(2, 602))
+    assert table["f0"][:2].isna().all()
+    assert table.pop("f0").tolist()[2:] == values[2:]
+    assert table.to_dict("list") == {name: columns[name] for name in columns if name != "f0"}
+
+
+def test_a_table_of_measurements_is_never_all_in_memory_as_text(tmp_path):
+    cells = pd.DataFrame(np.random.default_rng(0).random((2500, 50))).add_prefix("f")
+    cells.to_csv(path := tmp_path / "table.csv", index=False, float_format="%.4f")
+    tracemalloc.start()
+    tables.read_table(path, floats_in=bool)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < cells.size * sys.getsizeof("0.1234")

@@ -70,7 +70,7 @@ def read_takes(
     elif is_folder or isinstance(given, Corpus):
         dataset = read_corpus(given, roles=roles).dataset
     else:
-        dataset = load(given, roles)
+        dataset = load(given, roles, floats=True)
     needs_measuring = is_folder or not _holds_features(dataset.table, reference)
     dataset = _of_speaker(read_features(dataset, **declared), speaker)
     if "task" in facts and dataset.table["task"].nunique() > 1:
