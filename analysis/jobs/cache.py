@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import cache
@@ -16,6 +17,7 @@ from speechnorms.analysis.jobs.installation import digest
 from speechnorms.analysis.progress import counted
 
 SUFFIX = ".saved.sqlite"  # replaces the table's .csv
+EXPORTED = f"manifest{SUFFIX}"  # An exported corpus has here what its study's server measured.
 
 # Writes are not synced, because a result that is lost can be computed again.
 # In the file, `question` holds the key, `answer` the value, and `audio` the recording's SHA-256.
@@ -28,6 +30,7 @@ _SCHEMA = """
     CREATE TABLE IF NOT EXISTS recordings (
         version TEXT, audio TEXT, speaker TEXT, PRIMARY KEY (version, audio, speaker));
 """
+_REGISTER = "INSERT OR IGNORE INTO recordings VALUES (?, ?, ?)"
 _IN_LIST = "IN (SELECT value FROM json_each(?))"
 
 
@@ -84,6 +87,31 @@ def forget_speakers(file: Path, speakers: Iterable[str]) -> None:
             database.execute("VACUUM")
     except sqlite3.DatabaseError:
         file.unlink()
+
+
+def pack(file: Path) -> dict[str, bytes]:
+    """Read all of a cache's entries, compressed into one value for each recording's hash."""
+    if not file.exists():
+        return {}
+    with closing(sqlite3.connect(file)) as database:
+        found = "SELECT audio, json_group_object(question, answer) FROM answers GROUP BY audio"
+        return {audio: zlib.compress(text.encode()) for audio, text in database.execute(found)}
+
+
+def unpack(recordings: Iterable[tuple[str, str, bytes]], file: Path) -> None:
+    """Write a new cache, from each recording's hash, speaker, and value that `pack` gave."""
+    try:
+        with closing(sqlite3.connect(file)) as database, database:
+            # A journal would be one more file for a killed process to leave behind.
+            database.executescript(f"PRAGMA journal_mode = OFF; {_SCHEMA}")
+            for audio, speaker, packed in recordings:
+                database.execute(_REGISTER, ("", audio, speaker))
+                database.execute(
+                    "INSERT OR IGNORE INTO answers SELECT ?, key, value FROM json_each(?)",
+                    (audio, zlib.decompress(packed).decode()),
+                )
+    except sqlite3.OperationalError as error:
+        raise OSError(f"{file} could not be written: {error}") from None
 
 
 class ResultCache:
@@ -173,7 +201,7 @@ class ResultCache:
 
     def _register(self, rows: Iterable[int]) -> None:
         cells = ((self._version(row), self._audio(row), self._speakers[row]) for row in rows)
-        self._database.executemany("INSERT OR IGNORE INTO recordings VALUES (?, ?, ?)", cells)
+        self._database.executemany(_REGISTER, cells)
 
     def _version(self, row: int) -> str:
         """Identify an S3 object by its address, size and ETag, which needs no download."""

@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from speechnorms.analysis.jobs.cache import EXPORTED
 from speechnorms.collector.export.manifest import COLUMNS, STEP_COLUMNS, Row, numbered
 from speechnorms.collector.models import Take
 from speechnorms.collector.study import Study
@@ -18,7 +19,7 @@ TOP_FILES = (
 )
 _NOT_IN_BIDS = (
     *("manifest.csv", "manifest.provenance.json", "dictionary.csv", "DATASHEET.md", "SHA256SUMS"),
-    *("*_audio.flac", "*_audio.json"),
+    *(EXPORTED, "*_audio.flac", "*_audio.json"),
 )
 _IN_SIDECAR = {"task_form": "TaskForm", "task_item": "TaskItem", "trial": "Trial"}
 _README = """Speech recordings, one file for each take. A session is one visit to the study, and

@@ -15,7 +15,7 @@ from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.analysis.files.atomic import folder_if_used, replacing, sha256_of
 from speechnorms.analysis.files.provenance import Provenance
 from speechnorms.analysis.progress import counted, working
-from speechnorms.collector.export import bids, folder, patients, records
+from speechnorms.collector.export import bids, folder, measurements, patients, records
 from speechnorms.collector.export.datasheet import RETURNS_UNKNOWN, datasheet
 from speechnorms.collector.export.dictionary import dictionary
 from speechnorms.collector.export.manifest import COLUMNS, Row, manifest_rows
@@ -304,6 +304,7 @@ def _publish(
             inputs={"study.toml": sha256_of(study.folder / "study.toml")},
             simulated=any(row["simulated"] for row in rows),
         ),
+        write_cache=measurements.cache_writer(session, kept),
         audio={row["path"]: row["sha256"] for row in rows},
         earlier=earlier,
         unwanted=unwanted,

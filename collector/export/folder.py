@@ -7,7 +7,7 @@ Each export keeps such a copy as its journal, so the next one knows all that a k
 import hashlib
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from filelock import FileLock, Timeout
 from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.analysis.files.atomic import replacing_together, scratch_for, sha256_of, target_of
 from speechnorms.analysis.files.provenance import Provenance, provenance_path
+from speechnorms.analysis.jobs.cache import EXPORTED
 from speechnorms.analysis.progress import counted, working
 from speechnorms.analysis.tables import write_table
 from speechnorms.collector.export import bids
@@ -96,6 +97,7 @@ def publish(
     tables: Mapping[str, pd.DataFrame],
     texts: Mapping[str, str],
     provenance: Provenance,
+    write_cache: Callable[[Path], None] | None,
     audio: Mapping[str, str],
     earlier: Mapping[str, str],
     unwanted: set[str],
@@ -109,6 +111,10 @@ def publish(
     changed[_PROVENANCE] = provenance.as_json()
     stale = {*earlier, *unwanted} - {*tables, *texts, *audio}
     names = [*changed, *tables, CHECKSUMS]
+    if write_cache:  # The cache has no checksum, since it may be deleted.
+        names.insert(0, EXPORTED)
+    else:
+        stale.add(EXPORTED)
     paths, removed = [corpus / name for name in names], [corpus / name for name in stale]
     try:
         with working("Writing the manifest"), replacing_together(paths, removed) as scratches:
@@ -118,6 +124,8 @@ def publish(
             for name, table in tables.items():
                 write_table(table, scratch[name])
                 checksums[name] = sha256_of(scratch[name])
+            if write_cache:
+                write_cache(scratch[EXPORTED])
             _write_checksums(scratch[CHECKSUMS], {**checksums, **audio})
     finally:
         _remove_emptied_folders(corpus, stale)
@@ -159,7 +167,7 @@ def _remove_leftovers(corpus: Path) -> None:
     for place in ("", "audio/*/", "sub-*/", "sub-*/ses-*/beh/"):
         for path in list(corpus.glob(f"{place}.*")):
             name = target.relative_to(corpus).as_posix() if (target := target_of(path)) else ""
-            if name == _PROVENANCE or _is_exported(name):
+            if name in (_PROVENANCE, EXPORTED) or _is_exported(name):
                 path.unlink()
                 names.add(name)
     _remove_emptied_folders(corpus, names)

@@ -34,6 +34,7 @@ from speechnorms.collector.models.results import (
     IMPORTED_NORMS,
     OWN_NORMS,
     WORDS_PREFIX,
+    Measurement,
     Result,
     ResultFile,
 )
@@ -59,6 +60,7 @@ __all__ = [
     "Invitee",
     "LoneDuplicate",
     "Mark",
+    "Measurement",
     "Payment",
     "Posting",
     "Presentation",

@@ -3,11 +3,11 @@
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, ForeignKey
+from sqlalchemy import ColumnElement, ForeignKey, Index
 from sqlalchemy.ext.hybrid import hybrid_property
 from sqlalchemy.orm import Mapped, mapped_column
 
-from speechnorms.collector.models.base import Base
+from speechnorms.collector.models.base import Base, now
 
 OWN_NORMS, IMPORTED_NORMS = "norms", "imported"
 WORDS_PREFIX = "words "  # A visit's ID follows it in the name of that visit's recognised words.
@@ -53,3 +53,19 @@ class ResultFile(Base):
     )
     name: Mapped[str] = mapped_column(primary_key=True)
     content: Mapped[bytes]
+
+
+class Measurement(Base):
+    """A take's measures and transcript, made ahead of need. They are erased with the take."""
+
+    __tablename__ = "measurements"
+    # Finding what is still owed reads only this index, and none of the values.
+    __table_args__ = (Index("ix_measurements_made", "take_id", "method", "made_at"),)
+
+    take_id: Mapped[str] = mapped_column(
+        ForeignKey("takes.id", ondelete="CASCADE"), primary_key=True
+    )
+    # This identifies the code and the recogniser. It is empty if the work failed, even in part.
+    method: Mapped[str]
+    made_at: Mapped[datetime] = mapped_column(default=now)
+    packed: Mapped[bytes | None]  # These are its entries of a result cache, from `cache.pack`.
