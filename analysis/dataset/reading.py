@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from io import StringIO
 from os import PathLike
@@ -55,7 +55,7 @@ def read_dataset(
     """
     if row_per_speaker and (speaker or speaker_pattern):
         raise SpeechnormsError("Choose `row_per_speaker` or `speaker`, not both.")
-    dataset = load(table, roles, floats=floats and not speaker)
+    dataset = load(table, roles, floats=floats, labels=[speaker] if speaker else [])
     if speaker:
         dataset = load(dataset, {speaker: "speaker"})
     rows = dataset.table.assign(
@@ -74,22 +74,26 @@ def read_dataset(
     return replace(dataset, table=rows, columns=columns)
 
 
-def load(table: Table, roles: Roles | None = None, *, floats: bool = False) -> Dataset:
+def load(
+    table: Table, roles: Roles | None = None, *, floats: bool = False, labels: Collection[str] = ()
+) -> Dataset:
     """Read a table and its declared roles, and decide nothing about its rows yet.
 
     With `floats`, a file's measurements are held as floats, in an eighth of the memory. That is
-    for commands that never write those cells back, since `1.50` would become `1.5`.
+    for commands that never write those cells back, since `1.50` would become `1.5`. Columns
+    with another role than feature stay text, and so do `labels`.
     """
     if isinstance(table, pd.DataFrame):
         table = _of_frame(table)
     elif isinstance(table, HasFrame):
         table = _of_frame(table.to_frame())
-    dataset = table if isinstance(table, Dataset) else _of_file(locate(table), roles, floats)
+    labels = [*labels, *declared.named_in(roles or {})]
+    dataset = table if isinstance(table, Dataset) else _of_file(locate(table), floats, labels)
     columns = declared.with_roles(dataset.columns, dataset.table, roles or {})
     return _under_our_names(replace(dataset, columns=columns))
 
 
-def _of_file(path: Location, roles: Roles | None, floats: bool) -> Dataset:
+def _of_file(path: Location, floats: bool, labels: Collection[str]) -> Dataset:
     if not path.name:  # No file could lie beside `.`.
         raise TableError(f"{path} is a folder. Name a table in it.")
     record = provenance_of(path)
@@ -99,7 +103,7 @@ def _of_file(path: Location, roles: Roles | None, floats: bool) -> Dataset:
     if dictionary.exists():
         columns = declared.from_dictionary(tables.read_table(dictionary, header_has=declared.KEYS))
     others = [name for name, column in columns.items() if column.role != "feature"]
-    as_text = set(map(folded, [*others, *declared.named_in(roles or {})]))
+    as_text = set(map(folded, [*others, *labels]))
     rows = tables.read_table(
         path,
         floats_in=lambda name: (

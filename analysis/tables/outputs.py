@@ -6,15 +6,14 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-import pandas as pd
-
 from speechnorms.analysis import tables
 from speechnorms.analysis.errors import SpeechnormsError, TableError
 from speechnorms.analysis.files.atomic import absent_folders, replacing_together
 from speechnorms.analysis.files.locations import Location
 from speechnorms.analysis.files.provenance import Provenance, provenance_path
+from speechnorms.analysis.tables.writing import Parts
 
-Content = pd.DataFrame | str | bytes | None
+Content = Parts | str | bytes | None
 
 
 def check_outputs(
@@ -82,10 +81,10 @@ def write_together(
     try:
         with replacing_together(list(written), removed) as scratches:
             for scratch, content in zip(scratches, written.values(), strict=True):
-                if isinstance(content, pd.DataFrame):
-                    tables.write_table(content, scratch)
-                else:
+                if isinstance(content, str | bytes):
                     scratch.write_bytes(content.encode() if isinstance(content, str) else content)
+                else:
+                    tables.write_table(content, scratch)
     except OSError as error:
         raise SpeechnormsError(
             f"Cannot write in {first.parent} ({error.strerror}). "

@@ -1,4 +1,6 @@
+import csv
 import datetime
+import io
 import math
 import sys
 import tracemalloc
@@ -553,3 +555,11 @@ def test_a_table_of_measurements_is_never_all_in_memory_as_text(tmp_path):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < cells.size * sys.getsizeof("0.1234")
+
+
+@given(st.lists(st.tuples(st.floats(allow_nan=False).filter(bool), st.text('a", \r\né'))))
+@settings(max_examples=40)
+def test_a_table_in_parts_is_written_as_the_csv_module_writes_it(rows):
+    frame, expected = pd.DataFrame(rows, columns=["x", "a,b"]), io.StringIO()
+    csv.writer(expected).writerows([frame.columns, *rows])
+    assert tables.csv_bytes(iter([frame[:2], frame[2:]])) == expected.getvalue().encode()

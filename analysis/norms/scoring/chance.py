@@ -37,7 +37,7 @@ class SimulatedTakes:
     def n_outside(self, scored: np.ndarray) -> np.ndarray:
         """Count for each simulated take. `scored` is a mask of the features to count."""
         outside, n_outside = self._outside
-        return n_outside - outside[~scored].sum(axis=0)
+        return n_outside - outside[~scored].sum(axis=0, dtype=np.int16)
 
     @cached_property
     def _outside(self) -> tuple[np.ndarray, np.ndarray]:
@@ -83,15 +83,17 @@ class NullDistribution:
         if not len(self._observed):
             return np.zeros(n_scored + 1)
         theirs, outside, weights = self._observed.T[..., None]
-        counts, drawn = np.arange(n_scored + 1), np.minimum(n_scored, theirs)
+        scaled = np.round(outside * n_scored / theirs)
+        most = int(min(n_scored, max(outside.max(), scaled.max())))  # Nobody would have more.
+        counts, drawn = np.arange(most + 1), np.minimum(n_scored, theirs)
         # Fewer values are drawn from a speaker's own, and more are scaled up from them.
         hypergeometric = np.exp(
             _log_choose(outside, counts)
             + _log_choose(theirs - outside, drawn - counts)
             - _log_choose(theirs, drawn)
         )
-        scaled = counts == np.round(outside * n_scored / theirs)
-        speakers = (weights * np.where(n_scored > theirs, scaled, hypergeometric)).sum(axis=0)
+        shares = np.where(n_scored > theirs, counts == scaled, hypergeometric)
+        speakers = np.pad((weights * shares).sum(axis=0), (0, n_scored - most))
         # The new speaker counts too, so no share is claimed to be under one in all of them.
         return (speakers[::-1].cumsum()[::-1] + 1) / (weights.sum() + 1)
 

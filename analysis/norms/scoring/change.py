@@ -1,6 +1,6 @@
 """Whether a speaker has changed between visits by more than healthy speakers do."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, partial
 
@@ -44,7 +44,7 @@ class Changes:
 
 
 def changes(
-    judged: Sequence[TaskScores], table: pd.DataFrame, *, is_one_microphone: bool
+    judged: Iterable[TaskScores], table: pd.DataFrame, *, is_one_microphone: bool
 ) -> Changes:
     """Compare each visit with the speaker's previous one, and with their first."""
     came_again = visits_of(table).groupby(table["speaker"]).transform("nunique") > 1

@@ -1,7 +1,7 @@
 """Leaving unjudged the values that the room or the microphone could have moved."""
 
-import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from functools import cache, partial
 from itertools import compress
 
 import numpy as np
@@ -15,47 +15,62 @@ from speechnorms.analysis.norms.conditions import Usual, conditions_of, usual_co
 from speechnorms.analysis.norms.reference import Reference, ReferenceTask
 from speechnorms.analysis.norms.scoring import matching
 from speechnorms.analysis.norms.scoring.published import PublishedReference
-from speechnorms.analysis.norms.scoring.task_scores import Columns, TaskScores, Unjudged, withhold
+from speechnorms.analysis.norms.scoring.task_scores import TaskScores, Unjudged, withhold
 
 _COLOUR = "it changes from one microphone to another, and the reference's may have been different"
 _RISK = "so a value may be outside its limits because of how it was recorded"
 
 
-def withhold_moved(
-    judged: Sequence[TaskScores],
-    dataset: Dataset,
-    reference: Reference,
-    local: Dataset | None,
-    *,
-    same_microphone: bool,
-) -> list[str]:
-    """Withhold what the recording could have moved, and say what could not be compared.
+class Recordings:
+    """How the takes were recorded, beside the reference.
 
     Local controls take the reference's place, since they correct for their site.
     """
-    conditions = conditions_of(dataset.table)
-    others = "the local controls' recordings" if local else "the reference recordings"
-    # Norms of format 1 go on giving the scores that they always gave.
-    minds_colour = reference.format > 1 and not (local or same_microphone)
-    unknown: set[Condition] = set()
-    for scores in judged:
+
+    def __init__(
+        self,
+        dataset: Dataset,
+        reference: Reference,
+        local: Dataset | None,
+        *,
+        same_microphone: bool,
+    ) -> None:
+        self._reference, self._local = reference, local
+        self._conditions = conditions_of(dataset.table)
+        self._others = "the local controls' recordings" if local else "the reference recordings"
+        # Norms of format 1 go on giving the scores that they always gave.
+        self._minds_colour = reference.format > 1 and not (local or same_microphone)
+        self._unknown: set[Condition] = set()
+
+    def withhold_moved(self, scores: TaskScores) -> None:
+        """Withhold what the recording could have moved."""
+        reference, local = self._reference, self._local
         usual = _of_controls(local, reference, scores.task) if local else scores.task.conditions
-        own = conditions.loc[scores.index]
+        own = self._conditions.loc[scores.index]
+        differences = cache(partial(_differences, own, usual, self._others))
         for feature, columns in scores.features.items():
-            if minds_colour and not tolerance_of(feature).any_microphone:
-                withhold(columns, columns["position"] != "", Unjudged.microphone, _COLOUR)
+            is_judged = columns["position"] != ""
+            if self._minds_colour and not tolerance_of(feature).any_microphone:
+                withhold(columns, is_judged, Unjudged.microphone, _COLOUR)
             elif usual or reference.format > 1:
-                _withhold_unlike(columns, tolerance_of(feature), own, usual, others)
+                notes = differences(tolerance_of(feature))
+                at = is_judged & (notes != "")
+                withhold(columns, at, Unjudged.conditions, notes[at])
         relevant = _relevant_to(scores.features)
-        unknown |= {each for each in relevant if each.column not in usual}
+        self._unknown |= {each for each in relevant if each.column not in usual}
         if usual:
             _note_unknown(scores, own, relevant)
-    if not unknown or isinstance(reference, PublishedReference):  # That has a note of its own.
-        return []
-    if len(unknown) == len(CONDITIONS):
-        return [f"The conditions of {others} are unknown, {_RISK}."]
-    names = _names(each for each in CONDITIONS if each in unknown)
-    return [f"It is not known how much {names} {others} had, {_RISK}."]
+
+    @property
+    def notes(self) -> list[str]:
+        """Say what could not be compared in the tasks so far."""
+        # A table of limits has a note of its own.
+        if not self._unknown or isinstance(self._reference, PublishedReference):
+            return []
+        if len(self._unknown) == len(CONDITIONS):
+            return [f"The conditions of {self._others} are unknown, {_RISK}."]
+        names = _names(each for each in CONDITIONS if each in self._unknown)
+        return [f"It is not known how much {names} {self._others} had, {_RISK}."]
 
 
 def _of_controls(local: Dataset, reference: Reference, task: ReferenceTask) -> Usual:
@@ -64,9 +79,10 @@ def _of_controls(local: Dataset, reference: Reference, task: ReferenceTask) -> U
     return usual_conditions(conditions_of(local.table).loc[theirs])
 
 
-def _withhold_unlike(
-    columns: Columns, tolerance: Tolerance, conditions: pd.DataFrame, usual: Usual, others: str
-) -> None:
+def _differences(
+    conditions: pd.DataFrame, usual: Usual, others: str, tolerance: Tolerance
+) -> np.ndarray:
+    """Say for each take how its recording could have moved a feature with this tolerance."""
     notes = np.full(len(conditions), "", object)
     for each in CONDITIONS:
         own, theirs = conditions[each.column].to_numpy(), usual.get(each.column, np.nan)
@@ -78,10 +94,8 @@ def _withhold_unlike(
         notes[is_better] += (
             f"; this recording has {each.better} than {others}: use norms from better recordings"
         )
-    at = (notes != "") & (columns["position"] != "")
-    # Interning keeps one copy of each long note, where a large table would hold millions.
-    shared = [sys.intern(note.removeprefix("; ")) for note in notes[at]]
-    withhold(columns, at, Unjudged.conditions, np.array(shared, object))
+    codes, distinct = pd.factorize(notes)  # Equal notes then share one string.
+    return np.array([note.removeprefix("; ") for note in distinct], object)[codes]
 
 
 def _relevant_to(features: Iterable[str]) -> list[Condition]:

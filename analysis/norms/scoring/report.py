@@ -49,7 +49,7 @@ def write_scores(scores: Scores, out: Path | str, *, figures: str = "svg") -> li
     """
     paths = checked_paths(out, scores.source)
     with working("Writing the tables and the report"):
-        contents: tuple[Content, ...] = (scores.features, scores.takes, scores_report(scores))
+        contents: tuple[Content, ...] = (scores.rows, scores.takes, scores_report(scores))
         files = dict(zip(paths, contents, strict=True))
         files[paths[1].with_name(paths[1].name.removesuffix("summary.csv") + "change.csv")] = (
             scores.changes

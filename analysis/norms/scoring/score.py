@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
@@ -31,6 +32,7 @@ from speechnorms.analysis.norms.scoring.cells import (
 )
 from speechnorms.analysis.norms.scoring.chance import SEED
 from speechnorms.analysis.norms.scoring.change import changes
+from speechnorms.analysis.norms.scoring.feature_rows import FeatureRows, PackedScores
 from speechnorms.analysis.norms.scoring.groups.comparison import Comparison, compare_groups
 from speechnorms.analysis.norms.scoring.local_controls import LocalControls
 from speechnorms.analysis.norms.scoring.published import (
@@ -43,10 +45,10 @@ from speechnorms.analysis.norms.scoring.published_table import (
     read_norms,
     unmatched_rows,
 )
-from speechnorms.analysis.norms.scoring.recording import withhold_moved
-from speechnorms.analysis.norms.scoring.summaries import summaries
+from speechnorms.analysis.norms.scoring.recording import Recordings
+from speechnorms.analysis.norms.scoring.summaries import summaries, task_counts
 from speechnorms.analysis.norms.scoring.takes import read_takes
-from speechnorms.analysis.norms.scoring.task_scores import score_task, supported_percentiles
+from speechnorms.analysis.norms.scoring.task_scores import score_task
 from speechnorms.analysis.pages import summary_html
 from speechnorms.analysis.parts.columns import Given
 from speechnorms.analysis.progress import working
@@ -57,18 +59,13 @@ _CARRIED = (
     *("trial", "take", "task_form", ITEMS, TRIALS),
     *("sex", "gender", "age", "group"),
 )
-_COLUMNS = (
-    *("feature", "unit", "value", "normalised", "partition", "n_speakers", "median", "lower"),
-    *("upper", "percentile", "position", "ds_mstd", "ds_mstd_no_cap", "ds_q123", "ds_ri"),
-    *("ds_mahalanobis", "counted", "unjudged", "note", "norms_status", "compared_with"),
-)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Scores:
     """What `score` found: the rows of scores.csv and summary.csv, and notes on them all."""
 
-    features: pd.DataFrame  # a row for each take and feature, indexed as `takes`
+    rows: FeatureRows  # These give `features` a part at a time.
     takes: pd.DataFrame  # a row for each take
     notes: list[str]
     reference: Reference
@@ -76,6 +73,11 @@ class Scores:
     provenance: Provenance
     changes: pd.DataFrame | None = None  # These are there if a speaker has several visits.
     comparison: Comparison | None = None  # This is there if `score` was given `compare`.
+
+    @cached_property
+    def features(self) -> pd.DataFrame:
+        """A row for each take and feature, indexed as `takes`. It is made when first asked for."""
+        return self.rows.of(self.takes.index)
 
     @property
     def summary(self) -> str:
@@ -110,9 +112,10 @@ class Scores:
     def remarks(self) -> list[str]:
         """The notes, followed by a count of the commonest notes on takes and on values."""
         remarks = list(self.notes)
-        for name, table, most in (("Takes", self.takes, 2), ("Values", self.features, 5)):
-            counts = table["note"][table["note"] != ""].value_counts()
-            remarks += [f"{name} with “{text}”: {n}." for text, n in counts[:most].items()]
+        of_takes, of_values = self.takes["note"].value_counts(), self.rows.note_counts()
+        for name, counts, most in (("Takes", of_takes, 2), ("Values", of_values, 5)):
+            commonest = counts[counts.index != ""].head(most)
+            remarks += [f"{name} with “{text}”: {n}." for text, n in commonest.items()]
         return remarks
 
     def __repr__(self) -> str:
@@ -231,7 +234,7 @@ def score(
 
 def _compared(scores: Scores, dataset: Dataset, column: str) -> Scores:
     made = scores.provenance
-    found = compare_groups(dataset, column, scores.features, scores.takes, simulated=made.simulated)
+    found = compare_groups(dataset, column, scores.rows, scores.takes, simulated=made.simulated)
     settings = {**made.settings, "compare": found.column}
     return replace(scores, comparison=found, provenance=replace(made, settings=settings))
 
@@ -253,45 +256,43 @@ def score_dataset(
     selection = usable(dataset)
     table = selection.dataset.table
     notes, revised = _checked(reference, selection.dataset, local)
-    matched, unmatched = matching.tasks_of(reference, table)
-    notes += selection.notes + matching.rewordings(matched)
-    notes += [note for task, rows in matched for note in matching.check_transcribers(task, rows)]
-    notes += _unscored(table, [task for task, _ in matched], unmatched)
-    judged = []
+    tasks, remarks = _matched(reference, table)
+    notes += selection.notes + remarks
+    recordings = None
+    if not any_conditions:
+        recordings = Recordings(dataset, reference, local, same_microphone=same_microphone)
+    packed, counted = [], []
     with threadpool_limits(1):  # On matrices this small, threads only wait for each other.
-        for task, rows in matched:
+        for task, index in tasks:
+            rows = table.loc[index]
             labels = labels_of(reference, task, rows)
             controls = LocalControls.of(local, reference, task) if local else None
-            judged.append(score_task(task, rows, labels, by, controls, revised))
-            withhold_unlike(judged[-1], rows)
-        if not any_conditions:
-            notes += withhold_moved(
-                judged, dataset, reference, local, same_microphone=same_microphone
-            )
-        totals = summaries(reference, judged, dataset.table)
+            scores = score_task(task, rows, labels, by, controls, revised)
+            withhold_unlike(scores, rows)
+            if recordings:
+                recordings.withhold_moved(scores)
+            counted.append(task_counts(scores))
+            packed.append(PackedScores.of(scores, with_normalised=bool(local)))
+            del scores  # Only one task's scores are unpacked at a time.
+        notes += recordings.notes if recordings else []
+        totals = summaries(reference, counted, dataset.table)
+        judged = (each.unpacked() for each in packed)
         over_time = changes(judged, table, is_one_microphone=same_microphone or bool(local))
 
     simulated = reference.simulated or selection.dataset.simulated
     marked = {"simulated": True} if simulated else {}
-    who = for_python(table.filter(_CARRIED)).assign(**marked)
-    columns = [name for name in _COLUMNS if local or name != "normalised"]
-    features = pd.concat(scores.to_frame() for scores in judged).sort_index(kind="stable")
-    whose = who.loc[features.index]
-    if TRIALS in features:  # A value may be missing in some of its take's trials.
-        whose = whose.assign(**{TRIALS: features[TRIALS].astype(whose[TRIALS].dtype).array})
-    features = features.join(totals["ds_mahalanobis"])[columns]
-    features["n_speakers"] = features["n_speakers"].astype(int)
+    who = for_python(table.filter(_CARRIED)).assign(**marked).loc[totals.index]
+    features = FeatureRows(
+        tasks=packed, who=who, ds_mahalanobis=totals["ds_mahalanobis"], reference=reference
+    )
     inputs = {FILE: reference.sha256}
     if isinstance(reference, PublishedReference):
-        features["n_speakers"] = features["n_speakers"].astype("Int64").mask(lambda n: n == 0)
-        notes += uncovered_speakers(features.join(table["speaker"]))
+        notes += uncovered_speakers(features)
         inputs = {f"norms: {reference.source}": reference.sha256}
-    elif reference.format > 1:  # Norms of format 1 go on giving the scores that they always gave.
-        features["percentile"] = supported_percentiles(features)
     local_inputs = {f"controls: {k}": v for k, v in local.inputs.items()} if local else {}
     return Scores(
-        features=pd.concat([whose, features], axis=1),
-        takes=pd.concat([who.loc[totals.index], totals], axis=1),
+        rows=features,
+        takes=pd.concat([who, totals], axis=1),
         changes=None if over_time.table is None else over_time.table.assign(**marked),
         notes=notes + over_time.notes,
         reference=reference,
@@ -330,6 +331,17 @@ def _checked(
             f"of their method: {', '.join(revised)}. Measure both again to score them."
         )
     return notes, revised
+
+
+def _matched(
+    reference: Reference, table: pd.DataFrame
+) -> tuple[list[tuple[ReferenceTask, pd.Index]], list[str]]:
+    """Give each task that has norms with the index of its rows, and notes on what differs."""
+    matched, unmatched = matching.tasks_of(reference, table)
+    notes = matching.rewordings(matched)
+    notes += [note for task, rows in matched for note in matching.check_transcribers(task, rows)]
+    notes += _unscored(table, [task for task, _ in matched], unmatched)
+    return [(task, rows.index) for task, rows in matched], notes
 
 
 def _unscored(

@@ -26,15 +26,21 @@ class _Take:
     chance: Chance = field(default_factory=Chance)  # This is of the take alone.
 
 
+@dataclass(frozen=True, kw_only=True, eq=False)
+class TaskCounts:
+    table: pd.DataFrame  # a row for each take
+    takes: dict[object, _Take]
+
+
 def summaries(
-    reference: Reference, judged: Sequence[TaskScores], table: pd.DataFrame
+    reference: Reference, counted: Sequence[TaskCounts], table: pd.DataFrame
 ) -> pd.DataFrame:
     """Give a row for each scored take of `table`, with its own counts and its visit's.
 
     `table` also has the takes that could not be used.
     """
-    takes: dict[object, _Take] = {}
-    found = pd.concat([_of_task(scores, takes) for scores in judged]).sort_index()
+    takes = {row: take for each in counted for row, take in each.takes.items()}
+    found = pd.concat(each.table for each in counted).sort_index()
     numbers = visits_of(table)
     visits = found.groupby(numbers)
     unusable = _unusable_tasks(reference, table["task"], numbers, found.index)
@@ -75,8 +81,9 @@ def _unusable_tasks(
     return visits[scored].map(lambda visit: names.get(visit, ""))
 
 
-def _of_task(scores: TaskScores, takes: dict[object, _Take]) -> pd.DataFrame:
-    """Summarise a task's takes, and add each to `takes`."""
+def task_counts(scores: TaskScores) -> TaskCounts:
+    """Summarise each take of a task on its own."""
+    takes: dict[object, _Take] = {}
     task, position = scores.task, scores.matrix("position", "")
     scored, counted = position != "", scores.matrix("counted", False)
     unjudged = scores.matrix("unjudged", "")
@@ -95,7 +102,7 @@ def _of_task(scores: TaskScores, takes: dict[object, _Take]) -> pd.DataFrame:
         "n_unjudged": (unjudged != "") & ~unmeasured,
     }
     distances = mahalanobis(scores.matrix("z", np.nan), np.array(task.pearson))
-    return (
+    table = (
         pd.DataFrame({name: mask.sum(axis=1) for name, mask in counts.items()}, scores.index)
         .join(pd.DataFrame(chances, scores.index))
         .assign(
@@ -104,6 +111,7 @@ def _of_task(scores: TaskScores, takes: dict[object, _Take]) -> pd.DataFrame:
             note=scores.notes,
         )
     )
+    return TaskCounts(table=table, takes=takes)
 
 
 def _is_whole(task: ReferenceTask, scored: np.ndarray, unmeasured: np.ndarray) -> np.ndarray:

@@ -33,6 +33,7 @@ REVISED = "the norms measured it by another revision of its method"
 _USUAL_SHARE = 0.5  # To lack a value that fewer of the reference have is not a finding.
 Columns = dict[str, np.ndarray]
 _widths = np.vectorize(width, otypes=[float])
+_POSITIONS = np.array(["within", "below", "above"], object)
 Marks = np.ndarray | float  # a limit or quantile, for all takes or for each
 
 
@@ -63,12 +64,6 @@ class TaskScores:
         blank = {column: np.full(len(self.index), absent)}
         found = [self.features.get(feature.name, blank)[column] for feature in self.task.features]
         return np.transpose(found)
-
-    def to_frame(self) -> pd.DataFrame:
-        """Give a row for each take and feature, indexed by the take."""
-        scored = list(self.features.values())
-        stacked = {name: np.concatenate([each[name] for each in scored]) for name in scored[0]}
-        return pd.DataFrame(stacked, np.tile(self.index, len(scored)))
 
 
 def score_task(
@@ -127,9 +122,10 @@ def _put(columns: Columns, at: np.ndarray, **found: object) -> None:
 
 
 def _blank_columns(feature: ReferenceFeature, rows: pd.DataFrame) -> Columns:
-    texts = dict.fromkeys(_TEXTS, "") | {"feature": feature.name, "unit": feature.unit}
     columns: Columns = {name: np.full(len(rows), np.nan) for name in _FACTS + _SCORES}
-    columns |= {name: np.full(len(rows), text, object) for name, text in texts.items()}
+    columns |= {name: np.full(len(rows), "", object) for name in _TEXTS}
+    for name, text in (("feature", feature.name), ("unit", feature.unit)):
+        columns[name] = np.broadcast_to(np.array(text, object), len(rows))
     column = tables.require_column(rows, feature.name)
     columns["value"] = tables.numbers(rows, column, unit=feature.unit).to_numpy()
     columns["n_speakers"][:], columns["counted"] = 0, np.zeros(len(rows), bool)
@@ -287,10 +283,10 @@ def _age_notes(task: ReferenceTask, ages: np.ndarray) -> tuple[np.ndarray, np.nd
 
 
 def _against_limits(values: np.ndarray, lower: Marks, upper: Marks, median: Marks) -> Columns:
-    return {
-        "position": np.select([values < lower, values > upper], ["below", "above"], "within"),
-        "ds_ri": _beyond(values, lower, upper, _widths(lower, upper, median)),
-    }
+    sides = np.select([values < lower, values > upper], [1, 2])
+    at, widths = sides > 0, np.ones(len(values))  # Only a value outside needs its limits' width.
+    widths[at] = _widths(*(np.broadcast_to(each, at.shape)[at] for each in (lower, upper, median)))
+    return {"position": _POSITIONS[sides], "ds_ri": _beyond(values, lower, upper, widths)}
 
 
 def _beyond(values: np.ndarray, lower: Marks, upper: Marks, span: Marks) -> np.ndarray:

@@ -195,7 +195,7 @@ def visit_pages(scores: Scores) -> list[VisitPage]:
         ["speaker", "order"], kind="stable"
     )
     takes = scores.takes.loc[places.index]
-    features = scores.features[scores.features.index.isin(takes.index)]
+    features = scores.rows.of(takes.index)
     features = features.assign(n_speakers=features["n_speakers"].fillna(0).astype(int))
     features["percentile"] = supported_percentiles(features)
     rows: dict[object, list[Record]] = {}

@@ -6,7 +6,15 @@ from scipy import spatial
 
 from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.analysis.features import measure_corpus
-from speechnorms.analysis.norms import Options, build_norms, check_adoption, score, write_norms
+from speechnorms.analysis.norms import (
+    Options,
+    build_norms,
+    check_adoption,
+    score,
+    write_norms,
+    write_scores,
+)
+from speechnorms.analysis.norms.scoring import feature_rows
 from speechnorms.analysis.norms.scoring.adoption import decide
 from speechnorms.collector.cli import main
 from tests.signals import phrases, vowel, write_audio
@@ -216,6 +224,22 @@ def test_adoption_counts_healthy_speakers_once_in_each_partition(ranks, folder_o
         ["sex=male", 0, "accept"],
         ["sex=female", 20, "reject"],
     ]
+
+
+def test_scores_are_written_in_blocks_that_make_up_the_whole_table(tmp_path, monkeypatch):
+    monkeypatch.setattr(feature_rows, "_ROWS_AT_ONCE", 7)
+    first, second = correlated(60, 0, k=6).assign(task="a"), correlated(60, 1, k=3).assign(task="b")
+    table = pd.concat([first, second]).sort_index(kind="stable").reset_index(drop=True)
+    table.loc[[2, 4], first.filter(regex=r"\d").columns[0]] = np.nan
+    scores = score(table[:11], build_norms(table, controls="all"))
+    written = pd.read_csv(write_scores(scores, tmp_path)[0])
+
+    values = table[:11].filter(regex=r"\d").stack()
+    values = values[[table["task"][row] == "a" or name in second for row, name in values.index]]
+    for found in (written, scores.features):
+        assert list(found["speaker"]) == [table["speaker"][row] for row, _ in values.index]
+        np.testing.assert_allclose(found["value"], values)
+    assert "Values with “no value”: 2." in scores.remarks
 
 
 def test_a_table_a_corpus_and_a_recording_score_alike(tmp_path):

@@ -30,7 +30,7 @@ IMPORTS = {name: f"from {module} import {name}" for _, module, names in FUNCTION
 def command(step, folder, environment):
     run = watch([COMMAND, *shlex.split(step.command)], folder, environment, until="Ctrl-C")
     assert run.status == 0, run.output
-    return f"{run.wall_s:6.1f} s {run.peak_mb:6.0f} MB, silent for at most {run.silence_s:.1f} s"
+    return f"{run.cost}, silent for at most {run.silence_s:.1f} s"
 
 
 def function(step, folder, environment):

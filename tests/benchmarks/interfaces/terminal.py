@@ -18,10 +18,15 @@ class Run:
     output: str
     status: int
     wall_s: float
+    cpu_s: float  # of the program and the processes that it waited for
     silence_s: float  # the longest in which nothing was shown
     peak_mb: float  # of all its processes together, sampled
     stop_s: float | None  # from Ctrl-C to the end
     outlived: bool  # whether another process kept the terminal two seconds after the end
+
+    @property
+    def cost(self):
+        return f"{self.wall_s:6.1f} s {self.cpu_s:6.1f} s of CPU {self.peak_mb:6.0f} MB"
 
 
 def watch(arguments, folder, environment, *, interrupt_s=float("inf"), until=None):
@@ -29,6 +34,7 @@ def watch(arguments, folder, environment, *, interrupt_s=float("inf"), until=Non
     screen, terminal = pty.openpty()
     termios.tcsetwinsize(terminal, (24, 100))
     moments, output, pressed = [time.monotonic()], "", None
+    before = os.times()
     process = subprocess.Popen(
         arguments,
         cwd=folder,
@@ -53,7 +59,7 @@ def watch(arguments, folder, environment, *, interrupt_s=float("inf"), until=Non
         if is_due and not pressed:
             pressed = time.monotonic()
             os.killpg(process.pid, signal.SIGINT)
-    end = time.monotonic()
+    end, after = time.monotonic(), os.times()
     while shown := _read(screen, 2):
         output += shown
     os.close(screen)
@@ -63,6 +69,7 @@ def watch(arguments, folder, environment, *, interrupt_s=float("inf"), until=Non
         output=output,
         status=process.returncode,
         wall_s=timed_until - moments[0],
+        cpu_s=sum(after[2:4]) - sum(before[2:4]),
         silence_s=max(later - earlier for earlier, later in pairwise(moments)),
         peak_mb=peak_mb,
         stop_s=pressed and end - pressed,

@@ -1,7 +1,7 @@
 """The tables of `score --compare`. Each speaker counts once, however many takes they have."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -75,7 +75,12 @@ def groups_of(dataset: Dataset, name: str) -> pd.Series:
 
 
 def compare_groups(
-    dataset: Dataset, name: str, features: pd.DataFrame, takes: pd.DataFrame, *, simulated: bool
+    dataset: Dataset,
+    name: str,
+    features: Iterable[pd.DataFrame],
+    takes: pd.DataFrame,
+    *,
+    simulated: bool,
 ) -> Comparison:
     """Sum up the rows of scores.csv and summary.csv. `dataset` also has the unscored takes."""
     labels = groups_of(dataset, name)
@@ -90,7 +95,7 @@ def compare_groups(
             f"{dataset.name}: {labels.name} is empty in every take that was scored. Name another "
             "column in `compare`."
         )
-    values = _values(features).join(scored, how="inner")
+    values = pd.concat(map(_values, features)).join(scored, how="inner")
     speakers = _speakers(
         values, takes[["incomplete", "expected_outside", "n_scored"]].join(scored, how="inner")
     )
