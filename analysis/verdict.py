@@ -1,9 +1,9 @@
 """A check's answer, and the parts that the checks of all kinds share. This is light to import."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from speechnorms.analysis.acoustics.sound import Sound
@@ -46,6 +46,26 @@ class Unusable(Refusals):
     noisy = "Background noise covered your voice; please try again somewhere quieter."
 
 
+class Spot(NamedTuple):
+    """Where to listen next. Times count a take's speech, without its long pauses."""
+
+    after_s: float  # The excerpt ends at the next pause after this. With 0, it opens the take.
+    duration_s: float
+
+
+class Excerpt(NamedTuple):
+    """The speech at a Spot, which the recogniser can transcribe or score a text against."""
+
+    end_s: float
+    duration_s: float
+    transcribe: Callable[[], str]
+    support: Callable[[str], float]
+
+
+# A spot check yields each Spot, is sent its Excerpt, and returns whether the words are right.
+SpotCheck = Generator[Spot, Excerpt, bool]
+
+
 @dataclass(frozen=True, kw_only=True)
 class WordTest:
     """How the recognised words of a take are judged."""
@@ -53,6 +73,12 @@ class WordTest:
     # This judges all the words heard so far, and is told whether recognition was thorough.
     judge: Callable[[str, bool], Verdict]
     piece_s: float  # This much speech is worth recognising at once.
+    # Once the words have passed, the kind's check asks for no more speech than this.
+    ample_speech_s: float | None = None
+    # This can pass a take on a few excerpts. It refuses none: in doubt, all the speech is heard.
+    spot_check: Callable[[], SpotCheck] | None = None
+    # This says whether the excerpts stand for the whole take, where only its sound can tell.
+    is_uniform: Callable[["Sound"], bool] | None = None
     # This judges a take that was not understood, given a function that scores a text against it.
     is_supported: Callable[["Sound", Callable[[str], float]], bool] = lambda sound, support: False
     # This has the last word on a take whose words passed, given them and the share of the speech

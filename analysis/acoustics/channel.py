@@ -46,8 +46,8 @@ class ClippingMeter:
             heights
             >= np.where(peaks < 1.5, np.minimum(0.995 * peaks, 0.95), 0.995 * peaks)[:, None]
         )
-        shares = flat.mean(axis=1)
-        ties = (heights == peaks[:, None]).sum(axis=1)
+        shares = flat.sum(axis=1, dtype=np.int32) / self._frame
+        ties = (heights == peaks[:, None]).sum(axis=1, dtype=np.int32)
         proven = (peaks >= 0.98) | ((ties >= 4) & (ties > 0.5 * shares * self._frame))
         self._frames.append(np.stack([peaks, shares, proven]))
 

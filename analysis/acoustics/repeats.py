@@ -68,12 +68,10 @@ def find_repetitions(samples: np.ndarray, rate_hz: int = RATE_HZ, *, word: str =
     loud = _loud_steps(level_db)
     if not loud.any():
         return Repetitions(spans=(), strength=0.0, distance=math.nan, closest_distance=math.nan)
-    loud[loud.argmax() + round(MAX_TAKE_S / STEP_S) :] = False
     phrases = _cut_at_pauses(loud, level_db)
     vowel_db = ndimage.gaussian_filter1d(total_db(bands_db[:, CENTRES_HZ < _VOWEL_TOP_HZ]), 1)
     syllables = _cut_between_vowels(loud, vowel_db)
-    steps = np.flatnonzero(ndimage.binary_dilation(loud, iterations=_MARGIN_STEPS))
-    ridges = find_ridges(bands_db[steps])
+    steps, ridges = _ridges(bands_db, loud)
 
     @cache
     def distances(words: Words) -> Distances:
@@ -98,10 +96,27 @@ def find_repetitions(samples: np.ndarray, rate_hz: int = RATE_HZ, *, word: str =
     compared = distances(syllables if len(words) == 1 and len(syllables) > 2 else words)
     return Repetitions(
         spans=tuple(Segment(round(a * STEP_S, 2), round(b * STEP_S, 2)) for a, b in words),
-        strength=max((ridge.strength for ridge in ridges), default=0.0),
+        strength=_strength(ridges),
         distance=compared.mean,
         closest_distance=compared.closest,
     )
+
+
+def repetition_strength(samples: np.ndarray) -> float:
+    """Measure only the `strength` of `find_repetitions`, in 16 kHz audio."""
+    bands_db = band_levels_db(samples)
+    loud = _loud_steps(total_db(bands_db))
+    return _strength(_ridges(bands_db, loud)[1]) if loud.any() else 0.0
+
+
+def _ridges(bands_db: np.ndarray, loud: np.ndarray) -> tuple[np.ndarray, list[Ridge]]:
+    """Find the steps in and near the words, and the ridges among those steps."""
+    steps = np.flatnonzero(ndimage.binary_dilation(loud, iterations=_MARGIN_STEPS))
+    return steps, find_ridges(bands_db[steps])
+
+
+def _strength(ridges: list[Ridge]) -> float:
+    return max((ridge.strength for ridge in ridges), default=0.0)
 
 
 def _are_words(
@@ -195,6 +210,7 @@ def _loud_steps(level_db: np.ndarray) -> np.ndarray:
     core = level_db > np.clip(background_db + 15, top_db - 18, top_db - 12)
     for start, stop in runs(level_db > threshold_db, min_gap=4):
         loud[start:stop] = stop - start >= 3 and core[start:stop].any()
+    loud[loud.argmax() + round(MAX_TAKE_S / STEP_S) :] = False
     return loud
 
 

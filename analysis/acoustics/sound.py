@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import soxr
@@ -10,6 +10,7 @@ from scipy import signal
 
 from speechnorms.analysis.acoustics.bands import band_levels_db, total_db
 from speechnorms.analysis.acoustics.channel import ClippingMeter
+from speechnorms.analysis.acoustics.repeats import Repetitions, find_repetitions
 from speechnorms.analysis.acoustics.segments import runs
 from speechnorms.analysis.acoustics.speech_detector import FRAME, SpeechDetector
 from speechnorms.analysis.acoustics.voicing import voicing_of
@@ -23,6 +24,7 @@ _SILENT_DB = -85
 _DIGITAL_SILENCE_DB = -110
 _BRIEF_S = 2
 _LOUD_FRAMES = 10
+_LOUD_SHARE = 0.05
 _MAX_CLIPPED_SHARE = 0.15
 _MIN_RANGE_DB = 8  # Speech as loud as its noise has vowels about 6 dB above the background.
 
@@ -30,7 +32,7 @@ _BLOCK = 8 * FRAME
 _GAIN_MEMORY_BLOCKS = 24
 _SPEECH_PROBABILITY = 0.4
 _PAUSE_FRAMES = 9  # shorter gaps lie within words or between the words of a phrase
-_RUMBLE_FILTER = signal.butter(2, 80, "highpass", fs=RATE_HZ, output="sos")
+_RUMBLE_FILTER = signal.butter(2, 80, "highpass", fs=RATE_HZ)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +41,13 @@ class Sound:
     level_db: np.ndarray  # per frame, relative to full scale
     is_speech: np.ndarray  # per frame
     clipped_share: float  # of the samples in the loud stretches
+    _repetitions: dict[str, Repetitions] = field(default_factory=dict, init=False)
+
+    def repetitions(self, word: str) -> Repetitions:
+        """Find the repetitions of the word, once for all the checks that ask."""
+        if word not in self._repetitions:
+            self._repetitions[word] = find_repetitions(self.samples, word=word)
+        return self._repetitions[word]
 
     @property
     def speech_s(self) -> float:
@@ -49,7 +58,8 @@ class Sound:
     @property
     def loud_s(self) -> float:
         """Time spent near the take's top level and above its background, in speech or not."""
-        least_db = max(_loud_db(self.level_db, 0.05) - 20, self.background_db + _MIN_RANGE_DB)
+        top_db = _loud_db(self.level_db, _LOUD_SHARE)
+        least_db = max(top_db - 20, self.background_db + _MIN_RANGE_DB)
         return FRAME_S * int(np.sum(self.level_db > least_db))
 
     @property
@@ -76,7 +86,7 @@ class Sound:
     def is_drowned(self) -> bool:
         """Whether the speech, or else the loudest sound, hardly stands above the background."""
         speech_db = self.level_db[self.is_speech] if self.speech_s > 0.3 else self.level_db
-        return bool(_loud_db(speech_db, 0.05) - self.background_db < _MIN_RANGE_DB)
+        return bool(_loud_db(speech_db, _LOUD_SHARE) - self.background_db < _MIN_RANGE_DB)
 
     @property
     def is_empty_room(self) -> bool:
@@ -104,6 +114,7 @@ class SoundStream:
         self._resampler = soxr.ResampleStream(rate_hz, RATE_HZ, 1, dtype="float32")
         self._filter_state: np.ndarray | None = None
         self._detector = _LevelledDetector() if detect_speech else None
+        self._is_all_speech = False
         self._clipping = ClippingMeter(rate_hz)
         self._rest = np.zeros(0, np.float32)
         self._kept: list[np.ndarray] = []
@@ -114,13 +125,26 @@ class SoundStream:
         self, samples: np.ndarray, *, last: bool = False
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Yield each block that is now complete: its frames, and which of them are speech."""
-        samples = np.clip(np.nan_to_num(np.asarray(samples, np.float32)), -1e5, 1e5)
+        samples = np.clip(np.asarray(samples, np.float32), -1e5, 1e5)
+        samples[np.isnan(samples)] = 0
         self._clipping.feed(samples)
         waiting = np.concatenate([self._rest, self._resampler.resample_chunk(samples, last=last)])
         whole = len(waiting) - len(waiting) % (FRAME if last else _BLOCK)
         self._rest = waiting[whole:].copy()
-        for start in range(0, whole, _BLOCK):
-            yield self._measure(waiting[start : min(start + _BLOCK, whole)])
+        if whole:
+            filtered = self._without_rumble(waiting[:whole])
+            for start in range(0, whole, _BLOCK):
+                yield self._measure(filtered[start : start + _BLOCK].astype(np.float32))
+
+    def stop_detecting(self, *, after_s: float) -> None:
+        """Take the rest for speech, if this much has been heard clearly. Detecting it is slow."""
+        if not self._detector:
+            return
+        sound = self.sound()
+        # From here on, more speech can only raise the level of its loudest frames.
+        is_steady = _LOUD_SHARE * sound.is_speech.sum() >= _LOUD_FRAMES
+        if is_steady and sound.speech_s >= after_s and not sound.is_drowned:
+            self._detector, self._is_all_speech = None, True
 
     def sound(self) -> Sound:
         return Sound(
@@ -130,16 +154,21 @@ class SoundStream:
             clipped_share=self._clipping.share(),
         )
 
-    def _measure(self, block: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _without_rumble(self, samples: np.ndarray) -> np.ndarray:
         if self._filter_state is None:  # The filter starts at rest, so a DC offset makes no click.
-            self._filter_state = signal.sosfilt_zi(_RUMBLE_FILTER) * block[0]
-        block, self._filter_state = signal.sosfilt(_RUMBLE_FILTER, block, zi=self._filter_state)
-        frames = block.astype(np.float32).reshape(-1, FRAME)
+            self._filter_state = signal.lfilter_zi(*_RUMBLE_FILTER) * samples[0]
+        samples, self._filter_state = signal.lfilter(
+            *_RUMBLE_FILTER, samples, zi=self._filter_state
+        )
+        return samples
+
+    def _measure(self, block: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        frames = block.reshape(-1, FRAME)
         power = np.square(frames).mean(axis=1)
         if self._detector:
             is_speech = self._detector.detect(frames, power)
         else:
-            is_speech = np.zeros(len(frames), bool)
+            is_speech = np.full(len(frames), self._is_all_speech)
         if len(self._kept) * _BLOCK < KEPT_S * RATE_HZ:
             self._kept.append(frames.ravel())
         self._level_db.append(10 * np.log10(power + 1e-14))

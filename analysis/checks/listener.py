@@ -39,6 +39,7 @@ class Listener:
         self._stream = SoundStream(rate_hz, detect_speech=self._kind.material in SPOKEN)
         test = word_test(prompt)
         self._needs_words = test is not None
+        self._ample_speech_s = test.ample_speech_s if test else None
         self._cutter = PieceCutter(test.piece_s if test else 0)
         self._words = (
             WordCheck(test, prompt.language, recogniser, executor) if test and recogniser else None
@@ -48,6 +49,8 @@ class Listener:
     def feed(self, samples: np.ndarray) -> None:
         """Take the next mono samples at the device's rate; full scale is 1. Any length will do."""
         self._hear(samples, last=False)
+        if self._ample_speech_s and self._words and not self._words.listening:
+            self._stream.stop_detecting(after_s=self._ample_speech_s)
 
     def verdict(self, wait_s: float | None = None) -> Verdict:
         """End the take. If the words take more than `wait_s`, it is accepted as pending."""

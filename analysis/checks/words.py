@@ -8,14 +8,15 @@ from collections.abc import Callable
 from concurrent.futures import Executor, Future
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from speechnorms.analysis.acoustics.sound import FRAME_S, Sound
 from speechnorms.analysis.audio import RATE_HZ
-from speechnorms.analysis.transcribe import Recogniser, TextScorer
-from speechnorms.analysis.verdict import Verdict, WordTest
+from speechnorms.analysis.transcribe import ExcerptRecogniser, Recogniser, TextScorer
+from speechnorms.analysis.verdict import Excerpt, SpotCheck, Verdict, WordTest
 
 _log = logging.getLogger(__name__)
 
@@ -24,12 +25,15 @@ _LONG_PAUSE_S = 1.5  # The speaker may be done, so whatever has gathered is reco
 _MAX_PIECE_S = 12
 _MAX_THOROUGH_S = 28
 _MIN_DETECTED = 0.8
-_MAX_BACKLOG_S = 120  # A recogniser that falls further behind is given up, to bound memory.
+_MAX_HELD_FRAMES = 60 / FRAME_S  # A spot check is given up if a minute of speech is not enough.
+_MAX_BACKLOG_S = 180  # A recogniser that falls further behind is given up, to bound memory.
+
+Piece = list[np.ndarray]  # Its frames share their memory with the take's Sound.
 
 
 class _Job(NamedTuple):
     run: Callable[[np.ndarray], Verdict]
-    samples: np.ndarray
+    samples: np.ndarray = np.zeros(0, np.float32)
 
 
 class PieceCutter:
@@ -42,7 +46,7 @@ class PieceCutter:
         self._speech_frames = 0
         self._quiet_frames = _MARGIN_FRAMES
 
-    def add(self, frame: np.ndarray, is_speech: bool) -> np.ndarray | None:
+    def add(self, frame: np.ndarray, is_speech: bool) -> Piece | None:
         """Return the piece that this frame completes, if any."""
         self._quiet_frames = 0 if is_speech else self._quiet_frames + 1
         if is_speech:
@@ -62,17 +66,56 @@ class PieceCutter:
             return self.flush()
         return None
 
-    def flush(self) -> np.ndarray | None:
+    def flush(self) -> Piece | None:
         # Given no speech, Whisper makes words up.
-        piece = np.concatenate(self._frames) if self._speech_frames >= 3 else None
+        piece = self._frames if self._speech_frames >= 3 else None
         self._frames, self._speech_frames = [], 0
         return piece
+
+
+class _SpotChecker:
+    """Gives a spot check the excerpts that it asks for, as the speech comes."""
+
+    def __init__(self, check: SpotCheck, recogniser: ExcerptRecogniser, language: str) -> None:
+        self._check, self._recogniser, self._language = check, recogniser, language
+        self._spot = next(check)
+        self._n_heard = 0  # The last excerpt ended after this many frames.
+        self.heard: list[str] = []
+        self.passed: bool | None = None
+
+    def hear(self, pieces: list[Piece], *, is_all: bool) -> None:
+        """Take all the speech so far. When no more will come, its end serves for any Spot."""
+        frames = list(chain.from_iterable(pieces))
+        after_s, duration_s = self._spot
+        is_due = is_all or FRAME_S * len(frames) >= after_s
+        if self.passed is not None or not is_due or len(frames) == self._n_heard:
+            return
+        n_frames = round(duration_s / FRAME_S)
+        stop = len(frames) if after_s else min(n_frames, len(frames))
+        samples = np.concatenate(frames[max(self._n_heard, stop - n_frames) : stop])
+        self._n_heard = stop
+
+        def transcribe() -> str:
+            self.heard.append(self._recogniser.transcribe_excerpt(samples, self._language))
+            return self.heard[-1]
+
+        support = partial(self._recogniser.support_excerpt, samples, self._language)
+        excerpt = Excerpt(FRAME_S * stop, len(samples) / RATE_HZ, transcribe, support)
+        try:
+            self._spot = self._check.send(excerpt)
+        except StopIteration as end:
+            self.passed = end.value
+
+    @property
+    def acceptance(self) -> Verdict:
+        return Verdict(accepted=True, heard=" … ".join(self.heard))
 
 
 class WordCheck:
     """Puts pieces through a recogniser, in order and one at a time, until the test is passed.
 
-    Each piece is recognised quickly. If that does not pass the test, then before anybody is
+    The pieces are held back while a spot check tries to pass the take on a few excerpts. If it
+    cannot, each piece is recognised quickly. If that does not pass the test, then before anybody is
     refused the expected text is scored against the speech, and the speech is recognised thoroughly
     in stretches of up to 28 s. Speech that comes after the test is passed is recognised only if
     the test's `confirm` has doubts.
@@ -83,25 +126,74 @@ class WordCheck:
     ) -> None:
         self._test, self._language = test, language
         self._recogniser, self._executor = recogniser, executor
+        self._confirm = test.confirm
+        self._spots: _SpotChecker | None = None
+        if test.spot_check and isinstance(recogniser, ExcerptRecogniser):
+            self._spots = _SpotChecker(test.spot_check(), recogniser, language)
+        self._held: list[Piece] = []
         self._unconfirmed: list[np.ndarray] = []  # These await thorough recognition.
         self._heard = {False: "", True: ""}  # The key is whether recognition was thorough.
         self._n_samples = 0  # This counts all the pieces.
         self._n_heard = 0  # This counts the pieces that have been recognised.
         self._latest = np.zeros(0, np.float32)
+        self._unheard = test.judge("", True)
         self._changed = threading.Condition()  # It guards the attributes below.
         self._jobs: deque[_Job] = deque()
         self._future: Future[None] | None = None
         self._busy = False
         self._stopped = False
-        self._verdict: Verdict | None = test.judge("", True)  # None if there will be no answer
+        self._verdict: Verdict | None = self._unheard  # None if there will be no answer
 
     @property
     def listening(self) -> bool:
-        return not self._stopped or bool(self._verdict and self._test.confirm)
+        return not self._stopped or bool(self._verdict and self._confirm)
 
-    def add(self, piece: np.ndarray) -> None:
+    def add(self, piece: Piece) -> None:
+        self._held.append(piece)
+        spots = self._spots
+        if spots and spots.passed is not False and sum(map(len, self._held)) < _MAX_HELD_FRAMES:
+            self._queue_spot(spots, is_all=False)
+        else:
+            self._release()
+
+    def verdict(self, sound: Sound, wait_s: float | None) -> Verdict | None:
+        """Wait for the verdict. It is None if the recogniser failed, or did not answer in time."""
+        until_s = None if wait_s is None else time.monotonic() + wait_s
+        if spots := self._spots:
+            self._queue_spot(spots, is_all=True)
+            if (answer := self._answer(until_s)) is None or answer.accepted:
+                return answer
+            if spots.passed and self._test.is_uniform and self._test.is_uniform(sound):
+                return spots.acceptance
+            self._release()
+        return self._full_verdict(sound, until_s)
+
+    def close(self) -> None:
+        self._stop(None)
+        if self._future:
+            self._future.cancel()
+
+    def _queue_spot(self, spots: _SpotChecker, *, is_all: bool) -> None:
+        pieces = list(self._held)
+
+        def listen(_: np.ndarray) -> Verdict:
+            spots.hear(pieces, is_all=is_all)
+            if not spots.passed or self._test.is_uniform:
+                return self._unheard
+            self._confirm = None
+            return spots.acceptance
+
+        self._queue(_Job(listen))
+
+    def _release(self) -> None:
+        """End the spot check, and have all the speech recognised."""
+        held, self._held, self._spots = self._held, [], None
+        for piece in held:
+            self._recognise(np.concatenate(piece))
+
+    def _recognise(self, piece: np.ndarray) -> None:
         self._n_samples += len(piece)
-        if self._test.confirm:
+        if self._confirm:
             self._latest = np.concatenate([self._latest, piece])[-_MAX_PIECE_S * RATE_HZ :]
         if sum(map(len, [*self._unconfirmed, piece])) > _MAX_THOROUGH_S * RATE_HZ:
             self._queue(_Job(self._review, np.concatenate(self._unconfirmed)))
@@ -109,9 +201,7 @@ class WordCheck:
         self._unconfirmed.append(piece)
         self._queue(_Job(partial(self._hear, thorough=False), piece))
 
-    def verdict(self, sound: Sound, wait_s: float | None) -> Verdict | None:
-        """Wait for the verdict. It is None if the recogniser failed, or did not answer in time."""
-        started_s = time.monotonic()
+    def _full_verdict(self, sound: Sound, until_s: float | None) -> Verdict | None:
         if self._unconfirmed and not self._stopped:
             rest = np.concatenate(self._unconfirmed)
             # The speech detector can miss most of a thin voice, as on a telephone.
@@ -121,7 +211,7 @@ class WordCheck:
             if isinstance(self._recogniser, TextScorer):
                 self._queue(_Job(partial(self._score_text, self._recogniser, sound), rest))
             self._queue(_Job(partial(self._hear, thorough=True), rest))
-        passed, confirm = self._answer(wait_s), self._test.confirm
+        passed, confirm = self._answer(until_s), self._confirm
         if not (passed and passed.accepted and confirm):
             return passed
         if confirm(passed.heard, self._n_heard / self._n_samples).accepted:
@@ -135,14 +225,10 @@ class WordCheck:
         with self._changed:
             self._stopped = self._busy = False
         self._queue(_Job(hear_the_end, self._latest))
-        return self._answer(wait_s and wait_s - (time.monotonic() - started_s))
+        return self._answer(until_s)
 
-    def close(self) -> None:
-        self._stop(None)
-        if self._future:
-            self._future.cancel()
-
-    def _answer(self, wait_s: float | None) -> Verdict | None:
+    def _answer(self, until_s: float | None) -> Verdict | None:
+        wait_s = None if until_s is None else until_s - time.monotonic()
         with self._changed:
             answered = self._changed.wait_for(lambda: self._stopped or not self._busy, wait_s)
             return self._verdict if answered else None

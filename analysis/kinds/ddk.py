@@ -70,12 +70,12 @@ def _strength(sound: Sound, peaks: np.ndarray) -> float:
     import numpy as np
 
     from speechnorms.analysis.acoustics.bands import STEP, STEP_S
-    from speechnorms.analysis.acoustics.repeats import find_repetitions
+    from speechnorms.analysis.acoustics.repeats import repetition_strength
 
     n_steps = round(_EXCERPT_S / STEP_S)
     starts = np.unique(np.linspace(peaks[0], max(peaks[0], peaks[-1] - n_steps), 3).astype(int))
     excerpts = (sound.samples[start * STEP : (start + n_steps) * STEP] for start in starts)
-    return max(find_repetitions(excerpt).strength for excerpt in excerpts)
+    return max(map(repetition_strength, excerpts))
 
 
 def _alternates(prompt: Prompt) -> bool:

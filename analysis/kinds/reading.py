@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING
 
 from speechnorms.analysis.kinds._kind import COORDINATION, INTONATION, PACE, TaskKind
 from speechnorms.analysis.prompts import Prompt
-from speechnorms.analysis.verdict import ACCEPTED, Refusals, Verdict, WordTest, explained
+from speechnorms.analysis.verdict import ACCEPTED, Refusals, Spot, SpotCheck, Verdict, WordTest, explained
 
 if TYPE_CHECKING:
     from speechnorms.analysis.acoustics.sound import Sound
+    from speechnorms.analysis.language.matching import Match
 
 _USUAL_LETTERS_PER_S = 12
 _MAX_LETTERS_PER_S = 50  # The fastest counts to twenty reach about 40.
@@ -21,6 +22,9 @@ _MIN_COVERED_AT_LAST = 0.48
 _MIN_COVERED_IF_GARBLED = 0.4
 _SHORT_TEXT_LETTERS = 120  # A longer text is recognised however it is garbled.
 _MIN_REACHED = 0.73  # A longer text must be read this far.
+_EXCERPT_S = 3
+_MAX_UNHEARD_S = 20  # A spot check listens again at the first pause after this much speech.
+_PACE_ALLOWANCE = 1.2  # The speech between two excerpts may have been this much quicker.
 
 
 class Refusal(Refusals):
@@ -45,6 +49,7 @@ def word_test(prompt: Prompt) -> WordTest | None:
     expected = letters(prompt.text, prompt.language)
     if not expected:
         return None
+    is_long = len(expected) > _SHORT_TEXT_LETTERS
     # The recogniser often starts over, and its second go could match a later part of the text.
     repeats_itself = without_repeats(expected) != expected
 
@@ -52,12 +57,37 @@ def word_test(prompt: Prompt) -> WordTest | None:
         heard = letters(text, prompt.language, expecting=expected)[: 3 * len(expected) + 300]
         return heard if repeats_itself else without_repeats(heard)
 
+    def is_chance(said: Match, heard: str) -> bool:
+        # What two unrelated texts earn by chance grows with the logarithm of their sizes.
+        chance = 1.35 * math.log(len(expected) * max(1, len(heard)))
+        return said.score < max(0.25 * said.covered, min(chance, 0.75 * len(expected)))
+
+    def spot_check() -> SpotCheck:
+        """Find the reader's place in the text now and then, until they have come far enough.
+
+        The text between two places counts as read only as far as there was time to read it.
+        """
+        needed = (_MIN_REACHED if is_long else _MIN_COVERED) * len(expected)
+        n_read, place, placed_s, n_misses = 0.0, 0, 0.0, 0
+        after_s = min(_MIN_REACHED * len(expected) / _USUAL_LETTERS_PER_S, _MAX_UNHEARD_S)
+        while n_read < needed and n_misses < 3:
+            excerpt = yield Spot(after_s, _EXCERPT_S)
+            heard = letters_heard(excerpt.transcribe())
+            said, after_s = match(expected, heard), excerpt.end_s
+            if is_chance(said, heard) or said.reached <= place:
+                n_misses += 1
+                continue
+            pace = _PACE_ALLOWANCE * said.covered / excerpt.duration_s
+            n_read += min(said.reached - place, pace * (excerpt.end_s - placed_s))
+            place, placed_s = said.reached, excerpt.end_s
+            # An excerpt that comes a little late saves another.
+            after_s = min(1.1 * placed_s * needed / n_read, placed_s + _MAX_UNHEARD_S)
+        return n_read >= needed
+
     def judge(text: str, thorough: bool) -> Verdict:
         heard = letters_heard(text)
         said = match(expected, heard)
-        # What two unrelated texts earn by chance grows with the logarithm of their sizes.
-        chance = 1.35 * math.log(len(expected) * max(1, len(heard)))
-        if said.score < max(0.25 * said.covered, min(chance, 0.75 * len(expected))):
+        if is_chance(said, heard):
             return Refusal.wrong_text()
         # A speaker who got to the end and said enough was garbled, and left nothing out.
         is_garbled = said.reached > 0.8 * len(expected) and len(heard) > 0.7 * len(expected)
@@ -66,7 +96,7 @@ def word_test(prompt: Prompt) -> WordTest | None:
         return ACCEPTED if is_enough else Refusal.incomplete()
 
     def is_supported(sound: Sound, support: Callable[[str], float]) -> bool:
-        if len(expected) > _SHORT_TEXT_LETTERS:
+        if is_long:
             return False
         if (whole := support(prompt.text)) < max(3, 0.15 * len(expected)):
             return False
@@ -92,8 +122,10 @@ def word_test(prompt: Prompt) -> WordTest | None:
     return WordTest(
         judge=judge,
         piece_s=min(max(needed_s, 2), 5),
+        ample_speech_s=len(expected) / _MAX_LETTERS_PER_S,
+        spot_check=spot_check,
         is_supported=is_supported,
-        confirm=confirm if len(expected) > _SHORT_TEXT_LETTERS else None,
+        confirm=confirm if is_long else None,
     )
 
 

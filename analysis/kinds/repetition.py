@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from speechnorms.analysis.kinds._kind import PACE, TaskKind, Tier
 from speechnorms.analysis.prompts import Prompt
-from speechnorms.analysis.verdict import ACCEPTED, Refusals, Verdict, WordTest, explained
+from speechnorms.analysis.verdict import ACCEPTED, Refusals, Spot, SpotCheck, Verdict, WordTest, explained
 
 if TYPE_CHECKING:
     from speechnorms.analysis.acoustics.segments import Segment
@@ -18,6 +18,9 @@ _ALIKE_STRENGTH = 0.48  # Different words are seldom this alike, and one word us
 _UNLIKE_DISTANCE = 0.93  # One word stays closer, even if the microphone changes midway.
 _MIXED_DISTANCE = 0.92  # Different words are further apart than this, on average.
 _MAX_HEARD_LETTERS = 400
+_MAX_WORD_LETTERS = 16
+_EXCERPT_S = 2
+_MIN_EXCERPT_SUPPORT = 4.5  # Another word earns up to about 2.5, and the right one 4 to 20.
 
 
 class Refusal(Refusals):
@@ -31,12 +34,10 @@ class Refusal(Refusals):
 
 def check(sound: Sound, prompt: Prompt) -> Verdict:
     """The count comes from the sound, because Whisper loops on repeats or drops them."""
-    from speechnorms.analysis.acoustics.repeats import find_repetitions
-
     repeats = prompt.repeats
     if sound.speech_s < 0.15 * min(repeats, 2) or sound.is_drowned:
         return explained(sound, Refusal.no_word(repeats=repeats))
-    found = find_repetitions(sound.samples, word=prompt.text)
+    found = sound.repetitions(prompt.text)
     # People lose count, and so may we: 4 to 7 pass for 5.
     if found.count < max(min(repeats, 2), round(0.75 * repeats)):
         if found.count <= 1:
@@ -73,16 +74,26 @@ def word_test(prompt: Prompt) -> WordTest | None:
             return ACCEPTED
         return Refusal.wrong_word(text=prompt.text, repeats=prompt.repeats)
 
+    def spot_check() -> SpotCheck:
+        opening = yield Spot(0, _EXCERPT_S)
+        return opening.support(prompt.text) >= _MIN_EXCERPT_SUPPORT
+
+    def is_uniform(sound: Sound) -> bool:
+        """One right word among others supports the text too, so the words must sound alike."""
+        return not sound.repetitions(prompt.text).distance > _MIXED_DISTANCE
+
     def is_supported(sound: Sound, support: Callable[[str], float]) -> bool:
-        from speechnorms.analysis.acoustics.repeats import find_repetitions
-
-        # One right word among others supports the text too, so the words must sound alike.
-        if find_repetitions(sound.samples, word=prompt.text).distance > _MIXED_DISTANCE:
-            return False
         times = min(prompt.repeats, 5)
-        return support(", ".join([prompt.text] * times)) >= 2 + 0.4 * times
+        return is_uniform(sound) and support(", ".join([prompt.text] * times)) >= 2 + 0.4 * times
 
-    return WordTest(judge=judge, piece_s=1.6, is_supported=is_supported)
+    return WordTest(
+        judge=judge,
+        piece_s=1.6,
+        # The opening of a phrase would earn the support that a whole word needs.
+        spot_check=spot_check if len(word) <= _MAX_WORD_LETTERS else None,
+        is_uniform=is_uniform,
+        is_supported=is_supported,
+    )
 
 
 def _spans(take: AnalysedTake) -> list[Segment]:

@@ -12,7 +12,7 @@ from speechnorms.analysis.kinds._kind import (
     TaskKind,
 )
 from speechnorms.analysis.prompts import Prompt
-from speechnorms.analysis.verdict import ACCEPTED, Refusals, Verdict, WordTest, explained
+from speechnorms.analysis.verdict import ACCEPTED, Refusals, Spot, SpotCheck, Verdict, WordTest, explained
 
 if TYPE_CHECKING:
     import numpy as np
@@ -23,6 +23,7 @@ _WANTED_S = 10
 _MIN_SPEECH_S = 6.5  # Ten seconds of talk hold about this much between their pauses.
 _LOOP_STRENGTH = 0.68  # Running speech repeats itself far less than this.
 _MIN_VARIETY = 28  # Some eight different words hold this many different runs of three letters.
+_EXCERPT_S = 3.6
 _REMARKS = (
     "There are several people in this picture, and they are all busy.",
     "A man in the middle has not noticed what is going on behind him.",
@@ -41,7 +42,7 @@ class Refusal(Refusals):
 
 
 def check(sound: Sound, prompt: Prompt) -> Verdict:
-    from speechnorms.analysis.acoustics.repeats import find_repetitions
+    from speechnorms.analysis.acoustics.repeats import repetition_strength
     from speechnorms.analysis.audio import RATE_HZ
 
     if sound.speech_s < 0.5 or sound.is_drowned:
@@ -50,7 +51,7 @@ def check(sound: Sound, prompt: Prompt) -> Verdict:
         return Refusal.too_little_speech(wanted_s=_WANTED_S)
     # Whisper may spell one repeated word in many ways. Both ends must loop, as a stammer does not.
     ends = sound.samples[: 8 * RATE_HZ], sound.samples[-8 * RATE_HZ :]
-    if all(find_repetitions(end).strength > _LOOP_STRENGTH for end in ends):
+    if all(repetition_strength(end) > _LOOP_STRENGTH for end in ends):
         return Refusal.not_speech()
     return ACCEPTED
 
@@ -64,7 +65,14 @@ def word_test(prompt: Prompt) -> WordTest:
         variety = len({heard[start : start + 3] for start in range(len(heard) - 2)})
         return ACCEPTED if variety >= _MIN_VARIETY else Refusal.not_speech()
 
-    return WordTest(judge=judge, piece_s=4)
+    def spot_check() -> SpotCheck:
+        opening = yield Spot(0, _EXCERPT_S)
+        if judge(heard := opening.transcribe(), False).accepted:
+            return True
+        later = yield Spot(opening.end_s + _EXCERPT_S, _EXCERPT_S)
+        return judge(f"{heard} {later.transcribe()}", False).accepted
+
+    return WordTest(judge=judge, piece_s=4, ample_speech_s=_MIN_SPEECH_S, spot_check=spot_check)
 
 
 def simulate(voice: SimulatedVoice, prompt: Prompt, rng: np.random.Generator) -> np.ndarray:

@@ -34,3 +34,14 @@ class TextScorer(Protocol):
 
         It is about zero or less for other speech, however common a phrase the text is.
         """
+
+
+@runtime_checkable
+class ExcerptRecogniser(Protocol):
+    """A recogniser that is much quicker on a few seconds of speech, and so allows spot checks."""
+
+    def transcribe_excerpt(self, samples: np.ndarray, language: str) -> str:
+        """Transcribe the speech, or at least its first words."""
+
+    def support_excerpt(self, samples: np.ndarray, language: str, text: str) -> float:
+        """Score the text that the speech opens with, as `TextScorer.support` does."""

@@ -3,6 +3,7 @@
 import math
 import threading
 import time
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,9 @@ RETRY_AFTER_S = 60
 # but Whisper then tends to start over or run on, so the number of tokens is capped.
 _MIN_WINDOW_S = 5
 _TRAILING_SILENCE_S = 1.5
+# An excerpt is cut off at an ordinary speaker's last word, so it needs less silence to end on.
+_EXCERPT_SILENCE_S = 0.5
+_EXCERPT_PACE = 0.7
 
 
 class WhisperRecogniser:
@@ -34,39 +38,55 @@ class WhisperRecogniser:
         self._model: Whisper | None = None
         self._failure = ""
         self._retry_at_s = -math.inf
+        self._tokenizer = lru_cache(8)(lambda language: self._loaded().tokenizer(language))
+        self._in_silence = lru_cache(1024)(self._score_silence)
 
     def warm_up(self) -> None:
         self._loaded()
 
     def transcribe(self, samples: np.ndarray, language: str, *, thorough: bool = False) -> str:
-        model = self._loaded()
-        tokenizer = model.tokenizer(language)
-        duration_s = len(samples) / RATE_HZ
-        # More tokens than anyone can say in the time mean a loop. Other languages need more.
-        tokens_per_s = (5 if tokenizer.language_code == "en" else 12) * (2 if thorough else 1)
-        n_tokens = 4 + round(tokens_per_s * duration_s)
-        encoded = self._encode(samples, thorough=thorough)
-        result = model.generate(encoded, tokenizer, n_tokens, beam_size=1)
-        return tokenizer.decode(result.sequences_ids[0]).strip()
+        # More tokens than anyone can say in the time mean a loop.
+        n_tokens = 4 + self._n_tokens(samples, language, 2 if thorough else 1)
+        window_s = MAX_PIECE_S if thorough else _piece_window_s(samples)
+        return self._decode(samples, window_s, language, n_tokens)
+
+    def transcribe_excerpt(self, samples: np.ndarray, language: str) -> str:
+        n_tokens = 1 + self._n_tokens(samples, language, _EXCERPT_PACE)
+        return self._decode(samples, _excerpt_window_s(samples), language, n_tokens)
 
     def support(self, samples: np.ndarray, language: str, text: str) -> float:
-        model = self._loaded()
-        whisper, tokenizer = model.whisper, model.tokenizer(language)
+        return self._support(samples, _piece_window_s(samples), language, text)
+
+    def support_excerpt(self, samples: np.ndarray, language: str, text: str) -> float:
+        return self._support(samples, _excerpt_window_s(samples), language, text)
+
+    def _n_tokens(self, samples: np.ndarray, language: str, pace: float) -> int:
+        """Count the tokens of brisk speech, times `pace`. Other languages need more than English."""
+        tokens_per_s = 5 if self._tokenizer(language).language_code == "en" else 12
+        return round(pace * tokens_per_s * len(samples) / RATE_HZ)
+
+    def _decode(self, samples: np.ndarray, window_s: float, language: str, n_tokens: int) -> str:
+        model, tokenizer = self._loaded(), self._tokenizer(language)
+        result = model.generate(model.encode(samples, window_s), tokenizer, n_tokens, beam_size=1)
+        return tokenizer.decode(result.sequences_ids[0]).strip()
+
+    def _support(self, samples: np.ndarray, window_s: float, language: str, text: str) -> float:
+        heard = self._log_probability(self._loaded().encode(samples, window_s), language, text)
+        return heard - self._in_silence(language, text)
+
+    def _score_silence(self, language: str, text: str) -> float:
+        whisper = self._loaded().whisper
+        silence = np.full((whisper.model.n_mels, _MIN_WINDOW_S * FRAMES_PER_S), -1, np.float32)
+        return self._log_probability(whisper.encode(silence), language, text)
+
+    def _log_probability(self, encoded: Any, language: str, text: str) -> float:
+        whisper, tokenizer = self._loaded().whisper, self._tokenizer(language)
         # Whisper would write the text with one capital at its start, and not all in capitals.
         text = " ".join((text.lower() if text.isupper() else text).split())
         tokens = tokenizer.encode(f" {text[:1].upper()}{text[1:]}")[: whisper.max_length // 2]
-
-        def log_probability(encoded: Any) -> float:
-            n_frames = 2 * encoded.shape[1]
-            (result,) = whisper.model.align(encoded, tokenizer.sot_sequence, [tokens], n_frames)
-            return float(np.log(np.add(result.text_token_probs, 1e-30)).sum())
-
-        silence = np.full((whisper.model.n_mels, _MIN_WINDOW_S * FRAMES_PER_S), -1, np.float32)
-        return log_probability(self._encode(samples)) - log_probability(whisper.encode(silence))
-
-    def _encode(self, samples: np.ndarray, *, thorough: bool = False) -> Any:
-        window_s = max(_MIN_WINDOW_S, len(samples) / RATE_HZ + _TRAILING_SILENCE_S)
-        return self._loaded().encode(samples, MAX_PIECE_S if thorough else window_s)
+        n_frames = 2 * encoded.shape[1]
+        (result,) = whisper.model.align(encoded, tokenizer.sot_sequence, [tokens], n_frames)
+        return float(np.log(np.add(result.text_token_probs, 1e-30)).sum())
 
     def _loaded(self) -> Whisper:
         with self._lock:
@@ -79,3 +99,11 @@ class WhisperRecogniser:
             if self._model is None:
                 raise RecogniserError(self._failure)
             return self._model
+
+
+def _piece_window_s(samples: np.ndarray) -> float:
+    return max(_MIN_WINDOW_S, len(samples) / RATE_HZ + _TRAILING_SILENCE_S)
+
+
+def _excerpt_window_s(samples: np.ndarray) -> float:
+    return len(samples) / RATE_HZ + _EXCERPT_SILENCE_S

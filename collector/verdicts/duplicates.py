@@ -78,8 +78,9 @@ def _check(session: Session, storage: Storage, take: Take) -> bool:
     marks = fingerprint.marks_of(samples, take.rate_hz)
     # Indexing before looking means that of two copies checked at once, one finds the other.
     _index(session, take, marks.kept)
-    sound = fingerprint.comparable(samples, take.rate_hz)
-    for other, lag_s in _candidates(session, take, marks.sought):
+    candidates = _candidates(session, take, marks.sought)
+    sound = fingerprint.comparable(samples, take.rate_hz) if candidates else samples
+    for other, lag_s in candidates:
         other_samples = own_sound(session, storage, other)
         other_sound = fingerprint.comparable(other_samples, other.rate_hz)
         if likeness := fingerprint.likeness(sound, other_sound, lag_s):

@@ -1,10 +1,12 @@
 """How many speakers one server holds, what a visit costs it, and whether its memory stays flat.
 
-    python -m tests.benchmarks.crowd hold 50 200    # about 5 minutes for each number up to 75
+    python -m tests.benchmarks.crowd hold 50 200    # about 5 minutes for each number that it holds
     python -m tests.benchmarks.crowd cost
+    python -m tests.benchmarks.crowd baseline       # the cost of upload-then-transcribe
     python -m tests.benchmarks.crowd memory
 
-The simulated speakers run on the same cores as the server. They all arrive in the same moment.
+With `--release`, the released server is measured first, by this same file. The simulated speakers
+run on the same cores as the server. They all arrive in the same moment.
 """
 
 import argparse
@@ -12,7 +14,10 @@ import io
 import tempfile
 import time
 from contextlib import contextmanager
+from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import psutil
@@ -21,6 +26,8 @@ import urllib3
 from faster_whisper import WhisperModel
 from sqlalchemy import func, select, update
 
+from speechnorms.analysis.audio import RATE_HZ
+from speechnorms.analysis.prompts import Prompt
 from speechnorms.analysis.transcribe.models import model_folder
 from speechnorms.collector.models import Speaker, Take
 from speechnorms.collector.rehearsal.crowd import rehearse
@@ -31,6 +38,8 @@ from speechnorms.collector.verdicts import duplicates
 from speechnorms.collector.verdicts.backlog import UNFILED
 from tests.benchmarks.waiting import MICROPHONE_HZ, baseline_server
 from tests.collector.helpers import eventually, running
+
+_FIRST_SEED = 100  # The checks were developed with the first few voices.
 
 
 @contextmanager
@@ -59,16 +68,35 @@ def caught_up(study):
 
 
 def cpu_s(process):
-    return sum(process.cpu_times()[:2])
+    """The time of the process, and of any that it has started."""
+    return sum(sum(each.cpu_times()[:4]) for each in (process, *process.children(recursive=True)))
 
 
-def hold(folder, numbers):
-    for speakers in numbers:
+def prepared_voices(study, n_voices):
+    """Have all speakers share a few voices, whose takes are synthesised before the clock starts."""
+    perform = cache(Voice.perform)
+
+    def shared(voice, prompt, rate_hz, *_):
+        return perform(Voice.random(_FIRST_SEED + voice.seed % n_voices), prompt, rate_hz)
+
+    for seed in range(n_voices):
+        for task in study.tasks:
+            for rate_hz in (44_100, 48_000):
+                shared(Voice.random(seed), task.prompt, rate_hz)
+    return mock.patch.object(Voice, "perform", shared)
+
+
+def hold(folder, *numbers):
+    for speakers in numbers or [50]:
         study = create_study(folder / str(speakers))
-        with warm_server(study) as (server, url):
-            started_s, used_s = time.monotonic(), cpu_s(server)
+        with prepared_voices(study, min(speakers, 16)), warm_server(study) as (server, url):
+            started_s, used_s, own_s = time.monotonic(), cpu_s(server), time.process_time()
             done = rehearse(study.folder, url, speakers=speakers, at_once=speakers)
-            print(f"{done}\n  took {time.monotonic() - started_s:.0f} s", flush=True)
+            print(
+                f"{done}\n  took {time.monotonic() - started_s:.0f} s; simulating a speaker took "
+                f"{(time.process_time() - own_s) / speakers:.2f} s of CPU",
+                flush=True,
+            )
             print(
                 f"  caught up {caught_up(study):.0f} s later; "
                 f"{(cpu_s(server) - used_s) / speakers:.2f} s of CPU a visit; "
@@ -77,23 +105,54 @@ def hold(folder, numbers):
             )
 
 
-def cost(folder, speakers=3):
-    """Ours with storing, filing and the search for repeated audio; theirs only transcribes."""
-    study = create_study(folder / "study")
-    with warm_server(study) as (server, url):
-        used_s = cpu_s(server)
-        done = rehearse(study.folder, url, speakers=speakers, fast=True, at_once=1)
-        caught_up(study)
-        ours_s = (cpu_s(server) - used_s) / speakers
-    with open_study(study.folder) as (session, runtime):  # simulated speakers are never compared
+def cost(folder, speakers=8):
+    """The checks, storing, filing, the search for repeated audio and the microphone test."""
+    for template in ("quick", "clac"):
+        study = create_study(folder / template, template=template)
+        with warm_server(study) as (server, url):
+            used_s = cpu_s(server)
+            done = rehearse(
+                study.folder, url, speakers=speakers, fast=True, at_once=1, first_seed=_FIRST_SEED
+            )
+            caught_up(study)
+            parts_s = [(cpu_s(server) - used_s) / speakers]
+        parts_s += [_comparing_s(study), _microphone_test_s()]
+        print(
+            f"{template}: {done}\n  {sum(parts_s):.2f} s of CPU a visit, with {parts_s[1]:.2f} s "
+            f"for repeated audio and {parts_s[2]:.2f} s for the microphone test",
+            flush=True,
+        )
+
+
+def _comparing_s(study):
+    """A server never compares simulated speakers, so that is done here."""
+    with open_study(study.folder) as (session, runtime):
         session.execute(update(Speaker).values(simulated=False))
         session.commit()
+        first, *others = duplicates.pending(session)
+        duplicates.check(session, runtime.storage, first)  # This does the imports.
         used_s = time.process_time()
-        n_visits = duplicates.check_pending(session, runtime.storage) / len(study.tasks)
-        comparing_s = (time.process_time() - used_s) / n_visits
-    print(
-        f"{done}\nOurs: {ours_s:.2f} s of CPU a visit, and {comparing_s:.2f} s for repeated audio."
-    )
+        duplicates.check_pending(session, runtime.storage)
+        return (time.process_time() - used_s) / len(others) * len(study.tasks)
+
+
+def _microphone_test_s():
+    """Simulated speakers send no test phrase, and the release judges none."""
+    if not find_spec("speechnorms.collector.verdicts.microphone_test"):
+        return 0
+    from speechnorms.collector.verdicts.microphone_test import fault_of
+
+    phrase = Prompt(kind="reading", text="This is a test of my microphone.")
+    samples = Voice.random(_FIRST_SEED).perform(phrase, RATE_HZ)
+    fault_of(samples)
+    used_s = time.process_time()
+    fault_of(samples)
+    return time.process_time() - used_s
+
+
+def baseline(folder, speakers=3):
+    """This server only transcribes each take of `clac`."""
+    study = create_study(folder / "study")
     for name, options in {
         "faster-whisper's defaults": {},
         "one thread, int8": {"cpu_threads": 1, "compute_type": "int8"},
@@ -110,10 +169,7 @@ def cost(folder, speakers=3):
                 )
                 theirs_s += (time.process_time() - used_s) / speakers
                 assert reply.status == 200
-        times = theirs_s / (ours_s + comparing_s)
-        print(
-            f"Upload-then-transcribe, {name}: {theirs_s:.1f} s, {times:.1f} times ours.", flush=True
-        )
+        print(f"Upload-then-transcribe, {name}: {theirs_s:.1f} s of CPU a visit", flush=True)
 
 
 def memory(folder, visits=2000, step=100):
@@ -139,15 +195,22 @@ def memory(folder, visits=2000, step=100):
 
 
 def main():
+    benchmarks = {each.__name__: each for each in (hold, cost, baseline, memory)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["hold", "cost", "memory"])
-    parser.add_argument("speakers", type=int, nargs="*", default=[50])
+    parser.add_argument("what", choices=benchmarks)
+    parser.add_argument("numbers", type=int, nargs="*", help="how many speakers")
+    parser.add_argument("--release", action="store_true")
     arguments = parser.parse_args()
+    if arguments.release:
+        from tests.benchmarks.release import sides  # The release itself has no such module.
+
+        with sides() as both:
+            for side in both:
+                print(f"\n{side.name}", flush=True)
+                side.run("-P", __file__, arguments.what, *arguments.numbers)
+        return
     with tempfile.TemporaryDirectory() as folder:
-        if arguments.what == "hold":
-            hold(Path(folder), arguments.speakers)
-        else:
-            {"cost": cost, "memory": memory}[arguments.what](Path(folder))
+        benchmarks[arguments.what](Path(folder), *arguments.numbers)
 
 
 if __name__ == "__main__":

@@ -29,7 +29,8 @@ def pytest_generate_tests(metafunc):
 def whisper(whisper):
     """The real Whisper, with its answers cached, since many tests send the same take."""
     cached = copy.copy(whisper)
-    cached.transcribe, cached.support = map(cache_by_sound, (whisper.transcribe, whisper.support))
+    for name in ("transcribe", "support", "transcribe_excerpt", "support_excerpt"):
+        setattr(cached, name, cache_by_sound(getattr(whisper, name)))
     return cached
 
 

@@ -15,7 +15,7 @@ from speechnorms.analysis.audio import RATE_HZ
 from speechnorms.analysis.checks import Listener, check_take
 from speechnorms.analysis.checks.verdict import ADVICE
 from speechnorms.analysis.prompts import BUILT_IN, KINDS, Prompt
-from tests.analysis.checks.spoken import Scripted, performed, whisper
+from tests.analysis.checks.spoken import Scripted, performed, said, whisper
 from tests.signals import noise
 
 RAINBOW = BUILT_IN["rainbow"]
@@ -165,3 +165,65 @@ def test_advice_names_only_plain_details():
 def test_the_verdict_is_light_to_import():
     code = "import sys, speechnorms.analysis.checks.verdict; sys.exit('numpy' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+class Following(Scripted):
+    """Has excerpts of a reader who is this far through the text at each, and hears no more."""
+
+    def __init__(self, text, places, support=0):
+        super().__init__("")
+        stops = (round(place * len(text)) for place in places)
+        self._excerpts, self._support = (text[max(0, stop - 45) : stop] for stop in stops), support
+
+    def transcribe_excerpt(self, samples, language):
+        return next(self._excerpts, "")
+
+    def support_excerpt(self, samples, language, text):
+        return self._support
+
+
+@pytest.mark.parametrize(
+    ("places", "passes"),
+    [
+        ([0.4, 0.8], True),
+        ([0, 0.5, 0.9], True),  # Nothing is understood of the first excerpt.
+        ([0.2, 0.4, 0.6, 0.65], False),
+        ([1, 1, 1, 1], False),  # The reader says the last line over and over.
+        ([0.9, 0.5, 0.1], False),
+    ],
+)
+def test_a_spot_check_passes_a_reader_who_moves_on_through_the_text(places, passes):
+    prompt = BUILT_IN["grandfather"]
+    recogniser = Following(prompt.text, places)
+    assert check_take(performed(prompt), RATE_HZ, prompt, recogniser).accepted == passes
+    assert (recogniser.calls == []) == passes
+
+
+def test_a_spot_check_credits_no_more_text_than_there_was_time_for():
+    prompt = BUILT_IN["grandfather"]
+    samples = performed(prompt)[: 16 * RATE_HZ]
+    assert not check_take(samples, RATE_HZ, prompt, Following(prompt.text, [1])).accepted
+
+
+@pytest.mark.parametrize("task", ["rainbow", "repeat_5_times_artillery", "campsite"])
+def test_after_a_failed_spot_check_the_speech_is_heard_as_without_one(task):
+    prompt, plain, spotted = BUILT_IN[task], Scripted(""), Following("", [])
+    with ThreadPoolExecutor(1) as executor:
+        listener = Listener(prompt, RATE_HZ, spotted, executor)
+        listener.feed(performed(prompt))
+        assert listener.verdict() == check_take(performed(prompt), RATE_HZ, prompt, plain)
+    assert spotted.calls == plain.calls
+
+
+def test_one_right_word_passes_only_if_the_others_sound_like_it():
+    prompt, recogniser = Prompt(kind="repetition", text="seven"), Following("", [], support=20)
+    assert check_take(performed(prompt), RATE_HZ, prompt, recogniser).accepted
+    mixed = np.concatenate([said(word) for word in ("seven", "seven", "cheese", "moon", "park")])
+    assert check_take(mixed, RATE_HZ, prompt, recogniser).reason == "wrong_word"
+
+
+def test_whisper_passes_good_takes_on_excerpts(monkeypatch):
+    monkeypatch.delattr(type(whisper()), "transcribe")
+    for task in ("days_of_the_week", "campsite", "rainbow", "repeat_5_times_artillery"):
+        verdict = check_take(performed(BUILT_IN[task]), RATE_HZ, BUILT_IN[task], whisper())
+        assert (verdict.accepted, verdict.pending) == (True, False)
