@@ -8,7 +8,15 @@ from typing import TYPE_CHECKING
 
 from speechnorms.analysis.kinds._kind import COORDINATION, INTONATION, PACE, TaskKind
 from speechnorms.analysis.prompts import Prompt
-from speechnorms.analysis.verdict import ACCEPTED, Refusals, Spot, SpotCheck, Verdict, WordTest, explained
+from speechnorms.analysis.verdict import (
+    ACCEPTED,
+    Refusals,
+    Spot,
+    SpotCheck,
+    Verdict,
+    WordTest,
+    explained,
+)
 
 if TYPE_CHECKING:
     from speechnorms.analysis.acoustics.sound import Sound

@@ -7,7 +7,15 @@ from typing import TYPE_CHECKING
 
 from speechnorms.analysis.kinds._kind import PACE, TaskKind, Tier
 from speechnorms.analysis.prompts import Prompt
-from speechnorms.analysis.verdict import ACCEPTED, Refusals, Spot, SpotCheck, Verdict, WordTest, explained
+from speechnorms.analysis.verdict import (
+    ACCEPTED,
+    Refusals,
+    Spot,
+    SpotCheck,
+    Verdict,
+    WordTest,
+    explained,
+)
 
 if TYPE_CHECKING:
     from speechnorms.analysis.acoustics.segments import Segment
@@ -20,7 +28,7 @@ _MIXED_DISTANCE = 0.92  # Different words are further apart than this, on averag
 _MAX_HEARD_LETTERS = 400
 _MAX_WORD_LETTERS = 16
 _EXCERPT_S = 2
-_MIN_EXCERPT_SUPPORT = 4.5  # Another word earns up to about 2.5, and the right one 4 to 20.
+_MIN_EXCERPT_SUPPORT = 4.5  # A wrong word earns up to 2.5, and a long right one about 10.
 
 
 class Refusal(Refusals):

@@ -12,7 +12,15 @@ from speechnorms.analysis.kinds._kind import (
     TaskKind,
 )
 from speechnorms.analysis.prompts import Prompt
-from speechnorms.analysis.verdict import ACCEPTED, Refusals, Spot, SpotCheck, Verdict, WordTest, explained
+from speechnorms.analysis.verdict import (
+    ACCEPTED,
+    Refusals,
+    Spot,
+    SpotCheck,
+    Verdict,
+    WordTest,
+    explained,
+)
 
 if TYPE_CHECKING:
     import numpy as np

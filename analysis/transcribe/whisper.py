@@ -61,7 +61,7 @@ class WhisperRecogniser:
         return self._support(samples, _excerpt_window_s(samples), language, text)
 
     def _n_tokens(self, samples: np.ndarray, language: str, pace: float) -> int:
-        """Count the tokens of brisk speech, times `pace`. Other languages need more than English."""
+        """Count the tokens of brisk speech, times `pace`. Most languages need more than English."""
         tokens_per_s = 5 if self._tokenizer(language).language_code == "en" else 12
         return round(pace * tokens_per_s * len(samples) / RATE_HZ)
 
