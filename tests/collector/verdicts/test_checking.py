@@ -2,6 +2,7 @@
 
 import threading
 from datetime import timedelta
+from functools import partial
 
 import pytest
 
@@ -19,16 +20,15 @@ class Faulty:
     """The real recogniser, but hanging or crashing until it is mended."""
 
     def __init__(self, real, fault):
-        self.real, self.fault, self.mended = real, fault, threading.Event()
+        self.warm_up, self.fault, self.mended = real.warm_up, fault, threading.Event()
+        for name in ("transcribe", "support", "transcribe_excerpt", "support_excerpt"):
+            setattr(self, name, partial(self._call, getattr(real, name)))
 
-    def __getattr__(self, name):
-        return getattr(self.real, name)
-
-    def transcribe(self, *arguments, **options):
+    def _call(self, method, *arguments, **options):
         if self.fault == "crashing" and not self.mended.is_set():
             raise MemoryError
         self.mended.wait(60)
-        return self.real.transcribe(*arguments, **options)
+        return method(*arguments, **options)
 
 
 @pytest.mark.parametrize("fault", ["hanging", "crashing"])

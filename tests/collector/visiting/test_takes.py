@@ -202,8 +202,8 @@ def test_samples_that_disagree_with_the_clock_are_refused_with_advice(take, stud
 @pytest.mark.only_mode("local")
 def test_unchecked_words_are_called_saved_even_once_a_later_check_refuses_them(study, whisper):
     class Broken:
-        def __getattr__(self, name):
-            return getattr(whisper, name)
+        def warm_up(self):
+            pass
 
         def transcribe(self, *_arguments, **_options):
             raise MemoryError
