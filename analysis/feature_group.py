@@ -141,13 +141,27 @@ class Measured:
         return replace(self, values=kept.values, missing=kept.missing)
 
 
+class RunOptions(NamedTuple):
+    """The options of a run on which single groups depend."""
+
+    language: Any  # These are the `LanguageOptions`, which lie in a higher layer.
+    encoder: str  # This is the name of the speaker encoder.
+
+
+class OwnSetting(NamedTuple):
+    """An option that only one group uses. Changing it has no other group measured again."""
+
+    name: str  # It has this name in the provenance.
+    value: Callable[[RunOptions], str]  # This gives a model's name or folder, or a file's hash.
+    is_given: Callable[[RunOptions], bool] | None = None  # To give it is to ask for the group.
+
+
 class VariableColumns(NamedTuple):
     """The columns of a group in which the options decide how many there are, and their names."""
 
     pattern: str  # Every possible name fits this regular expression, and no other feature does.
-    # This names each column, with its definition if it has its own. It is given the
-    # `LanguageOptions` or, in a group that reads sound, the name of the speaker encoder.
-    definitions: Callable[[Any], Mapping[str, str | None]]
+    # This names each column, with its definition if it has its own.
+    definitions: Callable[[RunOptions], Mapping[str, str | None]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -177,6 +191,13 @@ class FeatureGroup:
     variable_columns
         For built-in groups whose columns depend on the options. The group's one `Feature` then
         stands for all of them.
+    own_setting
+        For a built-in group that has an option to itself.
+    is_default
+        False if it is measured only when it is asked for.
+    needs_chat
+        Whether it reads the codes of a CHAT transcript, which no recogniser writes. It is then a
+        default only in a corpus that has such a transcript.
     is_vector
         Whether its columns mean something only together. Such a group is measured, given norms
         and shown to a model only when it is named.
@@ -200,6 +221,9 @@ class FeatureGroup:
     tolerances: Mapping[str, Tolerance] = field(default_factory=dict)
     prepare: Callable[[Any], object] | None = None
     variable_columns: VariableColumns | None = None
+    own_setting: OwnSetting | None = None
+    is_default: bool = True
+    needs_chat: bool = False
     is_vector: bool = False
 
     def __post_init__(self) -> None:
@@ -219,7 +243,7 @@ class FeatureGroup:
         fitting = (each for pattern, each in self.tolerances.items() if fnmatchcase(name, pattern))
         return next(fitting, None)
 
-    def features_with(self, options: object) -> Sequence[Feature]:
+    def features_with(self, options: RunOptions) -> Sequence[Feature]:
         """List the features that the group has under these options; see `VariableColumns`."""
         if self.variable_columns is None:
             return self.features

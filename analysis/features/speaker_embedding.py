@@ -2,7 +2,14 @@
 
 from speechnorms.analysis.acoustics.speaker_encoder import MIN_TAKE_S, load_encoder
 from speechnorms.analysis.acoustics.take import AnalysedTake
-from speechnorms.analysis.feature_group import Feature, FeatureGroup, Measured, VariableColumns
+from speechnorms.analysis.feature_group import (
+    Feature,
+    FeatureGroup,
+    Measured,
+    OwnSetting,
+    RunOptions,
+    VariableColumns,
+)
 from speechnorms.analysis.progress import working
 from speechnorms.analysis.prompts import KINDS
 
@@ -22,9 +29,9 @@ def _columns(width: int) -> list[str]:
     return [f"speaker_embedding_{number:03}" for number in range(1, width + 1)]
 
 
-def _definitions(encoder: str) -> dict[str, None]:
+def _definitions(options: RunOptions) -> dict[str, None]:
     with working("Loading the speaker encoder"):
-        return dict.fromkeys(_columns(load_encoder(encoder).width))
+        return dict.fromkeys(_columns(load_encoder(options.encoder).width))
 
 
 def measure(take: AnalysedTake) -> Measured:
@@ -40,6 +47,7 @@ GROUP = FeatureGroup(
     features=FEATURES,
     measure=measure,
     variable_columns=VariableColumns(r"speaker_embedding_\d{3,}", _definitions),
+    own_setting=OwnSetting("encoder", value=lambda options: options.encoder),
     is_vector=True,
     source="Haulcy, thesis, section 2.2",
 )

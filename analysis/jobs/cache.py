@@ -55,7 +55,8 @@ def open_cache(
             with closing(sqlite3.connect(path or "", timeout=30)) as database:
                 try:
                     database.executescript(_SCHEMA)
-                    yield ResultCache(database, list(speakers), paths, parts)
+                    with closing(ResultCache(database, list(speakers), paths, parts)) as results:
+                        yield results
                 finally:
                     if path and is_new and not database.total_changes:
                         cleanup.callback(path.unlink, missing_ok=True)
@@ -131,10 +132,26 @@ class ResultCache:
         self._parts = [part and f" {digest(part)}" for part in parts]
         self._hashes: dict[int, str] = {}
         self._hash_file = cache(sha256_if_readable)  # Several rows may name one long file.
+        self._fallbacks: list[sqlite3.Connection] = []
+
+    def fall_back_on(self, files: Iterable[Path]) -> None:
+        """Let `get` read what this cache lacks from others. Nothing of them is copied here."""
+        for file in files:
+            with suppress(sqlite3.DatabaseError):
+                self._fallbacks.append(_read_only(file))
+
+    def close(self) -> None:
+        for other in self._fallbacks:
+            other.close()
 
     def get(self, row: int, keys: Iterable[str]) -> dict[str, Any]:
         """Return the values of those `keys` that are cached for this row."""
-        return _select(self._database, self._audio(row), keys)
+        audio, wanted = self._audio(row), list(keys)
+        found = _select(self._database, audio, wanted)
+        for other in self._fallbacks:
+            with suppress(sqlite3.DatabaseError):  # What a damaged cache loses is measured again.
+                found |= _select(other, audio, (key for key in wanted if key not in found))
+        return found
 
     def put(self, row: int, sha256: str, values: Mapping[str, Any]) -> None:
         """Store `values` by key. `sha256` is the hash of the audio that was read, if any was."""
@@ -151,7 +168,7 @@ class ResultCache:
         found = {}
         with (
             suppress(sqlite3.DatabaseError),  # A damaged cache is reported by the run that owns it.
-            closing(sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True)) as other,
+            closing(_read_only(file)) as other,
         ):
             for row, key in keys.items():
                 sha256 = self._sha256(row) or self._sha256_by_version(other, row)
@@ -214,6 +231,10 @@ class ResultCache:
             return ""
         found = database.execute("SELECT audio FROM recordings WHERE version = ?", (version,))
         return (found.fetchone() or [""])[0].partition(" ")[0]
+
+
+def _read_only(file: Path) -> sqlite3.Connection:
+    return sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True)
 
 
 def _select(database: sqlite3.Connection, audio: str, keys: Iterable[str]) -> dict[str, Any]:

@@ -147,5 +147,6 @@ GROUP = FeatureGroup(
     features=FEATURES,
     measure=measure,
     reads="transcript",
+    needs_chat=True,
     source="Haulcy, thesis, tables A.1 and A.2",
 )

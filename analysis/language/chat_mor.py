@@ -189,5 +189,7 @@ GROUP = FeatureGroup(
     features=(*_OF_ANY_GRAMMAR, *_OF_ENGLISH_MOR),
     measure=measure,
     reads="transcript",
+    is_default=False,
+    needs_chat=True,
     source="Haulcy, thesis, tables A.1 and A.2",
 )

@@ -4,7 +4,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from speechnorms.analysis.errors import SpeechnormsError
-from speechnorms.analysis.feature_group import Feature, FeatureGroup, Measured, VariableColumns
+from speechnorms.analysis.feature_group import (
+    Feature,
+    FeatureGroup,
+    Measured,
+    RunOptions,
+    VariableColumns,
+)
 from speechnorms.analysis.language.options import LanguageOptions
 from speechnorms.analysis.language.sentence_model import knows_only_english, prepare, sentence_model
 from speechnorms.analysis.language.text import Text
@@ -27,10 +33,10 @@ def columns(options: LanguageOptions) -> list[str]:
     return [f"embedding_{number:03}" for number in range(1, width + 1)]
 
 
-def _definitions(options: LanguageOptions) -> dict[str, None]:
+def _definitions(options: RunOptions) -> dict[str, None]:
     # If the model cannot be loaded, the run says why later, and so do its rows.
     with suppress(SpeechnormsError), working("Loading the sentence model"):
-        return dict.fromkeys(columns(options))
+        return dict.fromkeys(columns(options.language))
     return {FEATURES[0].name: None}
 
 

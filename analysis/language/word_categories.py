@@ -8,7 +8,14 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 
 from speechnorms.analysis.errors import first_few
-from speechnorms.analysis.feature_group import Feature, FeatureGroup, Measured, VariableColumns
+from speechnorms.analysis.feature_group import (
+    Feature,
+    FeatureGroup,
+    Measured,
+    OwnSetting,
+    RunOptions,
+    VariableColumns,
+)
 from speechnorms.analysis.language.liwc_format import ANY, EMPATH, Entry, spelling, unpacked
 from speechnorms.analysis.language.options import LanguageOptions
 from speechnorms.analysis.language.text import Text
@@ -87,9 +94,9 @@ def _index(packed: bytes) -> _Index:
     return index
 
 
-def _definitions(options: LanguageOptions) -> dict[str, str]:
-    lexicon = options.loaded_lexicon
-    of_all = "of all words" if options.keep_fillers else "of all words, with fillers dropped"
+def _definitions(options: RunOptions) -> dict[str, str]:
+    lexicon, keeps_fillers = options.language.loaded_lexicon, options.language.keep_fillers
+    of_all = "of all words" if keeps_fillers else "of all words, with fillers dropped"
     named = {ANY: "any category"} | {c: f"the category {t}" for c, t in lexicon.titles.items()}
     return {column(c): f"Words in {name} of {lexicon.name}, {of_all}." for c, name in named.items()}
 
@@ -118,5 +125,12 @@ GROUP = FeatureGroup(
     reads="transcript",
     prepare=_warn_of_fillers,
     variable_columns=VariableColumns(column("[a-z0-9_]+"), _definitions),
+    own_setting=OwnSetting(
+        "lexicon",
+        # Its content decides the values, and its path does not.
+        value=lambda options: options.language.loaded_lexicon.identity,
+        is_given=lambda options: options.language.lexicon is not None,
+    ),
+    is_default=False,
     source="Haulcy, thesis, A.2.2",
 )

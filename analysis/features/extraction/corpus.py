@@ -18,16 +18,15 @@ from speechnorms.analysis.choices import (
 from speechnorms.analysis.corpus import Corpora, read_corpus
 from speechnorms.analysis.dataset.roles import Roles, Sexes
 from speechnorms.analysis.dataset.table import for_python
-from speechnorms.analysis.features import speaker_embedding
+from speechnorms.analysis.feature_group import RunOptions
 from speechnorms.analysis.features.extraction import output
 from speechnorms.analysis.features.extraction.job import Job, Result, failure, hash_and_measure
 from speechnorms.analysis.features.extraction.output import Rows
 from speechnorms.analysis.features.extraction.planning import Planner, SavedResults, chosen_features
 from speechnorms.analysis.features.extraction.sz_ratio import with_sz_ratio
-from speechnorms.analysis.jobs.cache import nearby_caches, open_cache
+from speechnorms.analysis.jobs.cache import EXPORTED, nearby_caches, open_cache
 from speechnorms.analysis.jobs.executor import CRASHED, Executor
 from speechnorms.analysis.jobs.installation import ACOUSTIC, LANGUAGE
-from speechnorms.analysis.language import word_categories
 from speechnorms.analysis.language.options import LanguageOptions
 from speechnorms.analysis.parts.columns import Given
 from speechnorms.analysis.progress import working
@@ -62,6 +61,7 @@ def measure_corpus(
     out
         A CSV to write, with its data dictionary and provenance. Each recording's results are
         saved beside it as they come, and a later run to the same file measures only what is new.
+        No run measures again what a study's server has measured and exported with the corpus.
     groups
         Such as `["timing", "voice"]`; by default all but the two embeddings. Each is measured on
         the kinds of task that it suits.
@@ -105,17 +105,19 @@ def measure_corpus(
     out = None if out is None else Path(out)
     options = replace(language_options or LanguageOptions())  # A copy reads its lexicon anew.
     said = read_supplied(corpus)
-    features = chosen_features(corpus, said, groups, options, encoder)
+    run_options = RunOptions(options, encoder)
+    features = chosen_features(corpus, said, groups, run_options)
     if any(feature.group == "formants" for feature in features):  # Their ceiling depends on sex.
         corpus.dataset.check_sexes()
-    planner = Planner(corpus, features, segmenter, options, encoder)
+    planner = Planner(corpus, features, segmenter, run_options)
     if out:
         output.check_destination(out, corpus, features)
 
     rows = Rows(features, len(corpus.entries))
     with open_cache(out, corpus.rows["speaker"], corpus.audio_paths, corpus.part_keys) as saved:
+        nearby, kinds = nearby_caches(out, corpus.manifest), planner.kinds_of_words
+        saved.fall_back_on([file for file in nearby if file.name == EXPORTED])
         if planner.needs_words:
-            nearby, kinds = nearby_caches(out, corpus.manifest), planner.kinds_of_words
             with working("Looking for corrections"):
                 warn_of_corrections(corpus, nearby)
             said = recognise(
@@ -132,15 +134,12 @@ def measure_corpus(
             "revisions": {feature.name: feature.revision for feature in features},
             "libraries": dict((LANGUAGE if planner.needs_words else ACOUSTIC).versions),
         }
-        if speaker_embedding.GROUP.name in settings["groups"]:
-            settings["encoder"] = encoder
         if planner.needs_words:
             measured = with_transcripts(measured, said)
             recognisers = sorted(set(measured["transcript_source"]) - {"", *TYPED})
             settings |= {"recognisers": recognisers, **asdict(options)}
-            del settings["lexicon"]  # Its content decides the values, and its path does not.
-            if word_categories.GROUP.name in settings["groups"]:
-                settings["lexicon"] = options.loaded_lexicon.identity
+            del settings["lexicon"]  # A path says nothing, and its group gives a hash.
+        settings |= planner.own_settings
         table = output.joined(corpus.rows, measured)
         dictionary = output.dictionary_of(corpus, table, features)
         frame = for_python(table, dictionary, folder=str(corpus.manifest.parent.resolve()))

@@ -27,6 +27,7 @@ class GroupJob:
     features: tuple[str, ...]  # those that the take's kind gets
     pickled: bytes  # This is the FeatureGroup, which a worker may have no other way to find.
     code_identity: str = ""  # Only a registered group has one; see `jobs.installation` for ours.
+    setting_identity: str = ""  # Only a group with an `own_setting` has one.
 
 
 @dataclass(frozen=True, kw_only=True)

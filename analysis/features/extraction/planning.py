@@ -10,7 +10,7 @@ import cloudpickle
 from speechnorms.analysis.choices import Preset, check_choice
 from speechnorms.analysis.corpus import Corpus
 from speechnorms.analysis.errors import SpeechnormsError, TableError
-from speechnorms.analysis.feature_group import Feature
+from speechnorms.analysis.feature_group import Feature, RunOptions
 from speechnorms.analysis.features.catalogue import BUILT_IN_GROUPS, GROUPS, LANGUAGE_GROUPS
 from speechnorms.analysis.features.extraction.job import GroupJob, Job, Result, failure
 from speechnorms.analysis.jobs.cache import ResultCache
@@ -18,15 +18,11 @@ from speechnorms.analysis.jobs.executor import cause_of
 from speechnorms.analysis.jobs.installation import ACOUSTIC, LANGUAGE, digest, model_identity
 from speechnorms.analysis.jobs.user_code import pickle_with_identity
 from speechnorms.analysis.kinds import TASK_KINDS
-from speechnorms.analysis.language import chat_codes, chat_mor, word_categories
 from speechnorms.analysis.language.content_units import ContentUnit, units_for
-from speechnorms.analysis.language.options import LanguageOptions
 from speechnorms.analysis.language.text import Text
 from speechnorms.analysis.transcribe.transcript import TranscriptResult
 from speechnorms.analysis.transcribe.turns import Excerpt
 
-_CATEGORIES = word_categories.GROUP.name
-_CHAT_GROUPS = (chat_codes.GROUP.name, chat_mor.GROUP.name)  # No recogniser writes CHAT.
 _log = logging.getLogger(__name__)
 
 
@@ -34,8 +30,7 @@ def chosen_features(
     corpus: Corpus,
     said: Sequence[TranscriptResult],
     groups: Sequence[str] | str | None,
-    options: LanguageOptions,
-    encoder: str,
+    options: RunOptions,
 ) -> list[Feature]:
     """List the features to measure. A vector has hundreds of columns, so it must be named."""
     names = groups.split(",") if isinstance(groups, str) else groups or ()
@@ -44,18 +39,22 @@ def chosen_features(
         check_choice("group", group, GROUPS)
     if not asked:
         has_audio = any(entry.has_audio for entry in corpus.entries)
-        asked = [g for g in (GROUPS if has_audio else LANGUAGE_GROUPS) if not GROUPS[g].is_vector]
-        asked = [g for g in asked if g not in (_CATEGORIES, *_CHAT_GROUPS)]
-        if any(each.transcript and each.transcript.chat for each in said):
-            asked.append(chat_codes.GROUP.name)
-    if options.lexicon is not None:
-        asked.append(_CATEGORIES)
+        has_chat = any(each.transcript and each.transcript.chat for each in said)
+        asked = [
+            name
+            for name, each in GROUPS.items()
+            if each.is_default and not each.is_vector
+            if (has_audio or name in LANGUAGE_GROUPS) and (has_chat or not each.needs_chat)
+        ]
+    for name, each in GROUPS.items():
+        if (setting := each.own_setting) and setting.is_given and setting.is_given(options):
+            asked.append(name)
     kinds = {entry.prompt.kind for entry in corpus.entries}
     features = [
         feature
         for group in GROUPS
         if group in asked
-        for feature in GROUPS[group].features_with(options if group in LANGUAGE_GROUPS else encoder)
+        for feature in GROUPS[group].features_with(options)
         if any(TASK_KINDS[kind].gets(feature) for kind in kinds)
     ]
     if not features:
@@ -68,23 +67,22 @@ def chosen_features(
 
 class Planner:
     def __init__(
-        self,
-        corpus: Corpus,
-        features: list[Feature],
-        segmenter: Preset,
-        options: LanguageOptions,
-        encoder: str,
+        self, corpus: Corpus, features: list[Feature], segmenter: Preset, options: RunOptions
     ) -> None:
-        self._encoder = encoder
-        self._entries, self._segmenter, self._options = corpus.entries, segmenter, options
+        self._options, self._encoder = options.language, options.encoder
+        self._entries, self._segmenter = corpus.entries, segmenter
         self._groups: dict[str, list[GroupJob]] = {name: [] for name in TASK_KINDS}
         self.kinds_of_words: set[str] = set()
+        self.own_settings: dict[str, str] = {}  # of the groups that have one, by its name
         for group in map(_group_job, dict.fromkeys(feature.group for feature in features)):
+            if setting := GROUPS[group.name].own_setting:
+                value = self.own_settings[setting.name] = setting.value(options)
+                group = replace(group, setting_identity=model_identity(value))
             members = [feature for feature in features if feature.group == group.name]
             for name, kind in TASK_KINDS.items():
                 if wanted := tuple(feature.name for feature in members if kind.gets(feature)):
                     self._groups[name].append(replace(group, features=wanted))
-                    if group.name in LANGUAGE_GROUPS and group.name not in _CHAT_GROUPS:
+                    if group.name in LANGUAGE_GROUPS and not GROUPS[group.name].needs_chat:
                         self.kinds_of_words.add(name)
         self.needs_words = any(feature.group in LANGUAGE_GROUPS for feature in features)
         cells = corpus.rows.reindex(columns=["task", "content_units", "language"], fill_value="")
@@ -199,16 +197,12 @@ class SavedResults:
 
     def _keys(self, job: Job) -> dict[str, str]:
         take = digest((job.prompt, job.segmenter, job.left_out_s))
-        encoder = self._model_identity(job.encoder)
-        sound, words = digest((take, job.sex, encoder, ACOUSTIC.identity)), ""
+        sound, words = digest((take, job.sex, ACOUSTIC.identity)), ""
         if job.text:
             model = self._model_identity(job.text.options.embedding_model)
             words = digest((take, job.text, model, LANGUAGE.identity))
-        keys = {
+        return {
             group.name: f"{group.name} {words if group.name in LANGUAGE_GROUPS else sound} "
-            f"{len(group.features)} {group.code_identity}"
+            f"{len(group.features)} {group.code_identity}{group.setting_identity}"
             for group in job.groups
         }
-        if job.text and _CATEGORIES in keys:
-            keys[_CATEGORIES] += job.text.options.loaded_lexicon.identity
-        return keys
