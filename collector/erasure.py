@@ -20,7 +20,12 @@ from speechnorms.collector.models import (
     Withdrawal,
     now,
 )
-from speechnorms.collector.retraction import restart_unmade_norms, retract, retract_results
+from speechnorms.collector.retraction import (
+    restart_unmade_norms,
+    retract,
+    retract_measurements,
+    retract_results,
+)
 from speechnorms.collector.review import shared_audio, voices
 from speechnorms.collector.review.summary import erased_work, summary_of
 from speechnorms.collector.store import database
@@ -86,6 +91,7 @@ def finish(session: Session, storage: Storage) -> None:
         if visit_ids := session.scalars(UNERASED_VISIT_IDS).all():
             _erase_rows(session, storage, visit_ids)
         retract(session)
+        retract_measurements(session)
         _erase_bytes(session, storage)
     except (OSError, OperationalError) as error:
         session.rollback()

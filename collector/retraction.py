@@ -4,7 +4,7 @@ import json
 import secrets
 import shutil
 import time
-from collections.abc import Mapping, Set
+from collections.abc import Collection, Mapping, Set
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,9 +20,11 @@ from speechnorms.collector.models import (
     IMPORTED_NORMS,
     OWN_NORMS,
     WORDS_PREFIX,
+    Measurement,
     Result,
     ResultFile,
     Speaker,
+    Take,
     Visit,
 )
 from speechnorms.collector.review.decision import DECISION, ELIGIBLE_DECISIONS, HAS_REVOKED_CONSENT
@@ -36,9 +38,20 @@ WORK_HOME = "speechnorms.work_home"  # The app keeps the path of its work folder
 _YIELDS_WITHIN_S = 30  # A server stops its work within a second or two of a withdrawal.
 
 
-def barred_visits(session: Session) -> set[str]:
+def barred_visits(session: Session, among: Collection[str] | None = None) -> set[str]:
     """The visits that were withdrawn, returned, rejected or held."""
-    return set(session.scalars(select(Visit.id).where(IS_BARRED)))
+    barred = select(Visit.id).where(IS_BARRED)
+    return set(session.scalars(barred if among is None else barred.where(Visit.id.in_(among))))
+
+
+def retract_measurements(session: Session) -> None:
+    """Delete what was measured of barred visits. After a withdrawal it has gone with the takes."""
+    theirs = select(Take.id).where(Take.visit_id.in_(select(Visit.id).where(IS_BARRED)))
+    is_theirs = Measurement.take_id.in_(theirs)
+    if session.scalar(select(Measurement.take_id).where(is_theirs).limit(1)):
+        database.advisory_lock(session, "withdrawal")
+        session.execute(delete(Measurement).where(is_theirs))
+    session.commit()
 
 
 def retract_results(session: Session) -> None:
@@ -76,7 +89,7 @@ def retract(session: Session, *, wait: bool = True) -> None:
         database.advisory_lock(session, "withdrawal")
         retract_results(session)
     folders = [WorkFolder(path) for path in current_app.extensions[WORK_HOME].glob("*/")]
-    barred = barred_visits(session) if folders else set()
+    barred = barred_visits(session) if any(folder.visits for folder in folders) else set()
     session.commit()  # No transaction stays open while we wait.
     give_up_at_s = time.monotonic() + _YIELDS_WITHIN_S
     for folder in folders:
@@ -128,12 +141,20 @@ class WorkFolder:
 
         visits, saved = self.visits, self.features.with_suffix(cache.SUFFIX)
         cache.forget_speakers(saved, {visits[visit_id] for visit_id in barred & visits.keys()})
-        for path in set(self.path.iterdir()) - {saved, self.path / "lock"}:
+        self._remove_all_but(saved)
+        self._list({visit_id: each for visit_id, each in visits.items() if visit_id not in barred})
+
+    def empty(self) -> None:
+        """Remove everything. Hold the lock."""
+        self._remove_all_but()
+        self._list({})
+
+    def _remove_all_but(self, *kept: Path) -> None:
+        for path in set(self.path.iterdir()) - {*kept, self.path / "lock"}:
             if path.is_dir():
                 shutil.rmtree(path)
             elif path.name != "visits.json":
                 path.unlink()
-        self._list({visit_id: each for visit_id, each in visits.items() if visit_id not in barred})
 
     def _list(self, visits: Mapping[str, str]) -> None:
         write_privately(self.path / "visits.json", json.dumps(visits).encode())

@@ -10,6 +10,8 @@ from tests import servers
 
 # A busy machine would otherwise put lines of progress into the output that tests read.
 os.environ["TQDM_DISABLE"] = "1"
+# No server measures its visits in the background, unless a test is about that.
+os.environ["SPEECHNORMS_NO_MEASURE"] = "1"
 # Idle threads of OpenMP and OpenBLAS would spin, and so take the cores from other tests.
 os.environ.update(OMP_WAIT_POLICY="PASSIVE", OPENBLAS_THREAD_TIMEOUT="4")
 

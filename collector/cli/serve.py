@@ -16,7 +16,12 @@ from speechnorms.collector.cli._shared import announce_and_wait, port_option, st
     show_default=True,
     help="Address to listen on. Browsers on other machines record only over HTTPS.",
 )
-def command(folder: Path, port: int, host: str) -> None:
+@click.option(
+    "--no-measure",
+    is_flag=True,
+    help="Do not measure finished visits in spare time. This saves memory, and norms take longer.",
+)
+def command(folder: Path, port: int, host: str, no_measure: bool) -> None:
     """Serve a study, and print its links."""
     from speechnorms.analysis.progress import working
     from speechnorms.collector.study import load_study
@@ -27,6 +32,6 @@ def command(folder: Path, port: int, host: str) -> None:
         from speechnorms.collector.serving.server import Server
 
         log_to_terminal()
-        server = Server(folder, host=host, port=port)
+        server = Server(folder, host=host, port=port, measure=not no_measure)
     with server:
         announce_and_wait(server)

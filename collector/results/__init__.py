@@ -1,4 +1,4 @@
-"""The norms, the patients' reports and the visits' words that a server makes in the background."""
+"""The measures, norms, reports and recognised words that a server makes in the background."""
 
 from speechnorms.collector.results.norms import make_norms, norms_files
 from speechnorms.collector.results.reports import (

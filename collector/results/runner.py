@@ -1,6 +1,8 @@
 """Finding the result that is owed, having a process of its own make it, and storing it."""
 
 import json
+import logging
+import math
 import os
 import shutil
 import signal
@@ -8,18 +10,21 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Set
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from filelock import Timeout
+from loky import cpu_count
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from speechnorms.analysis.errors import SpeechnormsError
-from speechnorms.collector.models import OWN_NORMS, WORDS_PREFIX, Result, Speaker
+from speechnorms.collector.models import OWN_NORMS, WORDS_PREFIX, Result, Speaker, now
+from speechnorms.collector.results import measuring
 from speechnorms.collector.results.inputs import (
     Inputs,
     recording_speakers,
@@ -43,8 +48,16 @@ from speechnorms.collector.retraction import (
 from speechnorms.collector.runtime import Runtime, open_study
 from speechnorms.collector.store import database
 
+log = logging.getLogger(__name__)
+
 MAX_ATTEMPTS = 3
-WAITING = "The work is waiting, because someone is recording."
+WAITING = "The work is waiting, because many speakers are recording."
+MEASURES = "measures"  # This names the work of measuring visits ahead of need.
+# Loading the models costs as much as half a visit does, so a worker is started for several.
+VISITS_PER_WORKER = 4
+_LOOK_FOR_VISITS_S = 10
+_REST_AFTER_FAILURE_S = 600  # In an outage, every visit would otherwise use up its try.
+_LOWEST_PRIORITY = 19
 _POLL_S = 0.5
 _STOPS_WITHIN_S = 30
 _BETWEEN_TAKES_S = 30  # Someone who ended a take this recently is likely to begin another.
@@ -59,8 +72,9 @@ class Job:
     visit_ids: list[str]
     options: dict[str, Any]
     norms: str | None = None  # A patient's job has the path of the norms to score against.
-    # A job on a visit's words has the work folder in which they may have been recognised already.
+    # A job on words or measures has the work folder that may hold its transcripts already.
     transcribed_in: str | None = None
+    take_ids: list[str] | None = None  # A job that only measures has these.
 
     def file(self, name: str) -> Path:
         """The run's `progress`, `pause` or `outcome`, or its folder `out`."""
@@ -75,12 +89,65 @@ class Runner:
 
     def __init__(self, runtime: Runtime, stopping: threading.Event) -> None:
         self._runtime, self._stopping = runtime, stopping
+        self._started_at, self._may_measure_at_s = now(), 0.0
+
+    def measure_visits(self, session: Session) -> None:
+        """Measure a batch of finished visits, if one is due.
+
+        Call this from the thread that makes the norms, so that they find the batch done.
+        """
+        if time.monotonic() < self._may_measure_at_s:
+            return
+        self._may_measure_at_s = time.monotonic() + _LOOK_FOR_VISITS_S
+        if not self._due_visits(session):
+            return
+        with self._claim(session, MEASURES) as folder:
+            if folder and (visits := self._due_visits(session)):
+                try:
+                    self._measure(session, folder, visits)
+                finally:
+                    folder.empty()
+
+    def _due_visits(self, session: Session) -> dict[str, str]:
+        norms = _reloaded(session, OWN_NORMS)
+        if self._runtime.checks.busy or (norms and norms.is_owed):
+            return {}
+        most = VISITS_PER_WORKER * cpu_count()
+        visits = measuring.owed_visits(session, self._started_at, limit=most)
+        are_more_coming = 0 < len(visits) < VISITS_PER_WORKER and _is_anyone_recording(session)
+        return {} if are_more_coming else visits
+
+    def _measure(self, session: Session, folder: WorkFolder, visits: dict[str, str]) -> None:
+        model, take_ids = measuring.model_of(session), measuring.usable_takes(session, visits)
+        folder.empty()
+        folder.admit(visits)
+        job = Job(
+            study=str(self._runtime.study.folder.absolute()),
+            folder=str(folder.path.absolute()),
+            visit_ids=list(visits),
+            # One worker needs least memory, and others join it only when it falls behind.
+            options={"model": model, "jobs": math.ceil(len(visits) / VISITS_PER_WORKER)},
+            transcribed_in=str(WorkFolder.of(OWN_NORMS).path.absolute()),
+            take_ids=take_ids,
+        )
+        job.file("out").mkdir(parents=True)
+        with _worker(job) as process:
+            if not self._watch(session, process, job, lambda: not barred_visits(session, visits)):
+                return
+        packed, complete = dict[str, bytes | None].fromkeys(take_ids), []
+        with suppress(FileNotFoundError, KeyError):  # The worker died, or met an error.
+            complete = json.loads(job.file("outcome").read_bytes())["complete"]
+            packed |= {path.name: path.read_bytes() for path in job.file("out").iterdir()}
+        measuring.store(session, measuring.method_of(model), packed, complete)
+        if not complete:
+            log.warning("Finished visits could not be measured. Making norms will say why.")
+            self._may_measure_at_s = time.monotonic() + _REST_AFTER_FAILURE_S
 
     def make_norms(self, session: Session) -> None:
         if not ((norms := session.get(Result, OWN_NORMS)) and norms.is_owed):
             return
         with self._claim(session, OWN_NORMS) as folder:
-            if not (folder and (norms := _ready_to_make(session, OWN_NORMS))):
+            if not (folder and (norms := self._ready_to_make(session, OWN_NORMS))):
                 return
             inputs = reference_inputs(session, include_rehearsal=norms.options["include_rehearsal"])
             self._attempt(session, folder, norms, inputs)
@@ -89,7 +156,7 @@ class Runner:
         """Recognise and score the words of one visit for which they are owed."""
         for name in session.scalars(select(Result.name).where(IS_WORDS, Result.is_owed)).all():
             with self._claim(session, name) as folder:
-                if not (folder and (words := _ready_to_make(session, name))):
+                if not (folder and (words := self._ready_to_make(session, name))):
                     continue
                 if inputs := visit_inputs(session, name.removeprefix(WORDS_PREFIX)):
                     self._attempt(session, folder, words, inputs)
@@ -165,7 +232,8 @@ class Runner:
         try:
             job = self._prepare(session, folder, result, inputs, norms)
             with _worker(job) as process:
-                has_ended = self._watch(session, process, job, name, wanted)
+                follow = partial(_follow, session, job, name, wanted, folder.visits.keys())
+                has_ended = self._watch(session, process, job, follow)
             if not has_ended:
                 _note(session, name, wanted, n_attempts=n_attempts, progress="")
             elif job.file("outcome").exists():
@@ -207,46 +275,62 @@ class Runner:
         )
 
     def _watch(
-        self, session: Session, process: subprocess.Popen, job: Job, name: str, wanted: str
+        self, session: Session, process: subprocess.Popen, job: Job, is_wanted: Callable[[], bool]
     ) -> bool:
-        """Pass on the worker's progress until it ends. Return False if it is no longer wanted."""
-        visits = WorkFolder(Path(job.folder)).visits
+        """Make the worker yield to speakers until it ends. Return False if it is to be stopped."""
+        # A patient's report is short work, and a busy study must not put it off for hours.
+        yields = not job.norms
+        has_lowest_priority = False
         while process.poll() is None:
-            result = _reloaded(session, name)
-            if not result or result.wanted != wanted or barred_visits(session) & visits.keys():
-                return False
-            progress = result.progress
-            with suppress(FileNotFoundError):
-                progress = job.file("progress").read_text(encoding="utf-8") or progress
-            # A patient's report is short work, and a busy study must not put it off for hours.
-            if not job.norms and recording_speakers(session, rest_s=_BETWEEN_TAKES_S):
+            # From the start, that priority would let any busy program stall the work.
+            if yields and not has_lowest_priority and _is_anyone_recording(session):
+                _give_lowest_priority(process.pid)
+                has_lowest_priority = True
+            if yields and self._runtime.checks.busy:
                 job.file("pause").touch()
-                progress = WAITING
             else:
                 job.file("pause").unlink(missing_ok=True)
-            if progress != result.progress:
-                _note(session, name, wanted, progress=progress)
+            if not is_wanted():
+                return False
             session.commit()
             if self._stopping.wait(_POLL_S):
                 return False
         # systemd stops a server by signalling all its processes, and the worker ends first.
         return not (process.returncode == -signal.SIGTERM and self._stopping.wait(_STOPS_WITHIN_S))
 
+    def _ready_to_make(self, session: Session, name: str) -> Result | None:
+        """Give the result if it is still owed, and the checks leave room for it."""
+        result = _reloaded(session, name)
+        if not (result and result.is_owed):
+            return None
+        if not self._runtime.checks.busy:
+            return result
+        if result.progress != WAITING:
+            _note(session, name, result.wanted, progress=WAITING)
+        return None
+
+
+def _follow(session: Session, job: Job, name: str, wanted: str, visits: Set[str]) -> bool:
+    """Pass on the worker's progress, and return whether its result is still wanted."""
+    result = _reloaded(session, name)
+    if not result or result.wanted != wanted or barred_visits(session) & visits:
+        return False
+    progress = result.progress
+    with suppress(FileNotFoundError):
+        progress = job.file("progress").read_text(encoding="utf-8") or progress
+    if job.file("pause").exists():
+        progress = WAITING
+    if progress != result.progress:
+        _note(session, name, wanted, progress=progress)
+    return True
+
 
 def _reloaded(session: Session, name: str) -> Result | None:
     return session.get(Result, name, populate_existing=True)
 
 
-def _ready_to_make(session: Session, name: str) -> Result | None:
-    """Give the result if it is still owed, and nobody is recording."""
-    result = _reloaded(session, name)
-    if not (result and result.is_owed):
-        return None
-    if not recording_speakers(session, rest_s=_BETWEEN_TAKES_S):
-        return result
-    if result.progress != WAITING:
-        _note(session, name, result.wanted, progress=WAITING)
-    return None
+def _is_anyone_recording(session: Session) -> bool:
+    return bool(recording_speakers(session, rest_s=_BETWEEN_TAKES_S))
 
 
 def _note(session: Session, name: str, wanted: str, **values: object) -> None:
@@ -300,6 +384,13 @@ def _worker(job: Job) -> Iterator[subprocess.Popen]:
         finally:
             end_with_children(process.pid)
             process.kill()
+
+
+def _give_lowest_priority(pid: int) -> None:
+    """Leave a worker's process group only spare time. On Windows it has no more from the start."""
+    if sys.platform != "win32":
+        with suppress(OSError):
+            os.setpriority(os.PRIO_PGRP, pid, _LOWEST_PRIORITY)
 
 
 def end_with_children(pid: int) -> None:

@@ -19,6 +19,9 @@ from speechnorms.collector.retraction import WorkFolder
 from speechnorms.collector.study import load_study
 
 if TYPE_CHECKING:
+    import pandas as pd
+
+    from speechnorms.analysis.corpus import Corpora
     from speechnorms.collector.export.corpus import Export
 
 _LISTEN = (
@@ -42,14 +45,49 @@ def main() -> None:
 def run(job: Job) -> None:
     """Do the job, and write its outcome."""
     try:
-        make = _report if job.norms else _words if job.transcribed_in else _norms
-        outcome = make(job)
+        if job.take_ids is not None:
+            outcome = _measures(job)
+        else:
+            make = _report if job.norms else _words if job.transcribed_in else _norms
+            outcome = make(job)
     except SpeechnormsError as error:
         outcome = {"error": str(error).replace(f"{job.folder}{os.sep}", "")}
     except Exception as error:
         outcome = {"crash": f"{type(error).__name__}: {error}"}
     job.file("draft").write_text(json.dumps(outcome), encoding="utf-8")
     job.file("draft").replace(job.file("outcome"))
+
+
+def _measures(job: Job) -> dict[str, Any]:
+    """Write each take's cache entries under its ID, and list the takes that lack nothing."""
+    _step(job, "Measuring")
+
+    from speechnorms.analysis.jobs import cache
+    from speechnorms.analysis.kinds import TASK_KINDS
+    from speechnorms.collector.export.measurements import export_to_measure
+
+    corpus, out = Path(job.folder, "corpus"), WorkFolder(Path(job.folder)).features
+    take_ids = export_to_measure(job.study, corpus, job.take_ids or [])
+    table = _measure_nearby(job, corpus, jobs=job.options["jobs"])
+    packed, complete = cache.pack(out.with_suffix(cache.SUFFIX)), []
+    for row in table.to_dict("records"):
+        if content := packed.get(row["sha256"]):
+            (job.file("out") / take_ids[row["path"]]).write_bytes(content)
+            if row.get("transcript_source") or not TASK_KINDS[row["kind"]].is_transcribed:
+                complete.append(take_ids[row["path"]])
+    return {"complete": complete}
+
+
+def _measure_nearby(job: Job, corpus: "Corpora", **options: Any) -> "pd.DataFrame":
+    """Measure, and reuse the transcripts of the work folder that the job names."""
+    from speechnorms.analysis.features import measure_corpus
+
+    model, other = job.options["model"], Path(str(job.transcribed_in))
+    if model and Path(model).is_dir():
+        model = str(Path(model).absolute())
+    # `measure_corpus` reuses the transcripts that it finds in the current folder.
+    with chdir(other if other.is_dir() else job.folder):
+        return measure_corpus(corpus, WorkFolder(Path(job.folder)).features, model=model, **options)
 
 
 def _norms(job: Job) -> dict[str, Any]:
@@ -112,7 +150,6 @@ def _words(job: Job) -> dict[str, Any]:
     corpus, _ = _export(job)
 
     from speechnorms.analysis.corpus import read_corpus
-    from speechnorms.analysis.features import measure_corpus
     from speechnorms.analysis.features.catalogue import CATALOGUE, label_of
     from speechnorms.analysis.features.missing import reason_for, reasons_by_name
     from speechnorms.analysis.kinds import TASK_KINDS
@@ -125,16 +162,9 @@ def _words(job: Job) -> dict[str, Any]:
     answers = takes.where(takes.table["kind"].isin(scored))
     if answers.table.empty:
         raise SpeechnormsError("None of this visit’s answers goes into the corpus.")
-    model, other = job.options["model"], Path(str(job.transcribed_in))
-    if model and Path(model).is_dir():
-        model = str(Path(model).absolute())
-    out = WorkFolder(Path(job.folder)).features
     _step(job, "Step 2 of 2, recognising the words")
-    # `measure_corpus` reuses the transcripts that it finds in the current folder.
-    with chdir(other if other.is_dir() else job.folder):
-        groups = [each.group for each in features]
-        table = measure_corpus(read_corpus(answers), out, groups=groups, model=model)
-    listed = out.with_suffix(".responses.csv")
+    table = _measure_nearby(job, read_corpus(answers), groups=[each.group for each in features])
+    listed = WorkFolder(Path(job.folder)).features.with_suffix(".responses.csv")
     responses = read_table(listed).to_dict("records") if listed.exists() else []
     by_take = {}
     for row in table.to_dict("records"):
@@ -199,10 +229,11 @@ def _step(job: Job, name: str, *, pauses: bool = True) -> None:
 
 
 def _lower_priority() -> None:
-    """Yield to requests. At the very lowest priority, any busy program would stall the work."""
+    """Yield to requests, and when the memory runs out, have Linux end us and not the server."""
     if sys.platform != "win32":  # There the server starts this process with a low priority.
         with suppress(OSError):
             os.nice(5)
+            Path("/proc/self/oom_score_adj").write_text("1000", encoding="ascii")
 
 
 def _end_with_server() -> None:

@@ -27,6 +27,7 @@ from speechnorms.collector.verdicts import backlog, duplicates, voiceprints
 
 log = logging.getLogger(__name__)
 
+NO_MEASURE = "SPEECHNORMS_NO_MEASURE"  # Under gunicorn, this stands for `serve --no-measure`.
 _REST_AFTER_FAILURE_S = 5
 _STOP_WITHIN_S = 20
 _REST_WITHOUT_ENCODER_S = 600
@@ -37,14 +38,15 @@ _SHARE_FOR_CHECKING = 0.01  # The database's pages are read for this share of th
 class BackgroundJobs:
     """The threads of a node's periodic jobs. Any node may run any job, and may die during one."""
 
-    def __init__(self, app: Flask) -> None:
+    def __init__(self, app: Flask, *, measure: bool = True) -> None:
         self._app = app
+        self._measures = measure and os.environ.get(NO_MEASURE, "") in ("", "0")
         self._runtime: Runtime = app.extensions["speechnorms"]
         self._checks = self._runtime.checks  # They are made now, before two threads can race to.
         # It is set once the recogniser has loaded or failed.
         self.recogniser_ready = threading.Event()
         self._stopping = threading.Event()
-        results = Runner(self._runtime, self._stopping)
+        self._results = results = Runner(self._runtime, self._stopping)
         self._threads = [
             threading.Thread(target=self._repeat, args=job, daemon=True)
             for job in [
@@ -56,7 +58,7 @@ class BackgroundJobs:
                 (self._clean_up, 600),
                 (self._check_database, 1),
                 (lambda: retract(db.session(), wait=False), 1),
-                (lambda: results.make_norms(db.session()), 1),
+                (self._make_norms_or_measure, 1),
                 (lambda: results.make_reports(db.session()), 1),
                 (lambda: results.make_words(db.session()), 0.5),
             ]
@@ -159,6 +161,11 @@ class BackgroundJobs:
         while self._checks.busy and not self._stopping.wait(0.2):
             pass
         return not self._stopping.is_set()
+
+    def _make_norms_or_measure(self) -> None:
+        self._results.make_norms(db.session())
+        if self._measures:
+            self._results.measure_visits(db.session())
 
     def _read_platforms(self) -> None:
         refresh_if_stale(db.session())

@@ -62,6 +62,8 @@ class Server:
         0 takes any free port.
     recogniser
         Checks the words, in place of the one that `study.toml` names.
+    measure
+        Whether spare processor time goes to measuring finished visits, for the norms to come.
 
     Attributes
     ----------
@@ -86,10 +88,11 @@ class Server:
         host: str = "127.0.0.1",
         port: int = 8000,
         recogniser: Recogniser | None = None,
+        measure: bool = True,
     ) -> None:
         self.app = create_app(folder, recogniser=recogniser)
         self.runtime: Runtime = self.app.extensions["speechnorms"]
-        self._jobs = BackgroundJobs(self.app)
+        self._jobs = BackgroundJobs(self.app, measure=measure)
         self.recogniser_ready = self._jobs.recogniser_ready
         try:
             listening = socket.create_server((host, port), backlog=1024)

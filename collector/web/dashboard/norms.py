@@ -16,6 +16,7 @@ from speechnorms.collector.limits import MAX_NORMS_BYTES
 from speechnorms.collector.models import IMPORTED_NORMS, OWN_NORMS, Result, ResultFile, Speaker
 from speechnorms.collector.results import norms
 from speechnorms.collector.results.inputs import reference_inputs
+from speechnorms.collector.results.measuring import measured_share
 from speechnorms.collector.runtime import current_runtime
 from speechnorms.collector.store.database import db
 
@@ -41,6 +42,7 @@ def page() -> str:
         made=made,
         options=asked.options if asked else {},
         work=progress(),
+        measured=measured_share(session),
         n_new_visits=made and len(inputs.visits.keys() - set(made.visit_ids)),
         has_changed=made and inputs.digest != made.summary["digest"],
         n_simulated=session.scalar(select(func.count()).where(*_SIMULATED_REFERENCE)),

@@ -29,6 +29,7 @@ from speechnorms.collector.retraction import WorkFolder
 from speechnorms.collector.runtime import open_study
 from speechnorms.collector.serving.server import Server
 from speechnorms.collector.study import load_study
+from speechnorms.collector.verdicts.live import LiveChecks
 from speechnorms.collector.visiting.invitations import invite
 from speechnorms.collector.web import create_app
 from speechnorms.collector.withdrawal import withdraw
@@ -42,7 +43,11 @@ LIMITS = b"feature,lower,upper\nf0_mean_hz,60,90\n"
 
 @pytest.fixture
 def study(study):
-    """The quick study with its vowel alone, which needs no transcription."""
+    return only_vowel(study)
+
+
+def only_vowel(study):
+    """Leave the quick study its vowel alone, which needs no transcription."""
     path = study.folder / "study.toml"
     path.write_text("[[tasks]]".join(path.read_text("utf-8").split("[[tasks]]")[:2]), "utf-8")
     return load_study(study.folder)
@@ -140,7 +145,9 @@ def test_norms_and_a_report_are_made_and_a_withdrawal_takes_them_back(study, whi
 
 
 @pytest.mark.both_modes
-def test_the_work_waits_for_a_speaker_and_ends_at_a_withdrawal_or_a_stop(study, whisper, tmp_path):
+def test_the_work_yields_to_speakers_and_ends_at_a_withdrawal_or_a_stop(
+    study, whisper, tmp_path, monkeypatch
+):
     with (
         open_study(study.folder) as (session, _),
         Server(study.folder, port=0, recogniser=whisper) as server,
@@ -149,18 +156,20 @@ def test_the_work_waits_for_a_speaker_and_ends_at_a_withdrawal_or_a_stop(study, 
         visit(server, study, vowel(study, 2))
         make_norms(study.folder)
         [worker] = eventually(workers)
-        visit(server, study, vowel(study, 4), finish=False)
+        monkeypatch.setattr(LiveChecks, "busy", True)
         work = WorkFolder.of(OWN_NORMS).path
         eventually(lambda: own_norms(session).progress == WAITING)
         eventually((work / "corpus" / "manifest.csv").exists)
+        assert worker.nice() < 19
+        visit(server, study, vowel(study, 4), finish=False)
+        eventually(lambda: worker.nice() == 19)
         assert holders(work, first)
         withdraw(study.folder, first, yes=True)
         assert not worker.is_running()
         assert not holders(tmp_path, first)
 
-        session.execute(update(Visit).values(completed_at=Visit.consented_at))
-        session.commit()
-        eventually(workers)
+        monkeypatch.setattr(LiveChecks, "busy", False)
+        eventually(workers)  # Somebody is still recording.
     assert not workers()
     with open_study(study.folder) as (session, _):
         assert own_norms(session).is_owed
