@@ -3,8 +3,11 @@
 MAX_TAKE_S = 300  # The recorder stops by itself at this length.
 MAX_RATE_HZ = 192_000
 MIN_RATE_HZ = 8_000
-CHUNK_S = 0.5  # A chunk holds at most this much 16-bit mono sound.
-MAX_CHUNKS = int(MAX_TAKE_S / CHUNK_S) + 4  # Stop and the tail after it each cut a chunk short
+MIN_CHUNK_S = 0.5  # The recorder sends this much sound at a time on a slow link.
+MAX_CHUNK_S = 2.5
+MAX_CHUNK_BYTES = 240_000  # This holds MAX_CHUNK_S at 48 kHz, and fits in one request.
+MAX_CHUNKS = int(MAX_TAKE_S / MIN_CHUNK_S) + 4  # Stop and the tail after it each cut a chunk short
+MAX_PACKING_RATIO = 16  # Without this limit, a trickle of packed silence could fill the disk.
 MAX_REQUEST_BYTES = 256 * 1024
 MAX_UPLOAD_BYTES = 100_000_000  # Only a researcher who is signed in may send this much.
 MAX_SPARE_TAKES = 50  # A visit may open this many beyond its steps and their retakes.

@@ -1,6 +1,5 @@
 """The recorder's HTTP calls, made from Python and retried as the recorder retries them."""
 
-import hashlib
 import secrets
 import threading
 import time
@@ -12,6 +11,7 @@ from urllib.parse import urlencode
 import urllib3
 
 from speechnorms.analysis.errors import SpeechnormsError
+from speechnorms.collector.store.archive import pcm_sha256
 from speechnorms.collector.visiting.waiting_room import ASK_AGAIN_S
 
 Reply = dict[str, Any]
@@ -119,12 +119,13 @@ class Upload:
         self._n_sent = len(chunks)
 
     def finish(self, chunks: Sequence[bytes], clock_s: float, cue_s: float | None = None) -> Reply:
-        sha256 = hashlib.sha256(b"".join(chunks)).hexdigest()
-        ending = {"n_chunks": len(chunks), "sha256": sha256, "clock_s": clock_s, "cue_s": cue_s}
+        """End the take, with a call that carries its last chunk."""
+        ending = {"n_chunks": len(chunks), "sha256": pcm_sha256(chunks), "clock_s": clock_s}
+        query = urlencode(ending if cue_s is None else ending | {"cue_s": cue_s})
         while True:
             try:
-                self.send(chunks)
-                return self._client.put(f"{self._path}/end", ending)
+                self.send(chunks[:-1])
+                return self._client.put(f"{self._path}/end?{query}", chunks[-1])
             except Refused as refusal:
                 if refusal.code not in ("not_open", "incomplete"):
                     raise

@@ -17,6 +17,7 @@ from speechnorms.collector.study import Study, Task
 from speechnorms.collector.study.steps import step_key
 
 _RATES_HZ = (48_000, 48_000, 44_100)  # Devices have these rates, in about this proportion.
+_TAIL_S = 0.05  # The page records about this long after Stop.
 _READING_TIME_S = (1, 4)  # on a task's screen before Record
 # Synthesising more voices at once would be no quicker, and would delay Ctrl-C.
 _SYNTHESISING = threading.Semaphore(2)
@@ -68,7 +69,9 @@ def visit(
             # The countdown ends the take. It starts with the voice, or with a scored task's cue.
             lead_in_s = 0 if task.kind.is_scored else LEAD_IN_S
             samples = samples[: round((seconds + lead_in_s) * rate_hz)]
-        chunks = chunked(samples, rate_hz)
+        # As on a fast link, the chunks are long and unpacked. Stop cuts one, and the tail follows.
+        stop = len(samples) - round(_TAIL_S * rate_hz)
+        chunks = chunked(samples[:stop], rate_hz) + chunked(samples[stop:], rate_hz)
         while not state["tasks"][step["key"]]["settled"]:
             client.pause(0 if fast else rng.uniform(*_READING_TIME_S))
             reply, wait_s = record(

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, delete, select, update
 from sqlalchemy.orm import Session
 
 from speechnorms.analysis.errors import SpeechnormsError
-from speechnorms.collector.limits import CHUNK_S
+from speechnorms.collector.limits import MAX_CHUNK_BYTES, MAX_CHUNK_S
 from speechnorms.collector.models import Chunk, Take
 from speechnorms.collector.store.storage import Storage
 
@@ -31,10 +31,15 @@ def samples_of(pcm: bytes) -> np.ndarray:
     return np.frombuffer(pcm, "<i2").astype(np.float32) / 32768
 
 
-def chunked(samples: np.ndarray, rate_hz: int) -> list[bytes]:
-    """Cut a take into the chunks that the recorder would send."""
+def chunk_bytes(rate_hz: int, chunk_s: float = MAX_CHUNK_S) -> int:
+    """Give the size of a full chunk of 16-bit mono sound."""
+    return min(2 * int(chunk_s * rate_hz), MAX_CHUNK_BYTES)
+
+
+def chunked(samples: np.ndarray, rate_hz: int, chunk_s: float = MAX_CHUNK_S) -> list[bytes]:
+    """Cut a take into chunks, by default the longest that the server accepts."""
     pcm = np.clip(np.round(samples * 32768), -32768, 32767).astype("<i2").tobytes()
-    size = 2 * int(CHUNK_S * rate_hz)
+    size = chunk_bytes(rate_hz, chunk_s)
     return [pcm[start : start + size] for start in range(0, len(pcm), size)]
 
 

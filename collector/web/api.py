@@ -30,6 +30,7 @@ blueprint = Blueprint("api", __name__, url_prefix="/api")
 
 Reply = dict[str, Any]
 _MIN_TOKEN_CHARACTERS = 32
+_PACKED = "application/x-packed-samples"
 
 
 class _Body(BaseModel):
@@ -177,20 +178,16 @@ def open_take(take_id: UUID) -> Reply:
     visit, body, study = _visit(), _body(_Open), current_runtime().study
     settings = body.model_dump(exclude={"touch"}, exclude_none=True)
     settings["browser"] = body.browser
-    return {"n_chunks": takes.open_take(db.session(), study, visit, str(take_id), **settings)}
+    n_chunks = takes.open_take(db.session(), study, visit, str(take_id), **settings)
+    n_speakers, _ = current_waiting_room().count()
+    return {"n_chunks": n_chunks, "min_chunk_s": chunks.min_chunk_s(n_speakers)}
 
 
 @blueprint.put("/takes/<uuid:take_id>/chunks/<int:number>")
 def add_chunk(take_id: UUID, number: int) -> Reply:
-    token, pcm = _token(), request.get_data()
-    with chunk_connection() as connection:
-        take = chunks.find_target(connection, token, str(take_id))
-        is_stored = take is not None and chunks.add_chunk(connection, take, number, pcm)
-    if take is None or not (is_stored or take.is_finished):
-        _visit()  # This refuses a stranger, and a speaker who has withdrawn.
-        raise takes.not_open()
-    if is_stored:
-        current_waiting_room().touch(token, current_client())
+    take, pcm = _store_chunk(str(take_id), number)
+    if not take.is_finished:
+        current_waiting_room().touch(_token(), current_client())
         current_runtime().checks.feed(
             take.take_id,
             take.rate_hz,
@@ -204,7 +201,11 @@ def add_chunk(take_id: UUID, number: int) -> Reply:
 
 @blueprint.put("/takes/<uuid:take_id>/end")
 def finish_take(take_id: UUID) -> Reply:
-    visit, body = _visit(), _body(_Finish).model_dump()
+    """The details are the body, or else they are the query and the body is the last chunk."""
+    query = request.args.to_dict()
+    visit, body = _visit(), _body(_Finish, query).model_dump()
+    if query:
+        _store_chunk(str(take_id), body["n_chunks"] - 1)
     take = takes.find(db.session(), visit, str(take_id))
     runtime = current_runtime()
     if takes.finish(db.session(), runtime.study, take, runtime.checks.judge, **body):
@@ -228,8 +229,10 @@ def fail(error: HTTPException) -> tuple[Reply, int]:
     return {"code": "http", "message": error.description}, error.code or 500
 
 
-def _body(model: type[Body]) -> Body:
+def _body(model: type[Body], query: dict[str, str] | None = None) -> Body:
     try:
+        if query:
+            return model.model_validate(query)
         return model.model_validate_json(request.get_data())
     except ValidationError as error:
         first = error.errors()[0]
@@ -250,6 +253,18 @@ def _visit() -> Visit:
         takes.refuse_withdrawn(db.session(), visit.id)
         return visit
     raise RequestRefused(HTTPStatus.UNAUTHORIZED, "no_visit", "No visit has this token. Start one.")
+
+
+def _store_chunk(take_id: str, number: int) -> tuple[chunks.ChunkTarget, bytes]:
+    """Store the request's sound, unless its take is finished. Give the take and the samples."""
+    token, body = _token(), request.get_data()
+    pcm = chunks.unpack(body) if request.mimetype == _PACKED else body
+    with chunk_connection() as connection:
+        take = chunks.find_target(connection, token, take_id)
+        if take and (chunks.add_chunk(connection, take, number, pcm) or take.is_finished):
+            return take, pcm
+    _visit()  # This refuses a stranger, and a speaker who has withdrawn.
+    raise takes.not_open()
 
 
 def _scored_step(visit: Visit) -> Step:

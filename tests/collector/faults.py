@@ -15,6 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from unittest import mock
+from urllib.parse import parse_qsl
 
 import soundfile
 import urllib3
@@ -180,8 +181,8 @@ class Crowd:
         def watched(client, path, content=None):
             client._url = self._urls[self._urls.index(client._url) - 1]
             reply = put(client, path, content)
-            if path.endswith("/end"):
-                self.acknowledged[path.split("/")[1]] = content["sha256"]
+            if "/end?" in path:
+                self.acknowledged[path.split("/")[1]] = dict(parse_qsl(path))["sha256"]
             elif "/chunks/" in path:
                 self._chunk_stored.set()
             return reply

@@ -2,6 +2,7 @@
 
 const TIMEOUT_MS = 30_000;
 const ASK_AGAIN_MS = 3000;
+const SLOWEST_BYTES_PER_MS = 2;
 
 /** With this, the server recognises a phone or tablet that claims to be a computer. */
 export const touch = matchMedia("(pointer: coarse)").matches ? "primary" : navigator.maxTouchPoints > 1 ? "secondary" : "none";
@@ -14,10 +15,17 @@ export class RequestRefused extends Error {
   }
 }
 
+/** Samples as `packing.js` sends them. */
+export class Packed {
+  constructor(bytes) {
+    this.bytes = bytes;
+  }
+}
+
 /** `onRetry` is called each time that the server could not be reached, `onWait` with a place in line. */
 export async function call(token, method, path, { body, onRetry, onWait } = {}) {
   for (let attempt = 0; ; attempt += 1) {
-    const answer = await attemptCall(token, method, path, body);
+    const answer = await attemptCall(token, method, path, body, attempt);
     if (answer?.ok) return answer.reply;
     if (answer?.reply.code === "wait") {
       onWait?.(answer.reply.place);
@@ -51,19 +59,20 @@ export async function download(token, path, onRetry) {
   }
 }
 
-/** One try, for a call that nobody waits for. Resolves to `{ ok, reply }`, or to null without an answer. */
-export async function attemptCall(token, method, path, body) {
+/**
+ * One try, for a call that nobody waits for. Resolves to `{ ok, reply }`, or to null without an answer.
+ * The body is sent as JSON, unless it is samples in an ArrayBuffer, or `Packed`.
+ */
+export async function attemptCall(token, method, path, body, attempt = 0) {
   const abort = new AbortController();
-  const timer = setTimeout(() => abort.abort(), TIMEOUT_MS);
-  const isSound = body instanceof ArrayBuffer;
+  const [type, content] = encode(body);
+  // Later tries get longer, so that a long chunk arrives on a very slow network too.
+  const timer = setTimeout(() => abort.abort(), TIMEOUT_MS + (attempt ? (content?.byteLength ?? 0) / SLOWEST_BYTES_PER_MS : 0));
   try {
     const response = await fetch(`api/${path}`, {
       method,
-      headers: {
-        Authorization: `Bearer ${token}`,
-        "Content-Type": isSound ? "application/octet-stream" : "application/json",
-      },
-      body: isSound ? body : JSON.stringify(body),
+      headers: { Authorization: `Bearer ${token}`, "Content-Type": type },
+      body: content,
       signal: abort.signal,
     });
     if (response.status >= 500 || response.status === 408) return null;
@@ -81,6 +90,12 @@ export async function attemptCall(token, method, path, body) {
   } finally {
     clearTimeout(timer);
   }
+}
+
+function encode(body) {
+  if (body instanceof Packed) return ["application/x-packed-samples", body.bytes];
+  if (body instanceof ArrayBuffer) return ["application/octet-stream", body];
+  return ["application/json", JSON.stringify(body)];
 }
 
 // The wait is random, so that a crowd does not return to a restarted server all at once.

@@ -32,7 +32,7 @@ export function keepAwake(activity) {
  * With `runsToEnd`, only the countdown ends it.
  */
 export async function record(upload, seconds, answer = null) {
-  const sound = new Sound(upload.take.rate, (chunk) => upload.add(chunk));
+  const sound = new Sound(upload.take.rate, upload);
   const instruction = answer?.hint ?? (seconds ? words.recording_timed : words.recording);
   const latencySeconds = microphone.inputLatencySeconds();
   let reveal = answer?.reveal;
@@ -98,7 +98,7 @@ export async function record(upload, seconds, answer = null) {
   }
   // The server gets a silent answer and counts the try, so that nobody is stuck for want of a word.
   if (sound.isDigitalSilence && !answer) throw new microphone.MicrophoneError("dead");
-  sound.flush();
+  sound.flush(true);
   upload.markStopped(sound.lagSeconds);
   return sound;
 }

@@ -4,16 +4,17 @@ import { settings } from "./settings.js";
 const VOICE_SECONDS = 0.05; // A shorter sound is a click, such as the mouse's.
 
 export class Sound {
-  constructor(rate, onChunk = () => {}) {
+  /** An `upload` gets each chunk, and says how long the next should be. */
+  constructor(rate, upload = null) {
     this.rate = rate;
-    this.onChunk = onChunk;
+    this.upload = upload;
     this.chunks = [];
     this.levels = []; // the RMS of each block
     this.nSamples = 0;
     this.blockSeconds = 0;
     this.zeroSeconds = 0; // the length of the current digital silence
     this.lags = []; // the clock's time minus the samples' time, at each block
-    this.buffer = new Int16Array(Math.floor(settings.chunkSeconds * rate));
+    this.buffer = new Int16Array(Math.min(Math.floor(settings.maxChunkSeconds * rate), settings.maxChunkBytes / 2));
     this.filled = 0;
   }
 
@@ -55,6 +56,7 @@ export class Sound {
       this.filled += 1;
       if (this.filled === this.buffer.length) this.flush();
     }
+    if (this.upload && this.filled >= this.upload.chunkSeconds * this.rate) this.flush();
     const level = Math.sqrt(Math.max(0, squares / pcm.length - (sum / pcm.length) ** 2)) / 32768;
     this.levels.push(level);
     this.nSamples += pcm.length;
@@ -63,12 +65,12 @@ export class Sound {
     this.lags.push(at / 1000 - this.seconds);
   }
 
-  flush() {
+  flush(isLast = false) {
     if (!this.filled) return;
     const chunk = this.buffer.slice(0, this.filled).buffer;
     this.filled = 0;
     this.chunks.push(chunk);
-    this.onChunk(chunk);
+    this.upload?.add(chunk, isLast);
   }
 
   /** The level that separates the voice from the room's noise, estimated from the sound so far. */

@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 from speechnorms.collector.review.overview import overview
 from speechnorms.collector.serving.server import Server
 from speechnorms.collector.store.database import db
+from speechnorms.collector.visiting.chunks import unpack
 from tests.collector.browser.person import HELLO, MICROPHONE_HZ
 from tests.collector.faults import node
 from tests.collector.helpers import edit, exported, performance
@@ -26,6 +27,11 @@ OUTBOX = (
     "import('/static/outbox.js').then((outbox) => outbox.leftovers()).then((all) => all.length)"
 )
 
+PACK = """async (samples) => {
+  const { pack } = await import("/static/packing.js");
+  return [...(await pack(Int16Array.from(samples).buffer)).bytes];
+}"""
+
 
 @pytest.fixture
 def vowel(study):
@@ -41,8 +47,9 @@ def assert_one_whole_take(study):
     return row
 
 
-def test_sound_streams_up_in_small_chunks_while_the_speaker_talks(person, server, study, vowel):
-    person.context.add_init_script("delete window.MediaRecorder")  # no codec is relied on
+def test_sound_streams_up_while_the_speaker_talks(person, server, study, vowel):
+    # No codec is relied on.
+    person.context.add_init_script("delete window.MediaRecorder; delete window.CompressionStream")
     person.context.add_init_script(KEEP_TRACKS)
     # Chromium moves a silent graph that reaches the loudspeaker to a timer that drops sound.
     person.context.add_init_script("delete BaseAudioContext.prototype.destination")
@@ -55,8 +62,8 @@ def test_sound_streams_up_in_small_chunks_while_the_speaker_talks(person, server
     person.press("Stop")
     person.sees("that recording is fine")
     row = assert_one_whole_take(study)
-    assert sent_before_stop > 0.7 * row["samples"].nbytes
-    assert max(sizes) == row["rate_hz"]  # half a second, at two bytes a sample
+    assert sent_before_stop > 0.5 * row["samples"].nbytes
+    assert sum(sizes) >= row["samples"].nbytes
     assert row["rate_hz"] == person.page.evaluate("new AudioContext().sampleRate")
     assert person.page.evaluate(OUTBOX) == 0
     assert person.page.evaluate(OPEN_TRACKS) == 1
@@ -66,6 +73,16 @@ def test_sound_streams_up_in_small_chunks_while_the_speaker_talks(person, server
     person.wait(1)
     expect(person.button("Stop playing")).to_be_visible(timeout=1)  # it did not fail at once
     person.sees("Listen")
+
+
+def test_packed_samples_unpack_to_the_same(person, server, vowel):
+    noise = np.random.default_rng(0).integers(-32768, 32768, 5000)
+    sounds = [np.round(32767 * vowel[-12_000:]), noise, [-32768, 32767] * 9, [0] * 5000, [-1]]
+    sounds = [np.array(each, "<i2") for each in sounds]
+    person.page.goto(server.url)
+    packed = [bytes(person.page.evaluate(PACK, each.tolist())) for each in sounds]
+    assert list(map(unpack, packed)) == [each.tobytes() for each in sounds]
+    assert len(packed[0]) < 0.75 * sounds[0].nbytes
 
 
 def test_stop_pressed_during_the_last_sound_cuts_nothing_off(person, server, study, vowel):
@@ -130,12 +147,13 @@ def test_lost_replies_and_a_garbled_chunk_give_one_whole_take(person, server, st
     seen = set()
 
     def spoil_once(route):
-        step = route.request.url.rsplit("/", 1)[1]
+        step = route.request.url.partition("?")[0].rsplit("/", 1)[1]
         if step in seen:
             return route.continue_()
         seen.add(step)
-        if step == "2":
-            return route.continue_(post_data=route.request.post_data_buffer[::-1])
+        if step == "1":
+            garbled = route.request.headers | {"content-type": "application/octet-stream"}
+            return route.continue_(post_data=b"\1\2", headers=garbled)
         route.fetch()
         return route.abort()
 
@@ -143,7 +161,7 @@ def test_lost_replies_and_a_garbled_chunk_give_one_whole_take(person, server, st
     person.page.route("**/api/takes/**", spoil_once)
     person.say(vowel)
     person.sees("that recording is fine")
-    assert {"2", "end"} <= seen
+    assert {"1", "end"} <= seen
     assert_one_whole_take(study)
 
 

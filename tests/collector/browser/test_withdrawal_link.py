@@ -19,7 +19,7 @@ def test_a_speaker_withdraws_elsewhere_while_their_browser_holds_a_take(new_pers
     passes_axe(person)
     link = person.page.get_by_label("Your withdrawal link").input_value()
     person.press("Carry on")
-    person.page.route("**/api/takes/*/end", lambda route: route.abort())
+    person.page.route("**/api/takes/*/end*", lambda route: route.abort())
     person.say(performance(study.tasks[0].prompt, MICROPHONE_HZ)[:MICROPHONE_HZ])
     person.sees("The connection is lost")
     assert person.page.evaluate(HELD) == 1
@@ -37,7 +37,7 @@ def test_a_speaker_withdraws_elsewhere_while_their_browser_holds_a_take(new_pers
     elsewhere.sees("You have withdrawn")
     passes_axe(elsewhere)
 
-    person.page.unroute("**/api/takes/*/end")
+    person.page.unroute("**/api/takes/*/end*")
     person.sees("You have withdrawn from this study")
     eventually(lambda: person.page.evaluate(HELD) == 0, 5)
     person.page.reload()

@@ -2,6 +2,7 @@
 
 import hashlib
 import uuid
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import timedelta
@@ -12,7 +13,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from sqlalchemy import func, select, update
 
-from speechnorms.collector.limits import MAX_CHUNKS
+from speechnorms.collector.limits import MAX_CHUNK_S, MAX_CHUNKS, MIN_CHUNK_S
 from speechnorms.collector.models import Chunk, Take, now
 from speechnorms.collector.rehearsal.client import Refused, Upload
 from speechnorms.collector.serving.server import Server
@@ -20,6 +21,7 @@ from speechnorms.collector.store import archive
 from speechnorms.collector.store.archive import chunked
 from speechnorms.collector.store.database import db
 from speechnorms.collector.verdicts import backlog
+from speechnorms.collector.web.monitoring import current_waiting_room
 from tests.collector.helpers import (
     RATE_HZ,
     begin_visit,
@@ -64,7 +66,8 @@ class Calls:
 @pytest.fixture
 def take(server, study):
     vowel = study.tasks[0]
-    return Calls(begin_visit(server.url, study), vowel, chunked(performance(vowel.prompt), RATE_HZ))
+    chunks = chunked(performance(vowel.prompt), RATE_HZ, MIN_CHUNK_S)
+    return Calls(begin_visit(server.url, study), vowel, chunks)
 
 
 def refusal(call, *arguments, **changes):
@@ -149,9 +152,55 @@ def test_bad_calls_are_refused_clearly(take):
     take.open()
     assert refusal(take.chunk, 0, b"odd") == "bad_chunk"
     assert refusal(take.chunk, 0, b"") == "bad_chunk"
-    assert refusal(take.chunk, 0, bytes(2 * RATE_HZ)) == "too_large"
+    assert refusal(take.chunk, 0, bytes(6 * RATE_HZ)) == "too_large"
     assert refusal(take.chunk, MAX_CHUNKS, b"\0\0") == "too_large"
     assert refusal(take.end, n_chunks=0) == "bad_request"
+
+
+def test_the_call_that_ends_a_take_may_carry_its_last_chunk(take, server):
+    take.open()
+    for number in range(1, len(take.chunks) - 1):
+        take.chunk(number)
+    pcm = b"".join(take.chunks)
+    query = f"n_chunks={len(take.chunks)}&sha256={hashlib.sha256(pcm).hexdigest()}&clock_s="
+    path = f"takes/{take.id}/end?{query}{len(pcm) / 2 / RATE_HZ}"
+    assert refusal(take.client.put, f"{path}&cue_s=nan", take.chunks[-1]) == "bad_request"
+    assert refusal(take.client.put, path, take.chunks[-1]) == "incomplete"  # It overtook a chunk.
+    take.chunk(0)
+    first = take.client.put(path, take.chunks[-1])
+    assert first["verdict"]["accepted"]
+    assert take.client.put(path, b"\1\2") == take.end() == first
+    assert stored_pcm(server, take.id) == pcm
+
+
+@pytest.mark.only_mode("local")
+def test_a_packed_chunk_is_unpacked_only_within_limits(take, server):
+    def send(packed):
+        headers = take.client._headers | {"Content-Type": "application/x-packed-samples"}
+        path = f"/api/takes/{take.id}/chunks/0"
+        return server.app.test_client().put(path, data=packed, headers=headers).json.get("code")
+
+    take.open()
+    # The samples 1, -1, 300 differ by 1, -2, 301, which zigzag to 2, 3, 602.
+    packed = zlib.compress(bytes([2, 3, 602 % 256, 0, 0, 602 // 256]))
+    broken = [b"", b"not zlib", packed[:-1], zlib.compress(b"odd"), zlib.compress(b"")]
+    assert set(map(send, broken)) == {"bad_chunk"}
+    assert send(zlib.compress(bytes(8000))) == "too_large"
+    assert send(zlib.compress(bytes(10**6)).ljust(10**5, b"\0")) == "too_large"
+    assert send(packed) is None
+    take.chunks = [np.array([1, -1, 300], "<i2").tobytes()]
+    take.end()
+    assert stored_pcm(server, take.id) == take.chunks[0]
+
+
+@pytest.mark.only_mode("local")
+def test_a_crowd_is_asked_for_long_chunks(take, server):
+    body = {"stimulus": take.task.stimulus, "rate_hz": RATE_HZ, "capture": {}}
+    assert take.client.put(f"takes/{take.id}", body)["min_chunk_s"] == MIN_CHUNK_S
+    with server.app.app_context():
+        for speaker in range(50):
+            current_waiting_room().touch(str(speaker))
+    assert take.client.put(f"takes/{take.id}", body)["min_chunk_s"] == MAX_CHUNK_S
 
 
 def test_one_speaker_cannot_touch_another_s_take(take, server, study):

@@ -21,7 +21,7 @@ from hypothesis.stateful import (
 )
 from sqlalchemy import select
 
-from speechnorms.collector.limits import CHUNK_S, MAX_CHUNKS, MAX_REQUEST_BYTES, MIN_RATE_HZ
+from speechnorms.collector.limits import MAX_CHUNK_S, MAX_CHUNKS, MAX_REQUEST_BYTES, MIN_RATE_HZ
 from speechnorms.collector.models import Take
 from speechnorms.collector.store import archive
 from speechnorms.collector.store.database import db
@@ -33,7 +33,7 @@ from tests.collector.stored import meanwhile
 
 pytestmark = pytest.mark.both_modes
 
-FULL_CHUNK_BYTES = 2 * int(CHUNK_S * MIN_RATE_HZ)
+FULL_CHUNK_BYTES = 2 * int(MAX_CHUNK_S * MIN_RATE_HZ)
 with_one_study = settings(suppress_health_check=list(HealthCheck))
 
 
