@@ -85,7 +85,23 @@ def _refuse_s3(path: Path) -> None:
 
 def scratch_for(path: Path) -> Path:
     """Name a hidden file beside `path`. A process that is killed leaves it behind."""
-    return path.with_name(f".{secrets.token_hex(4)}.{path.name}")
+    return Path(scratch_name(str(path)))
+
+
+def scratch_name(path: str) -> str:
+    """Name a scratch file as text. For a small file, making a Path takes as long as writing it."""
+    folder, name = os.path.split(path)
+    return os.path.join(folder, f".{secrets.token_hex(4)}.{name}")
+
+
+def write_with_folders(path: str, content: bytes) -> None:
+    """Write a file, and make its folders only if they turn out to be missing."""
+    try:
+        with open(path, "wb", buffering=4096) as file:  # A set size saves asking for a terminal.
+            file.write(content)
+    except FileNotFoundError:
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        Path(path).write_bytes(content)
 
 
 def target_of(scratch: Path) -> Path | None:

@@ -3,6 +3,7 @@
 It is not laid out as a study, so that no command can record into it or pay from its old ledger.
 """
 
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
@@ -10,13 +11,14 @@ from sqlalchemy import Column, DateTime, MetaData, Table, exc, inspect, select
 from sqlalchemy.orm import Session
 
 from speechnorms.analysis.errors import SpeechnormsError
-from speechnorms.analysis.files.atomic import flush, write_privately
+from speechnorms.analysis.files.atomic import absent_folders, write_privately
 from speechnorms.analysis.progress import working
 from speechnorms.collector.backups.recordings import Recordings
 from speechnorms.collector.backups.rows import sqlite_engine
 from speechnorms.collector.models import RetiredSecret
 from speechnorms.collector.store.deployment import is_retired
 from speechnorms.collector.store.storage import DiskStorage
+from speechnorms.collector.store.syncing import syncing
 from speechnorms.collector.study.secret import read_secret
 
 # This table lies in the backup's database, so that one rename replaces both time and data.
@@ -52,20 +54,32 @@ class Backup:
         return self.secret
 
     def replace(self, database: Path, secret: str) -> None:
-        """Put a new database and its secret in place. Withdrawal links need the two to match."""
-        if self.database.exists():
-            self.secret_file().replace(self.secret)
-        write_privately(self._next_secret, f"{secret}\n".encode())
-        if not self.database.exists():
-            write_privately(self.secret, f"{secret}\n".encode())
-        flush(database)
-        database.replace(self.database)
-        self._next_secret.replace(self.secret)
+        """Put a new database and its secret in place, durably and after all else in the folder.
+
+        Withdrawal links need the two to match.
+        """
+        with syncing(self.folder) as sync:
+            if self.database.exists():
+                self.secret_file().replace(self.secret)
+            write_privately(self._next_secret, f"{secret}\n".encode())
+            if not self.database.exists():
+                write_privately(self.secret, f"{secret}\n".encode())
+            settings = [self.study, *self.study.rglob("*"), self.outside, *self.outside.rglob("*")]
+            sync([database])
+            sync([self.folder, self.folder / _MARK, *settings])
+            database.replace(self.database)
+            sync([self.folder])
+            self._next_secret.replace(self.secret)
+            sync([self.folder])
 
     def claim(self) -> None:
         """Make the folder a private one for backups, unless it holds something else."""
         if not self.is_marked():
+            above = [folder.parent for folder in absent_folders(self.folder)]
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            # A drop folder lets us write, but not open it.
+            with syncing(self.folder) as sync, suppress(PermissionError):
+                sync(above)
             if any(path.name not in ("lost+found", ".DS_Store") for path in self.folder.iterdir()):
                 raise SpeechnormsError(
                     f"{self.folder} holds other files, and is no backup. Name a new folder."

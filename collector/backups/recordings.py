@@ -1,15 +1,16 @@
 """The acknowledged takes of a study or of a backup: reading, checking and copying them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from sqlalchemy import Engine, select
 from sqlalchemy.orm import Session, lazyload, load_only
 
 from speechnorms.analysis.progress import working
 from speechnorms.collector.models import Take
-from speechnorms.collector.store.archive import DamagedTake, ErasedTake, read_flac
-from speechnorms.collector.store.parallel import map_in_threads
+from speechnorms.collector.store.archive import DamagedTake, ErasedTake
+from speechnorms.collector.store.parallel import flac_reader, map_in_threads
 from speechnorms.collector.store.storage import Storage
 
 
@@ -27,9 +28,9 @@ class Recordings:
         with working("Listing takes"), Session(self.engine) as session:
             return list(session.scalars(takes.options(needed, lazyload("*"))))
 
-    def flac(self, take: Take) -> bytes:
-        with Session(self.engine) as session:
-            return read_flac(session, self.storage, take)
+    @cached_property
+    def flac(self) -> Callable[[Take], bytes]:
+        return flac_reader(self.engine, self.storage)
 
     def faults(self, takes: Sequence[Take]) -> dict[str, str]:
         """Name the fault of each take that does not match its checksum, by its storage key."""
@@ -44,11 +45,12 @@ class Recordings:
                 flac = self.flac(take)
             except DamagedTake:
                 return False
-            target.put(take.storage_key, flac)
+            put(take.storage_key, flac)
             return True
 
-        copied = zip(takes, map_in_threads(is_copied, takes, "Copying"), strict=True)
-        return [take for take, done in copied if not done]
+        with target.putting() as put:
+            copied = map_in_threads(is_copied, takes, "Copying")
+        return [take for take, done in zip(takes, copied, strict=True) if not done]
 
     def _fault(self, take: Take) -> str | None:
         try:

@@ -7,7 +7,9 @@ from sqlalchemy import (
     URL,
     Connection,
     Engine,
+    MetaData,
     NullPool,
+    Select,
     Table,
     create_engine,
     func,
@@ -17,7 +19,7 @@ from sqlalchemy import (
 )
 from sqlalchemy import table as table_named
 
-from speechnorms.analysis.progress import working
+from speechnorms.analysis.progress import counted, working
 from speechnorms.collector.models import Base, Consent, DashboardSession, Deployment, Mark, Stimulus
 from speechnorms.collector.store.schema import VERSION_TABLE
 
@@ -61,25 +63,45 @@ def holds_data(connection: Connection) -> bool:
 
 def load(reading: Connection, writing: Connection) -> None:
     """Copy every row into a database of the same schema that holds no data."""
+    if writing.dialect.name == "sqlite":
+        _copy_within_sqlite(reading, writing)
+        return
     _copy(reading, writing, _TABLES)
     # PostgreSQL's sequences do not advance when rows are inserted with their IDs.
-    if writing.dialect.name == "postgresql":
-        for table in _TABLES:
-            if (column := table.autoincrement_column) is not None:
-                counter = func.pg_get_serial_sequence(table.name, column.name)
-                writing.execute(select(func.setval(counter, func.max(column))))
+    for table in _TABLES:
+        if (column := table.autoincrement_column) is not None:
+            counter = func.pg_get_serial_sequence(table.name, column.name)
+            writing.execute(select(func.setval(counter, func.max(column))))
+
+
+def _copy_within_sqlite(reading: Connection, writing: Connection) -> None:
+    """Let SQLite read the other file itself, so that no row passes through Python."""
+    writing.exec_driver_sql("ATTACH ? AS source", (reading.engine.url.database,))
+    _enlarge_cache(writing)
+    for table in counted(_TABLES, "Copying the database", unit="table"):
+        rows = _new_rows(table.to_metadata(MetaData(), schema="source"), writing)
+        writing.execute(insert(table).from_select(table.c.keys(), rows))
+
+
+def _new_rows(table: Table, writing: Connection) -> Select:
+    """Select a table's rows, except those that opening the study has already written."""
+    if Base.metadata.tables.get(table.name) in _REGISTERED:
+        known = writing.scalars(select(Base.metadata.tables[table.name].c.digest)).all()
+        return select(table).where(table.c.digest.not_in(known))
+    return select(table)
+
+
+def _enlarge_cache(writing: Connection) -> None:
+    """With SQLite's small default cache, each index is written out many times."""
+    if writing.dialect.name == "sqlite":
+        writing.exec_driver_sql(f"PRAGMA cache_size = -{_CACHE_KIB}")
 
 
 def _copy(reading: Connection, writing: Connection, tables: list[Table]) -> None:
-    # With SQLite's small default cache, each index is written out many times.
-    if writing.dialect.name == "sqlite":
-        writing.exec_driver_sql(f"PRAGMA cache_size = -{_CACHE_KIB}")
+    _enlarge_cache(writing)
     with working("Copying the database", unit="row") as add:
         for table in tables:
-            rows = select(table).execution_options(yield_per=_BATCH)
-            if table in _REGISTERED:
-                known = writing.scalars(select(table.c.digest)).all()
-                rows = rows.where(table.c.digest.not_in(known))
+            rows = _new_rows(table, writing).execution_options(yield_per=_BATCH)
             for batch in reading.execute(rows).partitions():
                 if table is Mark.__table__:
                     _insert_integers(writing, table, list(map(tuple, batch)))

@@ -12,7 +12,7 @@ from sqlalchemy import ColumnElement, Select, select
 from sqlalchemy.orm import Session, defer, selectinload
 
 from speechnorms.analysis.errors import SpeechnormsError
-from speechnorms.analysis.files.atomic import folder_if_used, replacing, sha256_of
+from speechnorms.analysis.files.atomic import folder_if_used, sha256_of
 from speechnorms.analysis.files.provenance import Provenance
 from speechnorms.analysis.progress import counted, working
 from speechnorms.collector.export import bids, folder, measurements, patients, records
@@ -29,7 +29,7 @@ from speechnorms.collector.review.summary import count_simulated
 from speechnorms.collector.review.voices import voices
 from speechnorms.collector.runtime import Runtime, open_study
 from speechnorms.collector.store import archive
-from speechnorms.collector.store.parallel import map_in_threads
+from speechnorms.collector.store.parallel import flac_reader, map_in_threads
 from speechnorms.collector.study import Study
 from speechnorms.collector.verdicts import duplicates, voiceprints
 
@@ -240,7 +240,7 @@ def _copy_audio(
     earlier: Mapping[str, str],
 ) -> tuple[list[tuple[Take, Row]], list[str]]:
     """Return the copied takes, with a checksum in each row, and why the others were not copied."""
-    engine = session.get_bind()
+    read = flac_reader(session.get_bind(), runtime.storage)
 
     def copy(planned: tuple[Take, Row]) -> str | None:
         take, row = planned
@@ -248,14 +248,12 @@ def _copy_audio(
             row["sha256"] = take.file_sha256
             return None
         try:
-            with Session(engine) as own:
-                flac = archive.read_flac(own, runtime.storage, take)
+            flac = read(take)
         except archive.ErasedTake:
             return None
         except archive.DamagedTake as error:
             return str(error)
-        with replacing(corpus / row["path"]) as scratch:
-            scratch.write_bytes(flac)
+        folder.add(corpus, row["path"], flac)
         row["sha256"] = take.file_sha256 or hashlib.sha256(flac).hexdigest()
         return None
 

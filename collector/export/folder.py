@@ -5,6 +5,7 @@ Each export keeps such a copy as its journal, so the next one knows all that a k
 """
 
 import hashlib
+import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
@@ -15,12 +16,20 @@ import pandas as pd
 from filelock import FileLock, Timeout
 
 from speechnorms.analysis.errors import SpeechnormsError
-from speechnorms.analysis.files.atomic import replacing_together, scratch_for, sha256_of, target_of
+from speechnorms.analysis.files.atomic import (
+    replacing_together,
+    scratch_for,
+    scratch_name,
+    sha256_of,
+    target_of,
+    write_with_folders,
+)
 from speechnorms.analysis.files.provenance import Provenance, provenance_path
 from speechnorms.analysis.jobs.cache import EXPORTED
 from speechnorms.analysis.progress import counted, working
 from speechnorms.analysis.tables import write_table
 from speechnorms.collector.export import bids
+from speechnorms.collector.store.parallel import map_in_threads
 
 MANIFEST, DICTIONARY, DATASHEET = "manifest.csv", "dictionary.csv", "DATASHEET.md"
 CHECKSUMS = "SHA256SUMS"
@@ -42,12 +51,20 @@ def earlier_files(corpus: Path, speakers: set[str], layout: str) -> dict[str, st
     """List an earlier export's files with their checksums, or raise if others' work is at risk."""
     if corpus.is_file():
         raise SpeechnormsError(f"{corpus} is a file. Name a folder for the corpus.")
-    known, present = _known_checksums(corpus), {}
-    for name in counted(sorted({*known, *_DOCUMENTS[layout]}), "Checking the corpus", unit="file"):
-        with suppress(FileNotFoundError):
-            present[name] = sha256_of(corpus / name)
-            if known[name].isdisjoint({present[name], _ANY}):
-                raise _not_ours(corpus / name)
+    known = _known_checksums(corpus)
+
+    def checksum(name: str) -> str | None:
+        try:
+            found = sha256_of(corpus / name)
+        except FileNotFoundError:
+            return None
+        if known[name].isdisjoint({found, _ANY}):
+            raise _not_ours(corpus / name)
+        return found
+
+    names = sorted({*known, *_DOCUMENTS[layout]})
+    checksums = map_in_threads(checksum, names, "Checking the corpus", unit="file")
+    present = {name: found for name, found in zip(names, checksums, strict=True) if found}
     if {_speaker_of(name) for name in present} - {None, *speakers}:
         raise SpeechnormsError(
             f"{corpus} holds takes that this study does not have, and they would be deleted. "
@@ -75,7 +92,7 @@ def adding(corpus: Path, names: Iterable[str]) -> Iterator[None]:
     """
     planned = dict.fromkeys(names, _ANY)
     with _locked(corpus):
-        new = [name for name in planned if not (corpus / name).exists()]
+        new = [name for name in planned if not os.path.exists(f"{corpus}/{name}")]
         journal = scratch_for(corpus / CHECKSUMS)
         try:
             _write_checksums(journal, _listed(corpus / CHECKSUMS) | planned)
@@ -89,6 +106,17 @@ def adding(corpus: Path, names: Iterable[str]) -> Iterator[None]:
             journal.unlink(missing_ok=True)
             raise
         _remove_leftovers(corpus)
+
+
+def add(corpus: Path, name: str, content: bytes) -> None:
+    """Write one of the files that `adding` was told of, whole or not at all."""
+    scratch = scratch_name(path := f"{corpus}/{name}")
+    try:
+        write_with_folders(scratch, content)
+        os.replace(scratch, path)
+    except BaseException:
+        Path(scratch).unlink(missing_ok=True)
+        raise
 
 
 def publish(
@@ -212,7 +240,7 @@ def _not_ours(path: Path) -> SpeechnormsError:
 
 def _remove_emptied_folders(corpus: Path, names: Iterable[str]) -> None:
     """Delete the folders that these files left empty, whose names may hold a pseudonym."""
-    folders = {Path(name.rpartition("/")[0]) for name in names}
+    folders = map(Path, {name.rpartition("/")[0] for name in names})
     above = {each for folder in folders for each in (folder, *folder.parents)} - {Path()}
     for folder in sorted(above, reverse=True):
         with suppress(OSError):

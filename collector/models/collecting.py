@@ -2,6 +2,7 @@
 
 import secrets
 from datetime import datetime
+from functools import cached_property
 from typing import Any, ClassVar
 
 from sqlalchemy import (
@@ -237,7 +238,7 @@ class Take(Base):
     def step_key(self) -> str:
         return step_key(self.stimulus.task, self.item, self.trial)
 
-    @property
+    @cached_property
     def visit_step(self) -> tuple[str, str]:
         """What a take shares with its retakes."""
         return self.visit_id, self.step_key

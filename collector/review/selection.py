@@ -73,15 +73,15 @@ def left_out(
 
     found, other_stories = {}, _of_other_stories(takes)
     for take in takes:
-        passed_over = "not_first" if take.stimulus.kind.is_scored else "replaced"
         applies = {
             *of_visit.get(take.visit_id, ()),
             doubts.get(take.id),
             None if take.is_usable else "clock" if take.accepted else "refused",
-            None if final.get(take.visit_step) is take else passed_over,
             "other_story" if take.id in other_stories else None,
-        }
-        if reason := next((name for name in REASONS if name in applies), None):
+        } - {None}
+        if final.get(take.visit_step) is not take:
+            applies.add("not_first" if take.stimulus.kind.is_scored else "replaced")
+        if applies and (reason := next((name for name in REASONS if name in applies), None)):
             found[take.id] = reason
     return found
 

@@ -3,7 +3,7 @@
 import errno
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 import botocore.session
@@ -12,6 +12,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 from botocore.loaders import create_loader
 
 from speechnorms.collector.store.environment import ConfigurationError
+from speechnorms.collector.store.storage import Put
 
 _CONFIG = Config(
     # A take waits safely in the database, so giving up early costs nothing.
@@ -55,6 +56,9 @@ class S3Storage:
                     if _status(error) != 409 or rest_s is None:
                         raise
                     time.sleep(rest_s)
+
+    def putting(self) -> AbstractContextManager[Put]:
+        return nullcontext(self.put)
 
     def get(self, key: str) -> bytes:
         with self._translated():

@@ -208,7 +208,7 @@ def test_a_speaker_who_withdraws_during_a_backup_is_not_in_it(folder, backup, mo
     assert b"town of ann" not in b"".join(contents(backup).values())
 
 
-@pytest.mark.parametrize("step", [(DiskStorage, "put"), (Path, "replace"), (DiskStorage, "erase")])
+@pytest.mark.parametrize("step", [(DiskStorage, "get"), (Path, "replace"), (DiskStorage, "erase")])
 def test_a_backup_that_breaks_off_leaves_a_whole_one(folder, backup, monkeypatch, step):
     speak(folder, "ann")
     speak(folder, "bob")
@@ -297,7 +297,7 @@ def test_an_unreadable_file_costs_only_itself_but_an_outage_stops_the_run(
             command()
 
 
-@pytest.mark.parametrize("step", [(DiskStorage, "put"), (Recordings, "faults"), (rows, "load")])
+@pytest.mark.parametrize("step", [(DiskStorage, "get"), (Recordings, "faults"), (rows, "load")])
 def test_a_restore_that_breaks_off_leaves_no_study_and_can_be_repeated(
     folder, backup, tmp_path, monkeypatch, step
 ):

@@ -8,7 +8,6 @@ import pandas as pd
 import pytest
 
 from speechnorms.analysis.errors import SpeechnormsError
-from speechnorms.analysis.files.atomic import replacing
 from speechnorms.analysis.files.provenance import Provenance
 from speechnorms.collector.export import bids, folder
 
@@ -27,8 +26,7 @@ def export(corpus, speakers, layout):
     earlier = folder.earlier_files(corpus, SPEAKERS, layout)
     with folder.adding(corpus, [name for name in names if name not in earlier]):
         for name in names:
-            with replacing(corpus / name) as scratch:
-                scratch.write_text(name)
+            folder.add(corpus, name, name.encode())
         table = pd.DataFrame({"path": names})
         folder.publish(
             corpus,
@@ -37,6 +35,7 @@ def export(corpus, speakers, layout):
             provenance=Provenance(command="export", settings={}, inputs={}),
             audio={name: folder.sha256_of(corpus / name) for name in names},
             earlier=earlier,
+            write_cache=None,
             unwanted=set(),
         )
 
@@ -45,9 +44,10 @@ def states_during(call, corpus):
     """Copy the folder before each change that `call` makes to it. A kill leaves one of these."""
     copies, seen = [], set()
 
-    def look(frame, event, _argument):
-        is_a_change = frame.f_code.co_name in ("replace", "unlink", "rmdir", "mkdir", "open")
-        if event == "call" and is_a_change and (state := tuple(names_in(corpus))) not in seen:
+    def look(_frame, event, function):
+        changes = ("replace", "unlink", "rmdir", "mkdir", "open")
+        is_a_change = event == "c_call" and function.__name__ in changes
+        if is_a_change and (state := tuple(names_in(corpus))) not in seen:
             seen.add(state)
             copies.append(shutil.copytree(corpus, f"{corpus}-{len(copies)}"))
 
