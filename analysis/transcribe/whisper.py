@@ -21,6 +21,7 @@ _MIN_WINDOW_S = 5
 _TRAILING_SILENCE_S = 1.5
 # An excerpt is cut off at an ordinary speaker's last word, so it needs less silence to end on.
 _EXCERPT_SILENCE_S = 0.5
+_MIN_EXCERPT_WINDOW_S = 2
 _EXCERPT_PACE = 0.7
 
 
@@ -106,4 +107,5 @@ def _piece_window_s(samples: np.ndarray) -> float:
 
 
 def _excerpt_window_s(samples: np.ndarray) -> float:
-    return len(samples) / RATE_HZ + _EXCERPT_SILENCE_S
+    # CTranslate2 would take the 80 rows that encode 1.6 s for a spectrogram's 80 bands.
+    return max(_MIN_EXCERPT_WINDOW_S, len(samples) / RATE_HZ + _EXCERPT_SILENCE_S)

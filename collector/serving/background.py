@@ -22,6 +22,7 @@ from speechnorms.collector.paying.reconcile import refresh_if_stale
 from speechnorms.collector.results.runner import Runner
 from speechnorms.collector.retraction import retract
 from speechnorms.collector.runtime import Runtime
+from speechnorms.collector.serving import memory
 from speechnorms.collector.store.database import current_guard, db, disconnect
 from speechnorms.collector.verdicts import backlog, duplicates, voiceprints
 
@@ -55,6 +56,7 @@ class BackgroundJobs:
                 (self._find_duplicates, 10),
                 *([(self._compare_voices, 10)] if self._runtime.study.settings.voiceprints else []),
                 (self._read_platforms, 60),
+                (memory.release_free_memory, 30),
                 (self._clean_up, 600),
                 (self._check_database, 1),
                 (lambda: retract(db.session(), wait=False), 1),
@@ -66,6 +68,7 @@ class BackgroundJobs:
         self._threads.append(threading.Thread(target=self._warm_up, daemon=True))
 
     def start(self) -> None:
+        memory.share_heaps()
         for thread in self._threads:
             thread.start()
 
@@ -119,7 +122,7 @@ class BackgroundJobs:
 
     def _file_takes(self) -> None:
         self._checks.forget_abandoned()
-        backlog.file_takes(db.session(), self._runtime.storage)
+        backlog.file_takes(db.session(), self._runtime.storage, lambda: self._checks.is_behind)
 
     def _check_overdue(self) -> None:
         storage, recogniser = self._runtime.storage, self._checks.recogniser

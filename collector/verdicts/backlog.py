@@ -1,6 +1,7 @@
 """Work that follows an acknowledgement. There is no queue: the database says what is left."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import timedelta
 from typing import Any
@@ -20,16 +21,25 @@ log = logging.getLogger(__name__)
 
 UNFILED = (Take.file_sha256.is_(None), Take.finished_at.is_not(None))
 
+_FILE_WITHIN = timedelta(minutes=2)
 _CHECK_AGAIN_AFTER = timedelta(minutes=1)
 # A browser keeps a finished take until it is acknowledged, and sends again what is dropped here.
 _DROP_UNFINISHED_AFTER = timedelta(days=1)
 
 
-def file_takes(session: Session, storage: Storage) -> None:
-    """Turn acknowledged takes into files. One that fails stays whole in the database."""
+def file_takes(
+    session: Session, storage: Storage, must_yield: Callable[[], bool] = lambda: False
+) -> None:
+    """Turn acknowledged takes into files. One that fails stays whole in the database.
+
+    While `must_yield` says so, recent takes are left for a later call.
+    """
     n_failures = 0
     # The order is random, so that takes that always fail cannot hold up the rest.
-    for take_id in session.scalars(select(Take.id).where(*UNFILED).order_by(func.random())).all():
+    unfiled = select(Take.id, Take.finished_at > now() - _FILE_WITHIN).where(*UNFILED)
+    for take_id, is_recent in session.execute(unfiled.order_by(func.random())).all():
+        if is_recent and must_yield():
+            continue
         take = session.scalar(_unclaimed(select(Take).where(Take.id == take_id, *UNFILED)))
         try:
             if take is not None:

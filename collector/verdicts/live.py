@@ -81,6 +81,11 @@ class LiveChecks:
         speaking = sum(live_take.touched_s > since_s for live_take in list(self._takes.values()))
         return speaking >= 8 * _WORKERS
 
+    @property
+    def is_behind(self) -> bool:
+        """Whether a crowd's speech is waiting for the recogniser."""
+        return self.busy and self._pool.n_queued > 0
+
     def feed(
         self,
         take_id: str,

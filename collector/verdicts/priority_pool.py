@@ -29,6 +29,10 @@ class PriorityPool:
         self._queued: list[tuple[TakeExecutor, Future[Any], Callable[[], Any]]] = []
         self._lock = threading.Lock()
 
+    @property
+    def n_queued(self) -> int:
+        return len(self._queued)
+
     def add(self, executor: TakeExecutor, job: Callable[[], Any]) -> Future[Any]:
         future: Future[Any] = Future()
         with self._lock:

@@ -1,6 +1,7 @@
 """Any acknowledged take can be filed and read, and one that cannot costs only itself."""
 
 import io
+from datetime import timedelta
 
 import numpy as np
 import pytest
@@ -13,7 +14,7 @@ from speechnorms.analysis.features import measure_corpus
 from speechnorms.collector.backups import back_up, verify
 from speechnorms.collector.export import export_corpus
 from speechnorms.collector.limits import MAX_RATE_HZ, MIN_RATE_HZ
-from speechnorms.collector.models import Duplicate, Take
+from speechnorms.collector.models import Duplicate, Take, now
 from speechnorms.collector.rehearsal.speaker import record
 from speechnorms.collector.rehearsal.voices import Voice
 from speechnorms.collector.runtime import open_study
@@ -81,3 +82,15 @@ def test_filing_removes_what_a_killed_filing_left(study, is_there):
         (study.data_folder / "audio/v1/.0123abcd.a.flac").write_bytes(b"sou")
         runtime.storage.put("v1/a.flac", b"sound")
     assert not list(study.data_folder.glob("audio/v1/.*"))
+
+
+def test_filing_gives_way_to_a_crowd_but_not_for_long(study):
+    for name in ("recent", "older"):
+        speak(study.folder, name, filed=False)
+    with open_study(study.folder) as (session, runtime):
+        session.execute(update(Take).values(finished_at=now()))
+        earlier = now() - timedelta(minutes=3)
+        session.execute(update(Take).filter_by(id="older").values(finished_at=earlier))
+        session.commit()
+        backlog.file_takes(session, runtime.storage, must_yield=lambda: True)
+        assert list(session.scalars(select(Take.id).where(*backlog.UNFILED))) == ["recent"]
