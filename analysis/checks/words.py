@@ -83,13 +83,14 @@ class _SpotChecker:
         self.heard: list[str] = []
         self.passed: bool | None = None
 
-    def hear(self, pieces: list[Piece], *, is_all: bool) -> None:
-        """Take all the speech so far. When no more will come, its end serves for any Spot."""
-        frames = list(chain.from_iterable(pieces))
+    def wants(self, frames: Piece, *, is_all: bool) -> bool:
+        """Whether this much speech holds the next excerpt. When no more will come, its end does."""
+        is_due = is_all or FRAME_S * len(frames) >= self._spot.after_s
+        return is_due and self.passed is None and len(frames) > self._n_heard
+
+    def hear(self, frames: Piece) -> None:
+        """Take all the speech so far, and judge the excerpt in it."""
         after_s, duration_s = self._spot
-        is_due = is_all or FRAME_S * len(frames) >= after_s
-        if self.passed is not None or not is_due or len(frames) == self._n_heard:
-            return
         n_frames = round(duration_s / FRAME_S)
         stop = len(frames) if after_s else min(n_frames, len(frames))
         samples = np.concatenate(frames[max(self._n_heard, stop - n_frames) : stop])
@@ -174,16 +175,18 @@ class WordCheck:
             self._future.cancel()
 
     def _queue_spot(self, spots: _SpotChecker, *, is_all: bool) -> None:
-        pieces = list(self._held)
+        frames = list(chain.from_iterable(self._held))
 
         def listen(_: np.ndarray) -> Verdict:
-            spots.hear(pieces, is_all=is_all)
+            if spots.wants(frames, is_all=is_all):  # An earlier job may have moved the Spot on.
+                spots.hear(frames)
             if not spots.passed or self._test.is_uniform:
                 return self._unheard
             self._confirm = None
             return spots.acceptance
 
-        self._queue(_Job(listen))
+        if spots.wants(frames, is_all=is_all):
+            self._queue(_Job(listen))
 
     def _release(self) -> None:
         """End the spot check, and have all the speech recognised."""

@@ -134,7 +134,7 @@ class Decoder:
         limit = min(
             8 + round(tokens_per_s * window.duration_s), self._model.whisper.max_length // 2
         )
-        result = self._model.generate(
+        (result,) = self._model.generate(
             encoded,
             self._tokenizer,
             limit,

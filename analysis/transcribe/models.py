@@ -137,16 +137,15 @@ class Whisper:
         padding = ((0, 0), (0, n_frames - frames.shape[1]))
         return self.whisper.encode(np.pad(frames, padding, constant_values=frames.min()))
 
-    def generate(self, encoded: Any, tokenizer: Any, n_tokens: int, **options: Any) -> Any:
-        """Decode at most `n_tokens` of text, without times or sound effects."""
-        (result,) = self.whisper.model.generate(
+    def generate(self, encoded: Any, tokenizer: Any, n_tokens: int, **options: Any) -> list[Any]:
+        """Decode at most `n_tokens` of text for each piece, without times or sound effects."""
+        return self.whisper.model.generate(
             encoded,
-            [[*tokenizer.sot_sequence, tokenizer.no_timestamps]],
+            [[*tokenizer.sot_sequence, tokenizer.no_timestamps]] * encoded.shape[0],
             max_length=min(2 * n_tokens, self.whisper.max_length),  # Half of this is generated.
             suppress_tokens=[-1, *tokenizer.non_speech_tokens],
             **options,
         )
-        return result
 
 
 @lru_cache(maxsize=1)

@@ -3,12 +3,14 @@
 import math
 import threading
 import time
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from speechnorms.analysis.audio import RATE_HZ
+from speechnorms.analysis.transcribe.batcher import Batcher
 from speechnorms.analysis.transcribe.models import FRAMES_PER_S, Whisper
 from speechnorms.analysis.transcribe.recogniser import MAX_PIECE_S, RecogniserError
 
@@ -41,6 +43,8 @@ class WhisperRecogniser:
         self._retry_at_s = -math.inf
         self._tokenizer = lru_cache(8)(lambda language: self._loaded().tokenizer(language))
         self._in_silence = lru_cache(1024)(self._score_silence)
+        # A token costs half as much in a batch. The other workers encode the next one meanwhile.
+        self._excerpts = Batcher(self._decode, n_lanes=math.ceil(workers / 2))
 
     def warm_up(self) -> None:
         self._loaded()
@@ -49,11 +53,12 @@ class WhisperRecogniser:
         # More tokens than anyone can say in the time mean a loop.
         n_tokens = 4 + self._n_tokens(samples, language, 2 if thorough else 1)
         window_s = MAX_PIECE_S if thorough else _piece_window_s(samples)
-        return self._decode(samples, window_s, language, n_tokens)
+        return self._decode((language, n_tokens), [self._encode(samples, window_s)])[0]
 
     def transcribe_excerpt(self, samples: np.ndarray, language: str) -> str:
         n_tokens = 1 + self._n_tokens(samples, language, _EXCERPT_PACE)
-        return self._decode(samples, _excerpt_window_s(samples), language, n_tokens)
+        encoded = self._encode(samples, _excerpt_window_s(samples))
+        return self._excerpts.run((language, n_tokens, encoded.shape), encoded)
 
     def support(self, samples: np.ndarray, language: str, text: str) -> float:
         return self._support(samples, _piece_window_s(samples), language, text)
@@ -66,10 +71,18 @@ class WhisperRecogniser:
         tokens_per_s = 5 if self._tokenizer(language).language_code == "en" else 12
         return round(pace * tokens_per_s * len(samples) / RATE_HZ)
 
-    def _decode(self, samples: np.ndarray, window_s: float, language: str, n_tokens: int) -> str:
-        model, tokenizer = self._loaded(), self._tokenizer(language)
-        result = model.generate(model.encode(samples, window_s), tokenizer, n_tokens, beam_size=1)
-        return tokenizer.decode(result.sequences_ids[0]).strip()
+    def _encode(self, samples: np.ndarray, window_s: float) -> np.ndarray:
+        return np.array(self._loaded().encode(samples, window_s))
+
+    def _decode(self, settings: tuple[Any, ...], encoded: Sequence[np.ndarray]) -> list[str]:
+        """Decode windows of one length. `settings` opens with the language and the most tokens."""
+        from ctranslate2 import StorageView
+
+        language, n_tokens, *_ = settings
+        tokenizer, batch = self._tokenizer(language), np.concatenate(encoded)
+        model = self._loaded()
+        results = model.generate(StorageView.from_array(batch), tokenizer, n_tokens, beam_size=1)
+        return [tokenizer.decode(result.sequences_ids[0]).strip() for result in results]
 
     def _support(self, samples: np.ndarray, window_s: float, language: str, text: str) -> float:
         heard = self._log_probability(self._loaded().encode(samples, window_s), language, text)

@@ -29,6 +29,7 @@ WORDS_WAIT_S = 3.0  # After this the speaker goes on, and the words are checked 
 _ABANDONED_AFTER_S = 120
 _SPEAKING_WITHIN_S = 5
 _WORKERS = cpu_count()  # In a container, this counts its own share of the processors.
+_JOBS_PER_WORKER = 5  # The recogniser can batch only the jobs that it has at once.
 # This many takes may wait for their words. More would wait too long, or use up the threads.
 _MAX_WAITING = min(4 * _WORKERS, 16)
 UNCHECKED = Verdict(accepted=True, pending=True)
@@ -67,7 +68,7 @@ class LiveChecks:
         self.recogniser = recogniser
         self.recogniser_is_up = False
         self.microphone_tests = MicrophoneTests()
-        self._pool = PriorityPool(_WORKERS)
+        self._pool = PriorityPool(_JOBS_PER_WORKER * _WORKERS)
         # More threads feeding at once would only take the GIL from verdicts and from filing.
         self._feeding = threading.Semaphore(6)
         self._waiting = threading.Semaphore(_MAX_WAITING)

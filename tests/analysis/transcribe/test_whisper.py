@@ -1,4 +1,6 @@
 import shutil
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import huggingface_hub
@@ -6,6 +8,7 @@ import pytest
 
 from speechnorms.analysis.transcribe import RecogniserError, WhisperRecogniser, models
 from speechnorms.analysis.transcribe import whisper as module
+from speechnorms.analysis.transcribe.batcher import Batcher
 from speechnorms.analysis.transcribe.models import model_folder
 from tests.analysis.checks.spoken import said, whisper
 
@@ -65,3 +68,36 @@ def test_an_unknown_language_is_an_error_not_a_transcript():
 def test_speech_supports_its_own_text_and_not_a_commoner_one():
     assert whisper().support(said(SENTENCE), "en", SENTENCE.upper()) > 10
     assert whisper().support(said(SENTENCE), "en", "Thank you very much for watching.") < 1
+
+
+def test_excerpts_that_share_a_batch_get_their_own_words():
+    words = ["garden", "window", "morning", "table"]
+    excerpts = [said(f"The {word} is near.").copy() for word in words]
+    for excerpt in excerpts:
+        excerpt.resize(40_000, refcheck=False)
+    with ThreadPoolExecutor(4) as pool:
+        heard = list(pool.map(whisper().transcribe_excerpt, excerpts, ["en"] * 4))
+    assert heard == [whisper().transcribe_excerpt(excerpt, "en") for excerpt in excerpts]
+    assert len(set(heard)) == 4
+
+
+def test_calls_that_gather_share_one_batch_and_its_failure():
+    batches, gate = [], threading.Event()
+
+    def invert(key, numbers):
+        batches.append(sorted(numbers))
+        gate.wait()
+        return [1 / number for number in numbers]
+
+    batcher = Batcher(invert, n_lanes=1)
+    with ThreadPoolExecutor(5) as pool:
+        first = pool.submit(batcher.run, "a", 1)
+        while not batches:
+            time.sleep(0.001)
+        later = [pool.submit(batcher.run, *call) for call in zip("aabb", (2, 4, 0, 5), strict=True)]
+        while sum(map(len, list(batcher._gathered.values()))) < 4:
+            time.sleep(0.001)
+        gate.set()
+    assert sorted(batches) == [[0, 5], [1], [2, 4]]
+    assert [future.result() for future in (first, *later[:2])] == [1, 0.5, 0.25]
+    assert all(isinstance(future.exception(), ZeroDivisionError) for future in later[2:])
