@@ -1,21 +1,26 @@
 """How long a speaker waits after Stop, in Chromium, beside upload-then-transcribe.
 
     python -m tests.benchmarks.waiting DATA_FOLDER [--visits N]
+    python -m tests.benchmarks.waiting DATA_FOLDER --release --visits 1 --speech-s 6
 
 Each visit has the kinds and order of the clac battery, with held-out real voices as the microphone.
 The baseline sends each whole take as WAV after Stop, over the same link, and transcribes it with
 the same model at faster-whisper's defaults. A visit takes about four minutes, as it runs in real
-time.
+time. With `--release`, the other side is the released server and page, on the slow link only.
 """
 
 import argparse
 import io
 import json
+import os
+import shutil
+import subprocess
 import tempfile
 import threading
 import tomllib
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import soundfile
@@ -26,14 +31,16 @@ from playwright.sync_api import sync_playwright
 
 from speechnorms.analysis.audio import RATE_HZ, resample
 from speechnorms.analysis.transcribe.models import model_folder
-from speechnorms.collector.study import create_study, load_study
+from speechnorms.collector.study import create_study
+from tests.benchmarks.release import sides
 from tests.benchmarks.takes import Material, good_take, trimmed
 from tests.collector.browser.person import MICROPHONE_HZ, Chromium
-from tests.collector.helpers import running
+from tests.collector.helpers import COMMAND, running
 
+SLOW_LINK = "2 Mbit/s, 40 ms"
 LINKS = {
     "loopback": {"latency": 0, "uploadThroughput": -1},
-    "2 Mbit/s, 40 ms": {"latency": 40, "uploadThroughput": 2e6 / 8},
+    SLOW_LINK: {"latency": 40, "uploadThroughput": 2e6 / 8},
 }
 SPEECH_S = {"street_market": 25, "campsite": 25, "grandfather": 40, "rainbow": 10}
 REACTION_S = (0.2, 0.8)  # from the last sound to Stop
@@ -59,12 +66,13 @@ TIME_UPLOAD = """async (index) => {
 }"""
 
 
-def battery(folder, material, rng):
-    """A clac study that asks for the texts that the real voices say, and their takes."""
-    settings = tomllib.loads((create_study(folder).folder / "study.toml").read_text("utf-8"))
+def battery(folder, material, rng, speech_s):
+    """Make a new clac study ask for the texts that the real voices say, and give their takes."""
+    settings = tomllib.loads((folder / "study.toml").read_text("utf-8"))
     takes = []
     for task in settings["tasks"]:
-        take = good_take(task["kind"], material, rng, SPEECH_S.get(task["name"]))
+        seconds = SPEECH_S.get(task["name"])
+        take = good_take(task["kind"], material, rng, seconds and (speech_s or seconds))
         task["text"] = take.prompt.text
         sound = np.concatenate([np.zeros(RATE_HZ // 2, np.float32), trimmed(take.samples)])
         sound = np.pad(sound, (0, int(rng.uniform(*REACTION_S) * RATE_HZ)))
@@ -77,18 +85,21 @@ def battery(folder, material, rng):
         for task in settings["tasks"]
     ]
     (folder / "study.toml").write_text(head.replace("retakes = 3", "retakes = 0") + "".join(tasks))
-    return load_study(folder), takes
+    return takes
 
 
-def throttle(person, link):
-    session = person.context.new_cdp_session(person.page)
-    session.send("Network.enable")
-    conditions = {"offline": False, "downloadThroughput": -1, **LINKS[link]}
-    session.send("Network.emulateNetworkConditions", conditions)
+@contextmanager
+def person_on(link, playwright, folder):
+    with closing(Chromium(playwright, folder)) as chromium, chromium.person() as person:
+        session = person.context.new_cdp_session(person.page)
+        session.send("Network.enable")
+        conditions = {"offline": False, "downloadThroughput": -1, **LINKS[link]}
+        session.send("Network.emulateNetworkConditions", conditions)
+        yield person
 
 
-def our_waits(person, study, takes):
-    with running("serve", study.folder, "--port", 0) as (_, url, _):
+def our_waits(person, folder, takes):
+    with running("serve", folder, "--port", 0) as (_, url, _):
         person.reach_first_task(url)
         person.page.evaluate(TIME_WAITS)
         for number, samples in enumerate(takes, 1):
@@ -123,8 +134,36 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data")
     parser.add_argument("--visits", type=int, default=2, help="on each link")
+    parser.add_argument("--release", action="store_true", help="compare with the released code")
+    parser.add_argument("--speech-s", type=float, help="the length of readings and descriptions")
     arguments = parser.parse_args()
     material, rng = Material(arguments.data, "held-out"), np.random.default_rng(0)
+    (beside_release if arguments.release else beside_baseline)(arguments, material, rng)
+
+
+def beside_release(arguments, material, rng):
+    with sides() as both, sync_playwright() as playwright:
+        waits = {side.name: [] for side in both}
+        for _ in range(arguments.visits):
+            with tempfile.TemporaryDirectory() as folder:
+                study = Path(folder, "study")
+                with mock.patch.dict(os.environ, both[0].environment):  # Both can open this one.
+                    subprocess.run([COMMAND, "init", study], check=True, capture_output=True)
+                takes = battery(study, material, rng, arguments.speech_s)
+                for side in both:
+                    own = shutil.copytree(study, Path(folder, side.name))
+                    with (
+                        mock.patch.dict(os.environ, side.environment),
+                        person_on(SLOW_LINK, playwright, Path(folder)) as person,
+                    ):
+                        new = our_waits(person, own, takes)
+                    print(f"  {side.name:8}", *(f"{wait['ms']:5.0f}" for wait in new), flush=True)
+                    waits[side.name] += new
+    for name, own in waits.items():
+        print(f"{name}, {SLOW_LINK}: {summary(own)}")
+
+
+def beside_baseline(arguments, material, rng):
     model = WhisperModel(str(model_folder("openai/whisper-tiny")))
     list(model.transcribe(np.zeros(RATE_HZ, np.float32))[0])  # warm, as our server is
     with sync_playwright() as playwright:
@@ -133,12 +172,11 @@ def main():
             for _ in range(arguments.visits):
                 with (
                     tempfile.TemporaryDirectory() as folder,
-                    closing(Chromium(playwright, Path(folder))) as chromium,
-                    chromium.person() as person,
+                    person_on(link, playwright, Path(folder)) as person,
                 ):
-                    study, takes = battery(Path(folder, "study"), material, rng)
-                    throttle(person, link)
-                    waits = our_waits(person, study, takes)
+                    study = create_study(Path(folder, "study"))
+                    takes = battery(study.folder, material, rng, arguments.speech_s)
+                    waits = our_waits(person, study.folder, takes)
                     person.page.goto(baseline_server(model, takes))
                     baseline = [person.page.evaluate(TIME_UPLOAD, i) for i in range(len(takes))]
                 print(f"  {link}, {sum(map(len, takes)) / MICROPHONE_HZ:.0f} s of sound, in ms:")
@@ -150,12 +188,18 @@ def main():
             report(link, ours, np.array(theirs), np.array(wordy), arguments.visits)
 
 
+def summary(waits):
+    median, p95 = np.percentile([wait["ms"] for wait in waits], [50, 95])
+    return (
+        f"{len(waits)} takes, {sum('fine' not in wait['text'] for wait in waits)} refused. "
+        f"Stop to verdict: median {median:.0f} ms, 95th percentile {p95:.0f} ms."
+    )
+
+
 def report(link, ours, theirs_ms, wordy, n_visits):
     ours_ms = np.array([wait["ms"] for wait in ours])
-    median, p95 = np.percentile(ours_ms, [50, 95])
     print(
-        f"{link}: {len(ours)} takes, {sum('fine' not in wait['text'] for wait in ours)} refused. "
-        f"Stop to verdict: median {median:.0f} ms, 95th percentile {p95:.0f} ms. "
+        f"{link}: {summary(ours)} "
         f"Waiting a visit: {ours_ms.sum() / 1000 / n_visits:.2f} s against "
         f"{theirs_ms.sum() / 1000 / n_visits:.1f} s, "
         f"{theirs_ms.sum() / ours_ms.sum():.1f} times less; on the tasks with words alone, "
