@@ -6,13 +6,20 @@ from collections.abc import Sequence
 
 import numpy as np
 import soundfile
-from sqlalchemy import Connection, delete, select, update
+from sqlalchemy import Connection, bindparam, delete, select, update
 from sqlalchemy.orm import Session
 
 from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.collector.limits import MAX_CHUNK_BYTES, MAX_CHUNK_S
 from speechnorms.collector.models import Chunk, Take
 from speechnorms.collector.store.storage import Storage
+
+_CHUNKS = (
+    select(Chunk.number, Chunk.pcm)
+    .where(Chunk.take_id == bindparam("take_id"))
+    .where(Chunk.number >= bindparam("start"), Chunk.number < bindparam("stop"))
+    .order_by(Chunk.number)
+)
 
 
 class DamagedTake(SpeechnormsError):
@@ -137,11 +144,7 @@ def _is_erased(session: Session, take: Take) -> bool:
 
 def read_chunks(session: Session | Connection, take_id: str, start: int, stop: int) -> list[bytes]:
     """The chunks numbered from `start` to before `stop`, as far as the first gap."""
-    rows = session.execute(
-        select(Chunk.number, Chunk.pcm)
-        .where(Chunk.take_id == take_id, Chunk.number >= start, Chunk.number < stop)
-        .order_by(Chunk.number)
-    )
+    rows = session.execute(_CHUNKS, {"take_id": take_id, "start": start, "stop": stop})
     return [pcm for expected, (number, pcm) in enumerate(rows, start) if number == expected]
 
 

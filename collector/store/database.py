@@ -149,6 +149,8 @@ def _configure_sqlite(engine: Engine) -> None:
 
 
 def _set_pragmas(connection: sqlite3.Connection, _record: object) -> None:
+    # Large pages halve the cost of storing and deleting sound. Only a new database takes them.
+    connection.execute("PRAGMA page_size = 16384")
     connection.execute("PRAGMA journal_mode = WAL")
     connection.execute("PRAGMA synchronous = FULL")  # An acknowledged take survives a power cut.
     connection.execute("PRAGMA foreign_keys = ON")

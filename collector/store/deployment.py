@@ -30,6 +30,7 @@ from speechnorms.collector.study.secret import (
 )
 
 Purpose = Literal["serve", "command", "restore", "rotate"]
+_CURRENT = select(Deployment.folder, Deployment.secret_digest)
 
 
 def refuse_lost_rows(
@@ -77,7 +78,7 @@ def join(session: Session, environment: Environment, folder: Path, purpose: Purp
 
 def check_current(session: Session, deployment_folder: str, secret: str, folder: Path) -> None:
     """Refuse a process whose secret or database has been replaced since it started."""
-    found = session.execute(select(Deployment.folder, Deployment.secret_digest)).first()
+    found = session.execute(_CURRENT).first()
     if found is None or found.folder != deployment_folder:
         raise database.current_guard().lost("was emptied or replaced while it was in use")
     if found.secret_digest != digest_of(secret):

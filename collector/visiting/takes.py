@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from http import HTTPStatus
 from typing import Any
 
-from sqlalchemy import Select, func, select, update
+from sqlalchemy import Row, bindparam, func, select, update
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
@@ -23,11 +23,31 @@ from speechnorms.collector.study.steps import step_key
 from speechnorms.collector.verdicts.backlog import verdict_columns
 from speechnorms.collector.visiting import answers, presentations, visits
 
+# Building a statement costs more than running it, so those of every take are built once.
+_WITHDRAWN_AT = select(Speaker.withdrawn_at).join(Visit).where(Visit.id == bindparam("visit_id"))
+_LOCKED_WITHDRAWN_AT = _WITHDRAWN_AT.with_for_update(read=True, of=Speaker)
+_TAKE = select(Take).where(Take.id == bindparam("id")).execution_options(populate_existing=True)
+_N_TAKES = select(func.count()).where(Take.visit_id == bindparam("visit_id"))
+_CHUNK_NUMBERS = select(Chunk.number).where(Chunk.take_id == bindparam("id"))
+_FINISH = (
+    update(Take.metadata.tables["takes"])  # The columns to set come with each call.
+    .where(Take.id == bindparam("take_id"), Take.finished_at.is_(None))
+    .values(position=next_position("takes"))
+    .returning(Take.id)
+)
+_OTHERS_OF_STEP = (
+    select(Take.position, Take.accepted_live)
+    .join(Take.stimulus)
+    .where(Take.visit_id == bindparam("visit_id"), Stimulus.task == bindparam("task"))
+    .where(Take.item == bindparam("item"), Take.trial == bindparam("trial"))
+    .where(Take.id != bindparam("id"), Take.finished_at.is_not(None))
+)
+
 
 def refuse_withdrawn(session: Session, visit_id: str, *, lock: bool = False) -> None:
     """Refuse a withdrawn speaker. With `lock`, they cannot withdraw until the transaction ends."""
-    when = select(Speaker.withdrawn_at).join(Visit).where(Visit.id == visit_id)
-    if session.scalar(when.with_for_update(read=True, of=Speaker) if lock else when) is not None:
+    when = _LOCKED_WITHDRAWN_AT if lock else _WITHDRAWN_AT
+    if session.scalar(when, {"visit_id": visit_id}) is not None:
         session.rollback()
         raise withdrawn()
 
@@ -37,7 +57,7 @@ def withdrawn() -> RequestRefused:
 
 
 def find(session: Session, visit: Visit, take_id: str) -> Take:
-    take = session.get(Take, take_id, populate_existing=True)
+    take = session.scalar(_TAKE, {"id": take_id})
     if take is None or take.visit_id != visit.id:
         refuse_withdrawn(session, visit.id)
         raise not_open()
@@ -75,10 +95,10 @@ def open_take(
 ) -> int:
     """Open a take, and return the number of the first chunk that the browser must still send."""
     answers.refuse_unscreened(study, visit)
-    if session.get(Take, take_id) is None:
-        key = _known_step(visits.find_stimulus(session, stimulus), item, trial)
-        _check_room(session, study, visit, key)
-        settings = {"stimulus_digest": stimulus, "rate_hz": rate_hz, "capture": capture}
+    if session.scalar(_TAKE, {"id": take_id}) is None:
+        task = visits.find_stimulus(session, stimulus)
+        _check_room(session, study, visit, _known_step(task, item, trial))
+        settings = {"stimulus": task, "rate_hz": rate_hz, "capture": capture}
         settings |= {"item": item, "trial": trial}
         take = Take(id=take_id, visit_id=visit.id, browser=browser, **settings)
         _insert(session, take, presented_s)
@@ -92,28 +112,29 @@ def open_take(
         raise conflict("This take was opened for another task, item, trial or sample rate.")
     if take.n_chunks is not None:
         return take.n_chunks
-    numbers = set(session.scalars(select(Chunk.number).where(Chunk.take_id == take_id)))
+    numbers = set(session.scalars(_CHUNK_NUMBERS, {"id": take_id}))
     return min(set(range(len(numbers) + 1)) - numbers)
 
 
 def finish(
     session: Session,
     study: Study,
-    take: Take,
+    visit: Visit,
+    take_id: str,
     judge: Callable[[Take, Sequence[bytes]], Verdict],
     *,
     n_chunks: int,
     sha256: str,
     clock_s: float,
     cue_s: float | None = None,
-) -> bool:
+) -> tuple[Take, bool]:
     """Check that the take is whole, judge it, and commit both. On return it is acknowledged.
 
-    `take` then holds its verdict. The result says whether this call gave it, or an earlier one.
+    The result is the take with its verdict, and whether this call gave that, or an earlier one.
     """
-    chunks = read_chunks(session, take.id, 0, n_chunks)
-    # Read again after the chunks: a repeat of this call may have finished and filed the take.
-    take = find(session, take.visit, take.id)
+    chunks = read_chunks(session, take_id, 0, n_chunks)
+    # The take is read after its chunks, as a repeat of this call may have finished and filed it.
+    take = find(session, visit, take_id)
     is_first = False
     if take.finished_at is None:
         _check_whole(chunks, n_chunks, sha256)
@@ -139,28 +160,22 @@ def finish(
                 columns["cue_s"] = None
         columns["accepted_live"] = columns["accepted"]
         is_first = _acknowledge(session, study, take, columns)
-        take = find(session, take.visit, take.id)
+        take = find(session, visit, take_id)
     if take.pcm_sha256 != sha256:
         raise conflict("This take was finished with other sound.")
-    return is_first
+    return take, is_first
 
 
 def follows_accepted(session: Session, take: Take) -> bool:
     """Whether an earlier take of the same step was accepted, in any of the visit's browsers."""
-    earlier = _of_same_step(take).where(Take.position < take.position)
-    return session.scalar(earlier.where(Take.accepted_live.is_(True)).limit(1)) is not None
+    others = _others_of_step(session, take)
+    return any(other.accepted_live and other.position < take.position for other in others)
 
 
 def _acknowledge(session: Session, study: Study, take: Take, columns: dict[str, Any]) -> bool:
     """Commit the take as finished, or return False if another call has done so meanwhile."""
     database.advisory_lock(session, f"takes of {take.visit_id}")
-    unfinished = update(Take).where(Take.id == take.id, Take.finished_at.is_(None))
-    updated = session.scalar(
-        unfinished.values(finished_at=now(), position=next_position("takes"), **columns).returning(
-            Take.id
-        ),
-        execution_options={"synchronize_session": False},
-    )
+    updated = session.scalar(_FINISH, {"take_id": take.id, "finished_at": now(), **columns})
     # Two tabs can have takes open at once, so the step's limits are checked again here.
     if updated and _is_one_too_many(session, study, take):
         session.rollback()
@@ -178,16 +193,15 @@ def _check_whole(chunks: Sequence[bytes], n_chunks: int, sha256: str) -> None:
 
 
 def _is_one_too_many(session: Session, study: Study, take: Take) -> bool:
-    others = _of_same_step(take).where(Take.id != take.id, Take.finished_at.is_not(None))
-    verdicts = session.scalars(others.with_only_columns(Take.accepted_live)).all()
+    verdicts = [other.accepted_live for other in _others_of_step(session, take)]
     is_answered = take.stimulus.kind.is_scored and any(verdicts)
     return is_answered or len(verdicts) > study.settings.retakes
 
 
-def _of_same_step(take: Take) -> Select[str]:
-    """Select the IDs of the visit's takes of this take's step, whatever their stimulus."""
-    step = (Stimulus.task == take.stimulus.task, Take.item == take.item, Take.trial == take.trial)
-    return select(Take.id).join(Take.stimulus).where(Take.visit_id == take.visit_id, *step)
+def _others_of_step(session: Session, take: Take) -> Sequence[Row[Any, Any]]:
+    """Give the visit's other finished takes of this take's step, whatever their stimulus."""
+    step = {"task": take.stimulus.task, "item": take.item, "trial": take.trial}
+    return session.execute(_OTHERS_OF_STEP, {"id": take.id, "visit_id": take.visit_id} | step).all()
 
 
 def _no_takes_left() -> RequestRefused:
@@ -214,7 +228,7 @@ def _check_room(session: Session, study: Study, visit: Visit, key: str) -> None:
         raise _no_takes_left()
     # A step that the study has dropped still counts if it was recorded, up to the limit of a plan.
     most = min(len(states), MAX_STEPS) * (1 + study.settings.retakes) + MAX_SPARE_TAKES
-    if session.scalars(select(func.count()).where(Take.visit_id == visit.id)).one() >= most:
+    if session.scalars(_N_TAKES, {"visit_id": visit.id}).one() >= most:
         message = f"A visit to this study has at most {most} takes, finished or not."
         raise RequestRefused(HTTPStatus.FORBIDDEN, "too_many_takes", message)
 

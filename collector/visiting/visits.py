@@ -4,8 +4,8 @@ import secrets
 from dataclasses import dataclass
 from http import HTTPStatus
 
-from sqlalchemy import delete, select, update
-from sqlalchemy.orm import Session
+from sqlalchemy import bindparam, delete, select, update
+from sqlalchemy.orm import Session, joinedload
 
 from speechnorms.collector.errors import RequestRefused
 from speechnorms.collector.models import Consent, Stimulus, Take, Token, Visit, now
@@ -16,6 +16,18 @@ from speechnorms.collector.visiting.answers import needs_answers
 
 _CODE_LETTERS = "ACDEFHJKMNPRTWXY34679"  # No letter here is easily read as another.
 
+# Building a statement costs more than running it, so those of nearly every call are built once.
+_IS_TOKEN = Token.sha256 == bindparam("token")
+_FIND = (
+    select(Visit).join(Token).where(_IS_TOKEN).options(joinedload(Visit.speaker, innerjoin=True))
+)
+_IS_GUEST = select(Token.is_guest).where(_IS_TOKEN)
+_VERDICTS = (
+    select(Stimulus.task, Take.item, Take.trial, Take.accepted_live)
+    .join(Take.stimulus)
+    .where(Take.visit_id == bindparam("visit_id"), Take.finished_at.is_not(None))
+)
+
 
 @dataclass(frozen=True, kw_only=True)
 class StepProgress:
@@ -25,12 +37,12 @@ class StepProgress:
 
 
 def find(session: Session, token: str) -> Visit | None:
-    return session.scalar(select(Visit).join(Token).where(Token.sha256 == hashed(token)))
+    return session.scalar(_FIND, {"token": hashed(token)})
 
 
 def is_guest(session: Session, token: str) -> bool:
     """Whether the token is a guest's. A token that has just been revoked counts as one."""
-    return session.scalar(select(Token.is_guest).filter_by(sha256=hashed(token))) is not False
+    return session.scalar(_IS_GUEST, {"token": hashed(token)}) is not False
 
 
 def find_consent(session: Session, digest: str) -> Consent:
@@ -61,11 +73,7 @@ def progress(
     """Give the progress by step key, also for steps that the study dropped during this visit."""
     verdicts: dict[str, list[bool | None]] = {step.key: [] for step in planned}
     scored = {step.key for step in planned if step.task.kind.is_scored}
-    for task, item, trial, accepted in session.execute(
-        select(Stimulus.task, Take.item, Take.trial, Take.accepted_live)
-        .join(Take.stimulus)
-        .where(Take.visit_id == visit.id, Take.finished_at.is_not(None))
-    ):
+    for task, item, trial, accepted in session.execute(_VERDICTS, {"visit_id": visit.id}):
         verdicts.setdefault(step_key(task, item, trial), []).append(accepted)
     allowed = 1 + study.settings.retakes
     return {

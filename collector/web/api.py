@@ -206,9 +206,9 @@ def finish_take(take_id: UUID) -> Reply:
     visit, body = _visit(), _body(_Finish, query).model_dump()
     if query:
         _store_chunk(str(take_id), body["n_chunks"] - 1)
-    take = takes.find(db.session(), visit, str(take_id))
-    runtime = current_runtime()
-    if takes.finish(db.session(), runtime.study, take, runtime.checks.judge, **body):
+    study, judge = current_runtime().study, current_runtime().checks.judge
+    take, is_first = takes.finish(db.session(), study, visit, str(take_id), judge, **body)
+    if is_first:
         count_verdict(take)
     return {"verdict": _verdict(take), "visit": _state(visit)}
 
@@ -250,7 +250,8 @@ def _token() -> str:
 
 def _visit() -> Visit:
     if visit := visits.find(db.session(), _token()):
-        takes.refuse_withdrawn(db.session(), visit.id)
+        if visit.speaker.withdrawn_at is not None:
+            raise takes.withdrawn()
         return visit
     raise RequestRefused(HTTPStatus.UNAUTHORIZED, "no_visit", "No visit has this token. Start one.")
 
