@@ -6,14 +6,18 @@
 import numpy as np
 from scipy import special
 
-from speechnorms.analysis.norms.sample import Sample
+from speechnorms.analysis.norms.sample import Sample, recent
 
 _MAX_POWER = 5
+_LEAST_POWER = 2.0**-80  # A power this small gives the logarithms exactly.
 
 
 def transform(sample: Sample, power: np.ndarray | float) -> np.ndarray:
     """Transform the values divided by their median, which keeps high powers finite."""
-    return special.boxcox(sample.values / sample.median, power)
+    # This is `special.boxcox`, with each logarithm taken only once. It has the same limit at 0.
+    power = np.where(np.abs(power) < _LEAST_POWER, _LEAST_POWER, power)
+    with np.errstate(over="ignore"):
+        return np.expm1(power * _logs(sample)) / power
 
 
 def inverse_transform(sample: Sample, values: np.ndarray, power: np.ndarray | float) -> np.ndarray:
@@ -23,20 +27,33 @@ def inverse_transform(sample: Sample, values: np.ndarray, power: np.ndarray | fl
     return sample.median * np.where(np.isnan(inverse), beyond, inverse)
 
 
+@recent
+def _logs(sample: Sample) -> np.ndarray:
+    return np.log(sample.values / sample.median)
+
+
 def fit(sample: Sample, powers: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, ...]:
     """Return the likeliest of `powers`, with its mean and variance, for each column of weights."""
     n = sample.n_speakers
-    logs, column = np.log(sample.values / sample.median), powers[:, None]
+    logs, column = _logs(sample), powers[:, None]
     with np.errstate(all="ignore"):
-        # This is `transform`, with each logarithm taken only once.
-        values = np.expm1(column * logs) / column
-        values[np.abs(powers) < 1e-19] = logs
+        values = transform(sample, column)
         means = values @ weights / n
         variances = np.maximum(values**2 @ weights / n - means**2, 1e-300)
         likelihoods = -n / 2 * np.log(variances) + (column - 1) * (logs @ weights)
     likelihoods[np.isnan(likelihoods)] = -np.inf
     best = likelihoods.argmax(axis=0), np.arange(weights.shape[1])
     return powers[best[0]], means[best], variances[best]
+
+
+def rough_power(sample: Sample) -> float:
+    """Approximate the likeliest power, by one step of Newton's method from the logarithms."""
+    shares = sample.weights / sample.n_speakers
+    logs = _logs(sample) - shares @ _logs(sample)
+    squares = logs * logs
+    weighted = shares * squares
+    second, third, fourth = shares @ squares, weighted @ logs, weighted @ squares
+    return float(-6 * third / (7 * fourth - 3 * second**2)) if fourth else 0.0
 
 
 def ml_power_on_grid(sample: Sample, powers: np.ndarray) -> float:

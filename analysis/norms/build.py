@@ -1,7 +1,8 @@
 """The steps from a table to its norms."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,15 +17,14 @@ from speechnorms.analysis.errors import TableError, first_few
 from speechnorms.analysis.features import totals
 from speechnorms.analysis.features.catalogue import concern_of
 from speechnorms.analysis.files.provenance import Provenance
-from speechnorms.analysis.norms import partitions, privacy
-from speechnorms.analysis.norms.comparisons import recommend
+from speechnorms.analysis.norms import partitions, size
 from speechnorms.analysis.norms.conditions import conditions_of, usual_conditions
 from speechnorms.analysis.norms.feature_table import (
     clinical_order,
     read_features,
     with_features,
 )
-from speechnorms.analysis.norms.joint import Joint
+from speechnorms.analysis.norms.fitting import FeatureValues, TaskValues, fit_tasks, start_early
 from speechnorms.analysis.norms.limits.interval import CONFIDENCE, COVERAGE
 from speechnorms.analysis.norms.measurement import measurement_of
 from speechnorms.analysis.norms.options import Options, listed
@@ -33,12 +33,10 @@ from speechnorms.analysis.norms.reference_sample import (
     feature_notes,
     population_notes,
 )
-from speechnorms.analysis.norms.regression import trends
 from speechnorms.analysis.norms.repeats import plan_notes, with_reliability
-from speechnorms.analysis.norms.results import Cell, FeatureNorms, Norms, TaskNorms
-from speechnorms.analysis.norms.sample import Sample
-from speechnorms.analysis.norms.trend import of_takes
-from speechnorms.analysis.progress import counted, working
+from speechnorms.analysis.norms.results import Norms, TaskNorms
+from speechnorms.analysis.norms.second_process import SecondProcess
+from speechnorms.analysis.progress import working
 
 
 def build_norms(
@@ -111,24 +109,52 @@ def build_norms(
         "speaker_pattern": speaker_pattern,
         "row_per_speaker": row_per_speaker,
     }
-    named = listed(() if features is None else features)
-    given = with_features(read_features(table, **declared), named)
-    with working("Comparing groups"):
-        plans = totals.plans_of(given, None if best is None else listed(best))
-        measures = list(map(given.column, named)) or given.features
-        by_trial = totals.over_items(given, plans, measures)
-        dataset = totals.over_trials(by_trial, plans, measures)
-        by = partitions.partition_columns(dataset, None if by is None else listed(by))
-        adjust = partitions.adjusted_columns(dataset, listed(adjust), by)
-        selection = reference_population(dataset, [*by, *adjust], all_takes=all_takes)
-        conditions = conditions_of(dataset.table)
-        sample = ReferenceSample.of(
-            selection.dataset, named, by, adjust, options or Options(), conditions
+    with SecondProcess() as second, working("Making norms"):
+        start_early(second, table)
+        # Only what this returns stays in memory, and not the table or its copies.
+        norms, tasks, values = _prepared(
+            table,
+            declared,
+            by=by,
+            adjust=adjust,
+            named=listed(() if features is None else features),
+            best=best,
+            options=options or Options(),
+            population=population,
+            all_takes=all_takes,
         )
-        by_task = list(sample.by_task())
-        tasks = [_task_norms(takes, were_named=bool(named)) for takes in by_task]
-        tasks = [replace(task, plan=plans.get(task.name, task.plan)) for task in tasks]
-        tasks = with_reliability(tasks, by_trial, dataset, [*by, *adjust])
+        fitted = zip(tasks, fit_tasks(values, second), strict=True)
+        return norms(tasks=[task(features=each, joint=joint) for task, (each, joint) in fitted])
+
+
+def _prepared(
+    table: Table,
+    declared: dict[str, Any],
+    *,
+    by: str | Sequence[str] | None,
+    adjust: str | Sequence[str],
+    named: list[str],
+    best: str | Sequence[str] | None,
+    options: Options,
+    population: str,
+    all_takes: bool,
+) -> tuple[partial[Norms], list[partial[TaskNorms]], list[TaskValues]]:
+    """Read the table. Give the norms and their tasks, which lack only what the values will give."""
+    given = with_features(read_features(table, **declared), named)
+    size.check_tasks(given.name, given.table["task"].nunique())
+    plans = totals.plans_of(given, None if best is None else listed(best))
+    measures = list(map(given.column, named)) or given.features
+    by_trial = totals.over_items(given, plans, measures)
+    dataset = totals.over_trials(by_trial, plans, measures)
+    by = partitions.partition_columns(dataset, None if by is None else listed(by))
+    adjust = partitions.adjusted_columns(dataset, listed(adjust), by)
+    selection = reference_population(dataset, [*by, *adjust], all_takes=all_takes)
+    conditions = conditions_of(dataset.table)
+    sample = ReferenceSample.of(selection.dataset, named, by, adjust, options, conditions)
+    by_task = list(sample.by_task())
+    tasks = [_task_values(takes, plans, were_named=bool(named)) for takes in by_task]
+    size.check_size(dataset.name, tasks)
+    tasks = with_reliability(tasks, by_trial, dataset, [*by, *adjust])
     if not any(task.features for task in tasks):
         raise TableError(
             f"{dataset.name} has values only for features that say too little of the speaker: "
@@ -137,8 +163,8 @@ def build_norms(
     notes = [*population_notes(sample), *plan_notes(tasks)]
     notes += feature_notes(sample, by_task, were_named=bool(named))
     pooled = pooled_columns(sample.dataset, [*by, *adjust], covariates=True)
-    norms = Norms(
-        tasks=tasks,
+    norms = partial(
+        Norms,
         by=by,
         adjust=adjust,
         options=sample.options,
@@ -156,89 +182,48 @@ def build_norms(
             | {"all_takes": all_takes, "population": population, "adjust": adjust, "best": best},
         ),
     )
-    _compute_limits(norms)
-    return norms
+    of_tasks = [
+        partial(
+            TaskNorms,
+            name=task.name,
+            takes=takes.rows,
+            cluster_threshold=options.cluster_threshold,
+            conditions=usual_conditions(takes.conditions),
+            plan=task.plan,
+        )
+        for takes, task in zip(by_task, tasks, strict=True)
+    ]
+    return norms, of_tasks, tasks
 
 
-def _task_norms(takes: ReferenceSample, *, were_named: bool) -> TaskNorms:
+def _task_values(takes: ReferenceSample, plans: totals.Plans, *, were_named: bool) -> TaskValues:
     names = takes.measured
     if not were_named:
         left_out = takes.left_out
         names = clinical_order([name for name in names if name not in left_out], takes.kind)
-    speakers = pd.factorize(takes.rows["speaker"], sort=True)[0]
-    members = partitions.partitions_of(takes.labels)
-    # The cells and `joint` need each other, so `joint` gets its samples once the cells are made.
-    samples: list[list[Sample]] = []
-    joint = Joint(samples=samples, speakers=speakers)
-    features = [_feature_norms(takes, name, speakers, members, joint) for name in names]
-    samples += [[cell.takes for cell in each.recommended + each.adjusted] for each in features]
-    return TaskNorms(
-        name=takes.rows["task"].iloc[0],
-        takes=takes.rows,
-        features=features,
-        joint=joint,
-        cluster_threshold=takes.options.cluster_threshold,
-        conditions=usual_conditions(takes.conditions),
+    covariates = {str(name): each.to_numpy() for name, each in takes.covariates.items()}
+    return TaskValues(
+        name=takes.task,
+        plan=plans.get(takes.task) or totals.Plan(),
+        features=[_feature_values(takes, name) for name in names],
+        speakers=pd.factorize(takes.rows["speaker"], sort=True)[0],
+        by=list(takes.labels.columns),
+        members=partitions.partitions_of(takes.labels),
+        covariates={name: each for name, each in covariates.items() if not np.isnan(each).all()},
+        options=takes.options,
+        simulated=takes.simulated,
     )
 
 
-def _feature_norms(
-    takes: ReferenceSample,
-    name: str,
-    speakers: np.ndarray,
-    members: dict[partitions.Partition, np.ndarray],
-    joint: Joint,
-) -> FeatureNorms:
-    values = takes.values[name].to_numpy()
-    samples = {part: Sample.of(values[at], speakers[at], at) for part, at in members.items()}
-    comparisons, splits = recommend(samples, list(takes.labels.columns))
-    subtractable = privacy.subtractable(samples, takes.options)
-    cells = [
-        Cell(
-            partition=partition,
-            takes=sample,
-            recommended=set(partition.columns) == set(splits),
-            pools=tuple(c for c in splits if c not in partition.columns),
-            is_subtractable=partition in subtractable,
-            simulated=takes.simulated,
-            sides=takes.options.sides_of(name),
-            options=takes.options,
-            joint=joint,
-        )
-        for partition, sample in samples.items()
-    ]
-    known = takes.covariates.drop(columns=name, errors="ignore").dropna(axis=1, how="all")
-    covariates = {str(column): each.to_numpy() for column, each in known.items()}
-    trend_cells = []
-    for partition, trend in trends(samples, splits, covariates).items():
-        cell = next(cell for cell in cells if cell.partition == partition)
-        if trend.terms:
-            rows = cell.takes.rows
-            adjusted = trend.adjusted(values[rows], of_takes(covariates, rows))
-            sample = Sample.of(adjusted, speakers[rows], rows)
-            cell = replace(cell, takes=sample, trend=trend, pools=(), is_subtractable=True)
-        trend_cells.append(cell)
+def _feature_values(takes: ReferenceSample, name: str) -> FeatureValues:
     column = takes.dataset.columns.get(name, Column(role="feature"))
-    return FeatureNorms(
+    return FeatureValues(
         name=name,
         unit=column.unit or tables.unit_of(takes.rows, name),
         definition=column.definition,
         concern=concern_of(name, takes.kind),
-        cells=cells,
-        comparisons=comparisons,
-        splits=splits,
-        n_missing=int(np.isnan(values).sum()),
-        covariates=covariates,
-        trend_cells=trend_cells,
+        values=takes.values[name].to_numpy(),
     )
-
-
-def _compute_limits(norms: Norms) -> None:
-    """Go in order of size, because cells with as many speakers share the bootstrap's draws."""
-    adjusted = [cell for task in norms.tasks for each in task.features for cell in each.adjusted]
-    cells = sorted(norms.cells + adjusted, key=lambda cell: cell.takes.n_speakers)
-    for cell in counted(cells, "Limits", unit="cell"):
-        _ = cell.used
 
 
 def _provenance(sample: ReferenceSample, arguments: dict[str, Any]) -> Provenance:

@@ -47,20 +47,25 @@ def age_centiles(
     held_at = {term.covariate: term.typical for term in trend.terms if term.covariate != "age"}
     at_years = {name: np.array([value]) for name, value in held_at.items()} | {"age": years}
 
-    measured = measured.without(
-        np.isnan(ages[measured.rows]) | ~np.isin(measured.rows, adjusted.rows)
-    )
+    measured = measured.without(np.isnan(ages[measured.rows]) | ~measured.is_in(adjusted))
     own = of_takes(covariates, measured.rows)
     lower, upper = trend.centiles(quantiles[[0, -1]], own)
-    thirds = np.searchsorted(np.quantile(own["age"], [1 / 3, 2 / 3]), own["age"])
+    last = len(measured.values) - 1
+    thirds = np.sort(own["age"])[[last // 3, 2 * last // 3]].searchsorted(own["age"])
+    weights = measured.weights
+    sizes, below, above = (
+        np.bincount(thirds, weights * counts)
+        for counts in (1, measured.values < lower, measured.values > upper)
+    )
     checks = [
         TailCheck(
-            youngest=float(max(years[0], own["age"][at].min())),
-            oldest=float(min(years[-1], own["age"][at].max())),
-            below=float(np.average((measured.values < lower)[at], weights=measured.weights[at])),
-            above=float(np.average((measured.values > upper)[at], weights=measured.weights[at])),
+            youngest=float(max(years[0], theirs.min())),
+            oldest=float(min(years[-1], theirs.max())),
+            below=float(below[third] / sizes[third]),
+            above=float(above[third] / sizes[third]),
         )
-        for at in (thirds == third for third in np.unique(thirds))
+        for third in np.flatnonzero(sizes)
+        for theirs in [own["age"][thirds == third]]
     ]
     return Centiles(
         ages=years,

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations
+from typing import Self
 
 import numpy as np
 from scipy import special
@@ -22,6 +23,21 @@ MAX_SDR = 0.3
 MAX_SPREAD_RATIO = 1.3
 SIGNIFICANCE = 0.002  # Groups that are alike pass a test of spread, or one within a sex, so often.
 LAHTI_COMBINE, LAHTI_SPLIT = 0.032, 0.041
+
+
+@dataclass(frozen=True, kw_only=True)
+class Moments:
+    """A group that has one value for each speaker."""
+
+    n: int
+    mean: float
+    variance: float  # with n - 1 degrees of freedom
+
+    @classmethod
+    def of(cls, values: np.ndarray) -> Self:
+        n = len(values)
+        mean = float(values.sum()) / n
+        return cls(n=n, mean=mean, variance=float(((values - mean) ** 2).sum()) / (n - 1))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -146,7 +162,7 @@ class Comparison:
         return min(1.0, len(pairs) * min(mann_whitney_p(*pair) for pair in pairs))
 
 
-def compare(groups: Mapping[Partition, Sample]) -> Comparison | None:
+def compare(groups: Mapping[Partition, Sample], *, spreads: bool = True) -> Comparison | None:
     """Compare groups on each speaker's mean, in logarithms where those are less skewed.
 
     Groups of under 10 speakers are left out. Return None if fewer than two groups remain.
@@ -160,62 +176,60 @@ def compare(groups: Mapping[Partition, Sample]) -> Comparison | None:
         logs = [np.log(group) for group in means]
         if log_scale := abs_skewness(logs) < abs_skewness(means):
             means = logs
-    pairs = (harris_boyd(first, second) for first, second in combinations(means, 2))
+    levels = centred_moments(means)
+    pairs = (harris_boyd(first, second) for first, second in combinations(levels, 2))
     scale = np.log if log_scale else np.asarray
     # Each take's distance counts, since the means of speakers with more takes vary less.
     distances = {
-        name: sample.speaker_means(np.abs(scale(sample.values) - scale(sample.median)))
+        name: Moments.of(sample.speaker_means(np.abs(scale(sample.values) - scale(sample.median))))
         for name, sample in groups.items()
-        if sample.n_speakers >= MIN_SPEAKERS
+        if spreads and sample.n_speakers >= MIN_SPEAKERS
     }
     return Comparison(
         samples=list(groups.values()),
         harris_boyd=max(pairs, key=lambda pair: pair.excess),
-        sdr=ichihara_sdr(means),
+        sdr=ichihara_sdr(levels),
         log_scale=log_scale,
-        level=_contrast(dict(zip(groups, _centred(means), strict=True)), as_ratio=False),
+        level=_contrast(dict(zip(groups, levels, strict=True)), as_ratio=False),
         spread=_contrast(distances, as_ratio=True) if len(distances) > 1 else None,
     )
 
 
-def _contrast(groups: Mapping[Partition, np.ndarray], *, as_ratio: bool) -> Contrast:
+def _contrast(groups: Mapping[Partition, Moments], *, as_ratio: bool) -> Contrast:
     """Find the pair whose means differ most, preferring those that pass Welch's test.
 
     On distances from each group's median, this is Brown and Forsythe's test of spread.
     """
-    moments = [(group.mean(), group.var(ddof=1), len(group)) for group in groups.values()]
-    ranked = sorted(zip(moments, groups, strict=True), key=lambda each: -each[0][0])
-    pairs, found = list(combinations(ranked, 2)), []
-    for ((high, high_var, m), larger), ((low, low_var, n), smaller) in pairs:
-        t = _ratio(high - low, math.sqrt(high_var / m + low_var / n))
-        sd = math.sqrt(((m - 1) * high_var + (n - 1) * low_var) / (m + n - 2))
-        size = max(1, _ratio(high, low)) if as_ratio else _ratio(high - low, sd)
+    pairs = list(combinations(sorted(groups.items(), key=lambda each: -each[1].mean), 2))
+    found = []
+    for (larger, high), (smaller, low) in pairs:
+        m, n, gap = high.n, low.n, high.mean - low.mean
+        t = _ratio(gap, math.sqrt(high.variance / m + low.variance / n))
+        sd = math.sqrt(((m - 1) * high.variance + (n - 1) * low.variance) / (m + n - 2))
+        size = max(1, _ratio(high.mean, low.mean)) if as_ratio else _ratio(gap, sd)
         p = 2 * len(pairs) * float(special.stdtr(min(m, n) - 1, -t))
         found.append(Contrast(larger=larger, smaller=smaller, size=size, p=p))
     return max(found, key=lambda each: (each.p < SIGNIFICANCE, each.size))
 
 
-def harris_boyd(first: np.ndarray, second: np.ndarray) -> HarrisBoyd:
-    """Harris and Boyd's (1990) statistics for two groups, given one value for each speaker."""
-    first, second = _centred([first, second])
-    error = math.sqrt(first.var(ddof=1) / len(first) + second.var(ddof=1) / len(second))
-    smaller, larger = sorted([first.std(ddof=1), second.std(ddof=1)])
+def harris_boyd(first: Moments, second: Moments) -> HarrisBoyd:
+    """Harris and Boyd's (1990) statistics for two groups."""
+    error = math.sqrt(first.variance / first.n + second.variance / second.n)
+    smaller, larger = sorted([math.sqrt(first.variance), math.sqrt(second.variance)])
     return HarrisBoyd(
-        z=_ratio(abs(first.mean() - second.mean()), error),
-        z_critical=3 * math.sqrt((len(first) + len(second)) / 240),
+        z=_ratio(abs(first.mean - second.mean), error),
+        z_critical=3 * math.sqrt((first.n + second.n) / 240),
         sd_ratio=max(1.0, _ratio(larger, smaller)),
     )
 
 
-def ichihara_sdr(groups: Sequence[np.ndarray]) -> float:
+def ichihara_sdr(groups: Sequence[Moments]) -> float:
     """The SD between groups over the SD between the speakers within them, from one-way ANOVA."""
-    groups = _centred(groups)
-    sizes = np.array([len(group) for group in groups])
-    means = np.array([group.mean() for group in groups])
-    total, freedom = sizes.sum(), len(groups) - 1
-    between = sizes @ (means - sizes @ means / total) ** 2 / freedom
-    within = sum(group.var() * len(group) for group in groups) / (total - len(groups))
-    typical_size = (total - sizes @ sizes / total) / freedom
+    total, freedom = sum(group.n for group in groups), len(groups) - 1
+    mean = sum(group.n * group.mean for group in groups) / total
+    between = sum(group.n * (group.mean - mean) ** 2 for group in groups) / freedom
+    within = sum((group.n - 1) * group.variance for group in groups) / (total - len(groups))
+    typical_size = (total - sum(group.n**2 for group in groups) / total) / freedom
     return math.sqrt(_ratio(max(0, between - within) / typical_size, within))
 
 
@@ -252,18 +266,20 @@ def mann_whitney_p(first: np.ndarray, second: np.ndarray) -> float:
 
     SciPy gives the same, but importing `scipy.stats` would add a fifth to a small run's CPU time.
     """
-    _, at, ties = np.unique(np.r_[first, second], return_inverse=True, return_counts=True)
-    ranks = (np.cumsum(ties) - (ties - 1) / 2)[at]
-    n, product = len(ranks), len(first) * len(second)
-    distance = abs(ranks[: len(first)].sum() - len(first) * (n + 1) / 2)
-    variance = product / 12 * (n + 1 - np.sum(ties**3.0 - ties) / (n * (n - 1)))
+    both = np.sort(np.concatenate([first, second]))
+    ends = np.append((both[1:] > both[:-1]).nonzero()[0] + 1, len(both))
+    ties = np.diff(ends, prepend=0)
+    ranks = (ends - (ties - 1) / 2)[both[ends - 1].searchsorted(np.sort(first))]
+    n, product = len(both), len(first) * len(second)
+    distance = abs(ranks.sum() - len(first) * (n + 1) / 2)
+    variance = product / 12 * (n + 1 - ties @ (ties**2 - 1.0) / (n * (n - 1)))
     return float(2 * special.ndtr(-_ratio(max(0, distance - 0.5), math.sqrt(max(0, variance)))))
 
 
-def _centred(groups: Sequence[np.ndarray]) -> list[np.ndarray]:
+def centred_moments(groups: Sequence[np.ndarray]) -> list[Moments]:
     """Scale, shift and round the values, so that rounding error is not mistaken for spread."""
     scale = max(np.abs(group).max() for group in groups) or 1.0
-    return [np.round((group - groups[0][0]) / scale, 13) for group in groups]
+    return [Moments.of(((group - groups[0][0]) / scale).round(13)) for group in groups]
 
 
 def abs_skewness(groups: Sequence[np.ndarray]) -> float:
@@ -271,8 +287,10 @@ def abs_skewness(groups: Sequence[np.ndarray]) -> float:
 
     `scipy.stats.skew` is not used, for the import time that `mann_whitney_p` avoids.
     """
-    residuals = np.concatenate([group - group.mean() for group in groups])
-    return _ratio(abs(np.mean(residuals**2 * residuals)), residuals.std() ** 3)
+    residuals = np.concatenate([group - group.sum() / len(group) for group in groups])
+    n = len(residuals)
+    sd = np.sqrt(((residuals - residuals.sum() / n) ** 2).sum() / n)
+    return _ratio(abs((residuals**2 * residuals).sum() / n), sd**3)
 
 
 def _ratio(top: float, bottom: float) -> float:
@@ -293,6 +311,8 @@ def recommend(
     """
     comparisons: dict[str, Comparison | None] = dict.fromkeys(by)
     splits: tuple[str, ...] = ()
+    if samples[Partition()].n_speakers < MIN_COMPARED:
+        return comparisons, splits
     while candidates := [column for column in by if column not in splits]:
         comparisons |= {column: _overall(samples, column, splits) for column in candidates}
         differing = {c: found for c in candidates if (found := comparisons[c]) and found.split}
@@ -318,9 +338,10 @@ def _overall(
     if not splits:
         return compare(groups)
     adjusted = _adjusted(samples, splits)
-    found = compare({n: Sample.of(adjusted[s.rows], s.speakers, s.rows) for n, s in groups.items()})
+    groups = {name: each.with_values(adjusted[each.rows]) for name, each in groups.items()}
     # The spreads of the chosen groups are still mixed in these, so only `_within` judges spread.
-    return found and replace(found, allowing_for=splits, spread=None)
+    found = compare(groups, spreads=False)
+    return found and replace(found, allowing_for=splits)
 
 
 def _within(
@@ -354,7 +375,7 @@ def _within(
 def _adjusted(samples: Mapping[Partition, Sample], columns: tuple[str, ...]) -> np.ndarray:
     """Return each row's value with its group moved to the overall median, or NaN if it has none."""
     everyone = samples[Partition()]
-    values = np.full(everyone.rows.max() + 1, np.nan)
+    values = np.full(len(everyone.speaker_of_row), np.nan)
     is_multiplicative = _is_multiplicative(samples, columns)
     for partition, sample in samples.items():
         if set(partition.columns) == set(columns) and sample.n_speakers:
@@ -370,12 +391,10 @@ def _is_multiplicative(samples: Mapping[Partition, Sample], columns: tuple[str, 
     if samples[Partition()].values[0] <= 0:
         return False
     groups = [s for p, s in samples.items() if set(p.columns) == set(columns) and s.n_speakers > 1]
-    sizes = [sample.n_speakers for sample in groups]
+    shares = np.array([sample.n_speakers for sample in groups]) / sum(s.n_speakers for s in groups)
 
     def relative_variance(spreads: list[float]) -> float:
-        return float(
-            np.cov(spreads, aweights=sizes, ddof=0) / np.average(spreads, weights=sizes) ** 2
-        )
+        return float(shares @ (np.array(spreads) / (shares @ spreads) - 1) ** 2)
 
     if not any(sample.sd for sample in groups):
         return False

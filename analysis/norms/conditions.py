@@ -36,10 +36,13 @@ def usual_conditions(conditions: pd.DataFrame) -> dict[str, float]:
     """Give the rounded median of each condition that half of the takes and ten speakers show."""
     usual = {}
     for each in CONDITIONS:
-        known = conditions.dropna(subset=each.column)
-        if 2 * len(known) >= len(conditions) and known["speaker"].nunique() >= _MIN_SPEAKERS:
+        is_known = ~np.isnan(conditions[each.column].to_numpy())
+        if (
+            2 * is_known.sum() >= len(conditions)
+            and conditions["speaker"][is_known].nunique() >= _MIN_SPEAKERS
+        ):
             # Between two kinds of recording, this picks the better one and not a point between.
-            median = known[each.column].quantile(
+            median = conditions[each.column].quantile(
                 0.5, interpolation="lower" if each.is_harm else "higher"
             )
             usual[each.column] = round(round(median / each.step) * each.step, 3)
@@ -58,12 +61,12 @@ def without_spoilt(
             own, theirs = of_task[each.column].to_numpy(), usual.get(each.column, np.nan)
             found = [each.spoils(tolerance_of(name), own, theirs) for name in values.columns]
             masks[each.name][rows] = np.transpose(found)
-    notes = []
+    notes, is_kept = [], values.notna().to_numpy(copy=True)
     for name, mask in masks.items():
-        if (lost := mask & values.notna().to_numpy()).any():
-            values = values.mask(lost)
+        if (lost := mask & is_kept).any():
+            is_kept &= ~lost
             notes.append(
                 f"Values left out because the recording's {name} may have moved them: "
                 f"{lost.sum()}, in {lost.any(axis=1).sum()} of {len(values)} takes."
             )
-    return values, notes
+    return values.where(is_kept) if notes else values, notes

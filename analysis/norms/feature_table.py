@@ -56,7 +56,7 @@ def feature_values(
         name for name in dataset.features if name not in but and is_used_by_default(name)
     ]
     if columns:
-        return pd.DataFrame({name: dataset.numbers(name) for name in columns})
+        return pd.DataFrame({name: dataset.numbers(name) for name in columns}, copy=False)
     if vector := next(filter(None, map(vector_of, dataset.table.columns)), None):
         raise TableError(
             f"{dataset.name} has only {vector} columns, which are used only if they are named. "

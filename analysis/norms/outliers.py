@@ -34,9 +34,18 @@ def reed_ratios(sample: Sample) -> tuple[float, float]:
 
 
 def horn_power(sample: Sample) -> float:
-    """Find the likeliest power on Horn's grid. The likelihood has one peak, so two passes do."""
-    near = boxcox.ml_power_on_grid(sample, _HORN_POWERS[::5])
-    return boxcox.ml_power_on_grid(sample, _HORN_POWERS[np.abs(_HORN_POWERS - near) < 0.45])
+    """Find the likeliest power on Horn's grid.
+
+    The likelihood has one peak, so the search starts at an estimate and widens until it holds it.
+    """
+    last = len(_HORN_POWERS) - 1
+    at, reach = int(np.abs(_HORN_POWERS - boxcox.rough_power(sample)).argmin()), 1
+    while True:
+        low, high = max(0, at - reach), min(last, at + reach)
+        power = boxcox.ml_power_on_grid(sample, _HORN_POWERS[low : high + 1])
+        at, reach = int(_HORN_POWERS.searchsorted(power)), 2 * reach
+        if (at > low or low == 0) and (at < high or high == last):
+            return power
 
 
 def horn_transform(sample: Sample) -> np.ndarray:
@@ -46,7 +55,8 @@ def horn_transform(sample: Sample) -> np.ndarray:
 
 def _outside_fences(sample: Sample, values: np.ndarray) -> np.ndarray:
     # The quartiles are R's type 7, as in the published rule, but weighted by speaker.
-    middles = np.cumsum(sample.weights) - sample.weights / 2
+    weights = sample.weights
+    middles = weights.cumsum() - weights / 2
     first, third = np.interp(middles[0] + (middles[-1] - middles[0]) * _QUARTILES, middles, values)
     reach = _FENCE_IQRS * (third - first) * (1 - 1e-12)
     # If the IQR is zero, nothing is flagged, since every other value would be.

@@ -1,7 +1,8 @@
 """The files that `norms` writes. Each table is both a CSV file and a sheet of the workbook."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,15 +13,18 @@ from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.analysis.files.locations import Location
 from speechnorms.analysis.norms import reference
 from speechnorms.analysis.norms.centiles import PROBABILITIES
+from speechnorms.analysis.norms.report.methods import methods_paragraph
 from speechnorms.analysis.norms.report.page import norms_report
 from speechnorms.analysis.norms.report.papers import paper_table
-from speechnorms.analysis.norms.report.workbook import workbook
-from speechnorms.analysis.norms.results import Norms, Row, tidy_frame
-from speechnorms.analysis.progress import counted, working
+from speechnorms.analysis.norms.report.workbook import table_files
+from speechnorms.analysis.norms.results import Norms, Row, without_rounding_error
+from speechnorms.analysis.norms.second_process import SecondProcess
+from speechnorms.analysis.progress import working
 from speechnorms.analysis.tables.outputs import Content, check_files, check_outputs, write_together
 
 TABLE = "norms.csv"
 REPORT = "report.html"
+_LARGE_ROWS = 4000  # With so many rows, the report takes longer than starting a process does.
 
 
 def check_folder(
@@ -57,21 +61,19 @@ def write_norms(
     >>> sn.write_norms(sn.build_norms("features.csv"), "norms")
     """
     check_folder(folder, norms.source, list_outliers)
-    features = [feature for task in norms.tasks for feature in task.features]
     # On matrices this small, more threads only add overhead.
-    with threadpool_limits(1), working("Writing the tables and the report"):
-        for feature in counted(features, "Outliers and centiles", unit="feature"):
-            _ = feature.centiles, [cell.without_outliers for cell in feature.cells]
-        tables, stored = sheets(norms), reference.Reference.of(norms)
-        files: dict[str, Content] = {
-            **{f"{name}.csv": tables.get(name) for name in ("norms", *OPTIONAL_SHEETS)},
-            "outliers.csv": None,  # Release 0.1.0 wrote this file, which names speakers.
-            "norms.xlsx": workbook(norms, tables),
-            "norms.tex": paper_table(norms, "tex"),
-            "norms.md": paper_table(norms, "md"),
-            reference.FILE: stored.model_dump_json(),
-            REPORT: norms_report(norms, stored),
-        }
+    with (
+        SecondProcess() as second,
+        threadpool_limits(1),
+        working("Writing the tables and the report"),
+    ):
+        if len(norms.cells) >= _LARGE_ROWS:
+            second.start(table_files.__module__)
+        jobs = [partial(_documents, norms), partial(table_files, sheets(norms), _facts(norms))]
+        documents, tables = second.share(jobs)
+        # A file without content is removed. Release 0.1.0 wrote outliers.csv, which names speakers.
+        absent = dict.fromkeys(f"{name}.csv" for name in ("norms", *OPTIONAL_SHEETS, "outliers"))
+        files: dict[str, Content] = {**absent, **tables, **documents}
         paths = {Path(folder, name): content for name, content in files.items()}
         write_together(paths, norms.provenance, norms.source)
         if list_outliers is not None:
@@ -80,9 +82,30 @@ def write_norms(
             write_together({Path(list_outliers): outliers}, record, norms.source)
 
 
+def _documents(norms: Norms) -> dict[str, bytes]:
+    stored = reference.Reference.of(norms)
+    return {
+        "norms.tex": paper_table(norms, "tex").encode(),
+        "norms.md": paper_table(norms, "md").encode(),
+        reference.FILE: stored.model_dump_json().encode(),
+        REPORT: norms_report(norms, stored).encode(),
+    }
+
+
+def _facts(norms: Norms) -> list[tuple[str, str]]:
+    return [
+        ("Methods", methods_paragraph(norms)),
+        *(("Note", note) for note in norms.public_notes),
+        *((f"SHA-256 of {name}", each) for name, each in norms.provenance.inputs.items()),
+    ]
+
+
 def sheets(norms: Norms) -> dict[str, pd.DataFrame]:
     """Return the tables by name, without those that have no rows."""
-    found = {name: tidy_frame(rows(norms)) for name, rows in OPTIONAL_SHEETS.items()}
+    found = {
+        name: without_rounding_error(pd.DataFrame(rows(norms)))
+        for name, rows in OPTIONAL_SHEETS.items()
+    }
     return {"norms": norms.to_frame()} | {
         name: _marked(table, norms) for name, table in found.items() if len(table)
     }
@@ -94,13 +117,22 @@ def _marked(table: pd.DataFrame, norms: Norms) -> pd.DataFrame:
 
 def _details(norms: Norms) -> Iterator[Row]:
     for task, feature, cell in norms.each_cell():
-        row: Row = {"task": task.name, "feature": feature.name, "partition": str(cell.partition)}
-        row |= {"n_takes": len(cell.takes.values), "n_outliers": cell.n_outliers}
-        for way, estimate in {"with": cell.with_outliers, "without": cell.without_outliers}.items():
-            for side, limit in zip(("lower", "upper"), estimate.limits, strict=True):
-                row[f"{side}_{way}_outliers"] = limit.value
-        needs = vars(cell.shortfall).items()
-        yield row | {f"more_speakers_{aim}": np.nan if n is None else n for aim, n in needs}
+        (lower, upper), needs = cell.with_outliers.limits, cell.shortfall
+        lower_without, upper_without = cell.without_outliers.limits
+        yield {
+            "task": task.name,
+            "feature": feature.name,
+            "partition": str(cell.partition),
+            "n_takes": len(cell.takes.values),
+            "n_outliers": cell.n_outliers,
+            "lower_with_outliers": lower.value,
+            "upper_with_outliers": upper.value,
+            "lower_without_outliers": lower_without.value,
+            "upper_without_outliers": upper_without.value,
+            "more_speakers_for_limits": needs.for_limits,
+            "more_speakers_for_advised": needs.for_advised,
+            "more_speakers_for_narrow_cis": np.nan if (n := needs.for_narrow_cis) is None else n,
+        }
 
 
 def _partitions(norms: Norms) -> Iterator[Row]:
@@ -130,16 +162,22 @@ def _partitions(norms: Norms) -> Iterator[Row]:
                     }
 
 
-def _centiles(norms: Norms) -> Iterator[Row]:
+def _centiles(norms: Norms) -> pd.DataFrame:
+    found = [
+        ({"task": task.name, "feature": feature.name, "partition": str(partition)}, curves)
+        for task in norms.tasks
+        for feature in task.features
+        for partition, curves in feature.centiles.items()
+    ]
+    if not found:
+        return pd.DataFrame()
+    groups = pd.DataFrame([key | curves.held_at for key, curves in found])
+    rows = groups.iloc[groups.index.repeat([len(curves.ages) for _, curves in found])]
     names = [f"p{100 * share:g}".replace(".", "_") for share in PROBABILITIES]
-    for task in norms.tasks:
-        for feature in task.features:
-            for partition, curves in feature.centiles.items():
-                key: Row = {"task": task.name, "feature": feature.name, "partition": str(partition)}
-                for age, values in zip(curves.ages.tolist(), curves.values.T.tolist(), strict=True):
-                    yield (
-                        key | {"age": age} | dict(zip(names, values, strict=True)) | curves.held_at
-                    )
+    values = dict(zip(names, np.hstack([curves.values for _, curves in found]), strict=True))
+    ages = np.concatenate([curves.ages for _, curves in found])
+    columns = [*groups.columns[:3], "age", *names, *groups.columns[3:]]
+    return rows.assign(age=ages, **values)[columns].reset_index(drop=True)
 
 
 def _reliability(norms: Norms) -> Iterator[Row]:
@@ -174,7 +212,7 @@ def _clusters(norms: Norms) -> Iterator[Row]:
                 }
 
 
-OPTIONAL_SHEETS = {
+OPTIONAL_SHEETS: dict[str, Callable[[Norms], Iterator[Row] | pd.DataFrame]] = {
     "details": _details,
     "partitions": _partitions,
     "centiles": _centiles,

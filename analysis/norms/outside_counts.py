@@ -62,19 +62,22 @@ def negligible_difference(name: str, values: np.ndarray, median: np.ndarray | fl
 
 def outside_counts(tasks: Sequence[TaskNorms]) -> tuple[list[OutsideCounts], OutsideCounts]:
     """Tally the takes of each task, and whole visits, which have one take of each task."""
-    everyone = sorted({speaker for task in tasks for speaker in task.takes["speaker"]})
-    draws = pd.Series(np.random.default_rng(0).random(len(everyone)), everyone)
-    takes = [_counts(task, draws[task.takes["speaker"]].to_numpy()) for task in tasks]
+    speakers = np.concatenate([task.takes["speaker"].to_numpy() for task in tasks])
+    numbers, everyone = pd.factorize(speakers, sort=True)
+    draws = np.random.default_rng(0).random(len(everyone))
+    sizes = [task.n_takes for task in tasks]
+    of_tasks = np.split(numbers, np.cumsum(sizes)[:-1])
+    counts = [_counts(task, draws[own]) for task, own in zip(tasks, of_tasks, strict=True)]
+    takes = pd.DataFrame(np.hstack(counts).T).groupby(
+        [numbers, np.arange(len(tasks)).repeat(sizes)]
+    )
     # The middle one of repeated takes stands for them, whatever the order of the rows.
-    typical = [
-        each.groupby("speaker").quantile(0.5, interpolation="higher").reset_index()
-        for each in takes
-    ]
-    visits = pd.concat(typical).groupby("speaker").sum().reset_index()
-    return [_tally(each) for each in takes], _tally(visits)
+    visits = takes.quantile(0.5, interpolation="higher").groupby(level=0).sum()
+    return list(map(_tally, counts, of_tasks)), _tally(visits.to_numpy().T, visits.index.to_numpy())
 
 
-def _counts(task: TaskNorms, draws: np.ndarray) -> pd.DataFrame:
+def _counts(task: TaskNorms, draws: np.ndarray) -> np.ndarray:
+    """Give two rows: how many values of each take were judged, and how many were outside."""
     n_scored, n_outside = np.zeros((2, task.n_takes), int)
     for feature in task.features:
         is_scored, is_outside = np.zeros((2, task.n_takes), bool)
@@ -85,8 +88,7 @@ def _counts(task: TaskNorms, draws: np.ndarray) -> pd.DataFrame:
                 is_outside[cell.takes.rows] = _is_outside(feature, cell, draws) & is_judged
         n_scored += is_scored
         n_outside += is_outside
-    speakers = task.takes["speaker"].to_numpy()
-    return pd.DataFrame({"speaker": speakers, "n_scored": n_scored, "n_outside": n_outside})
+    return np.array([n_scored, n_outside])
 
 
 def _is_judged(feature: FeatureNorms, cell: Cell) -> np.ndarray:
@@ -122,13 +124,13 @@ def _is_outside(feature: FeatureNorms, cell: Cell, draws: np.ndarray) -> np.ndar
     return is_outside
 
 
-def _tally(counts: pd.DataFrame) -> OutsideCounts:
+def _tally(counts: np.ndarray, speakers: np.ndarray) -> OutsideCounts:
     # A take with few values says little of how a whole one would have fared.
-    counts = counts[counts["n_scored"] > counts["n_scored"].median() / 2]
-    weights = 1 / counts.groupby("speaker")["speaker"].transform("size")
+    is_whole = counts[0] > np.median(counts[0]) / 2
+    weights = 1 / np.bincount(speakers[is_whole])[speakers[is_whole]]
     tally: Counter[tuple[int, int]] = Counter()
     for n_scored, n_outside, weight in zip(
-        counts["n_scored"], counts["n_outside"], weights, strict=True
+        *counts[:, is_whole].tolist(), weights.tolist(), strict=True
     ):
         tally[n_scored, n_outside] += weight
     return [(*pair, round(weight, 3)) for pair, weight in sorted(tally.items())]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
@@ -25,14 +26,14 @@ _MAX_VALUES = 40  # This is more than a study has sites or dialects, and fewer t
 class Partition:
     values: tuple[tuple[str, str], ...] = ()  # (column, value) pairs; none for everyone
 
-    @property
+    @cached_property
     def columns(self) -> tuple[str, ...]:
         return tuple(column for column, _ in self.values)
 
     def without(self, column: str) -> "Partition":
         return Partition(tuple(pair for pair in self.values if pair[0] != column))
 
-    @property
+    @cached_property
     def in_words(self) -> str:
         """Name these speakers, as in `women aged under 50` or `speakers with site Oslo`."""
         who, aged, others = "speakers", "", []
@@ -48,6 +49,10 @@ class Partition:
         return f"{who}{aged}{having}" if self.values else "all speakers"
 
     def __str__(self) -> str:
+        return self._name
+
+    @cached_property
+    def _name(self) -> str:
         return ";".join(f"{column}={value}" for column, value in self.values) or "all"
 
 
@@ -118,12 +123,14 @@ def partition_labels(
 def partitions_of(labels: pd.DataFrame) -> dict[Partition, np.ndarray]:
     """Map each partition that has rows to their positions. An unknown value joins no group."""
     found = {Partition(): np.arange(len(labels))}
+    cells = {column: labels[column].tolist() for column in labels.columns}
     for size in range(1, labels.shape[1] + 1):
         for columns in combinations(labels.columns, size):
-            for key, rows in labels.reset_index(drop=True).groupby(list(columns)):
-                if all(key):
-                    pairs = tuple(zip(columns, map(str, key), strict=True))
-                    found[Partition(pairs)] = rows.index.to_numpy()
+            groups: dict[tuple[str, ...], list[int]] = {}
+            for row, key in enumerate(zip(*(cells[name] for name in columns), strict=True)):
+                groups.setdefault(key, []).append(row)
+            for key in sorted(filter(all, groups)):
+                found[Partition(tuple(zip(columns, key, strict=True)))] = np.array(groups[key])
                 if len(found) > MAX_PARTITIONS:
                     raise TableError(
                         f"{', '.join(labels.columns)} cross into more than {MAX_PARTITIONS} "

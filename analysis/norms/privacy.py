@@ -29,27 +29,31 @@ def coarse_quantiles(sample: Sample, limits: Mapping[float, float]) -> dict[floa
     give anyway. Every other one is the mean of five neighbours, who count in no second one and
     are not among the two most extreme speakers.
     """
-    exact = dict(zip(_QUARTILES, sample.quantiles(np.array(_QUARTILES)).tolist(), strict=True))
-    exact |= limits
-    shares = _window_shares(sample.n_speakers, tuple(exact))
-    windows = np.add.outer(shares, _NEIGHBOURS / (sample.n_speakers + 1))
-    found = exact | dict(zip(shares, sample.quantiles(windows).mean(axis=1).tolist(), strict=True))
+    shares, windows = _windows(sample.n_speakers, (*_QUARTILES, *limits))
+    means = sample.quantiles(windows).sum(axis=1) / len(_NEIGHBOURS)
+    found = dict(zip(shares, means.tolist(), strict=True)) | dict(limits)
+    found.update(zip(_QUARTILES, sample.quantiles(np.array(_QUARTILES)).tolist(), strict=True))
     return {share: float(f"{found[share]:.12g}") for share in sorted(found)}
 
 
 @lru_cache(maxsize=1000)
-def _window_shares(n_speakers: int, exact: tuple[float, ...]) -> tuple[float, ...]:
-    """Choose shares whose neighbours overlap neither each other nor an exact quantile."""
+def _windows(n_speakers: int, exact: tuple[float, ...]) -> tuple[list[float], np.ndarray]:
+    """Choose shares whose neighbours overlap neither each other nor an exact quantile.
+
+    Return them, and a row for each with the shares of its neighbours.
+    """
     rank, window = 1 / (n_speakers + 1), len(_NEIGHBOURS)
     shares = []
     for side in (_LOWER_SHARES, 1 - _LOWER_SHARES):
         is_clear = np.abs(side[:, None] - exact).min(axis=1) >= (window // 2 + 0.99) * rank
         last = 0.0
-        for share, from_end in zip(side[is_clear], _LOWER_SHARES[is_clear], strict=True):
+        for share, from_end in zip(
+            side[is_clear].tolist(), _LOWER_SHARES[is_clear].tolist(), strict=True
+        ):
             if from_end - last >= (window - 0.01) * rank:
-                shares.append(round(float(share), 3))
+                shares.append(round(share, 3))
                 last = from_end
-    return tuple(shares)
+    return shares, np.add.outer(shares, _NEIGHBOURS / (n_speakers + 1))
 
 
 def subtractable(samples: Mapping[Partition, Sample], options: Options) -> set[Partition]:
@@ -65,14 +69,16 @@ def subtractable(samples: Mapping[Partition, Sample], options: Options) -> set[P
     if options.drop_outliers:  # One partition may drop a speaker whom another keeps.
         return set(large)
     everyone = samples[Partition()]
-    sets = np.zeros(everyone.rows.max() + 1, int)
-    for sample in large.values():
+    sets = np.zeros(len(everyone.speaker_of_row), int)
+    rows = {name: sample.rows.astype(int) for name, sample in large.items()}
+    for own in rows.values():
         # The sets that this partition divides are renumbered, so that the numbers stay small.
-        sets[sample.rows] += sets.max() + 1
-        sets = (np.cumsum(np.bincount(sets) > 0) - 1)[sets]
-    pairs = np.unique(sets[everyone.rows] * everyone.n_speakers + everyone.speakers)
+        sets[own] += sets.max() + 1
+        sets = ((np.bincount(sets) > 0).cumsum() - 1)[sets]
+    pairs = np.sort(sets[everyone.rows] * everyone.n_speakers + everyone.speakers)
+    pairs = pairs[np.diff(pairs, prepend=-1) > 0]
     is_small = np.bincount(pairs // everyone.n_speakers) < MIN_SHOWN
-    return {name for name, sample in large.items() if is_small[sets[sample.rows]].any()}
+    return {name for name, own in rows.items() if is_small[sets[own]].any()}
 
 
 def with_rounded_moments(sample: Sample) -> Sample:

@@ -7,9 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Self
 
-import numpy as np
 import pandas as pd
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, ValidationError
 
 from speechnorms.analysis import tables
 from speechnorms.analysis.dataset.ages import MAX_AGE, possible_ages
@@ -17,6 +16,7 @@ from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.analysis.feature_group import Concern
 from speechnorms.analysis.features.totals import Plan, is_scored
 from speechnorms.analysis.norms import privacy
+from speechnorms.analysis.norms.distribution import Distribution
 from speechnorms.analysis.norms.feature_table import kind_of
 from speechnorms.analysis.norms.joint import regularised
 from speechnorms.analysis.norms.measurement import transcribers
@@ -41,43 +41,6 @@ ASKED = (
     *("stimulus", "stimulus_material"),
 )
 _MAX_PROMPTS = 5  # A task with more prompts for each form has a text that varies by design.
-_FORMAT_1_SHARES = (np.r_[0:50:5, 50:950:25, 950:1001:5] / 1000).tolist()
-
-
-class Distribution(BaseModel):
-    lower: float | None
-    upper: float | None
-    mean: float
-    sd: float
-    shares: list[float] = Field(default_factory=lambda: _FORMAT_1_SHARES)
-    quantiles: list[float]  # at `shares`
-
-    def quantile(self, share: float) -> float:
-        return float(np.interp(share, self.shares, self.quantiles))
-
-    def percentiles(self, values: np.ndarray) -> np.ndarray:
-        """Return each value's percentile, which is the middle one for ties."""
-        shares, quantiles = np.array(self.shares), np.array(self.quantiles)
-        from_below = np.interp(values, quantiles, shares)
-        from_above = np.interp(-values, -quantiles[::-1], shares[::-1])
-        found = (from_below + from_above) / 2
-        if shares[0]:  # Format 1 reaches the extremes, and so has no tails to continue.
-            below, above = values < quantiles[0], values > quantiles[-1]
-            found[below] = _tail(quantiles[0] - values[below], shares, quantiles - quantiles[0])
-            found[above] = 1 - _tail(
-                values[above] - quantiles[-1], 1 - shares[::-1], quantiles[-1] - quantiles[::-1]
-            )
-        return 100 * found
-
-
-def _tail(beyond: np.ndarray, shares: np.ndarray, depths: np.ndarray) -> np.ndarray:
-    """Give the share that lies this far beyond the outermost quantile, in an exponential tail.
-
-    `shares` and `depths` say where the stored quantiles lie, counting inwards from that one.
-    """
-    inner = min(4 * shares[0], 0.5)
-    scale = np.interp(inner, shares, depths) / np.log(inner / shares[0])
-    return shares[0] * np.exp(-beyond / scale) if scale else np.zeros(len(beyond))
 
 
 class ReferenceCell(BaseModel):
@@ -311,27 +274,10 @@ def _feature(feature: FeatureNorms) -> ReferenceFeature:
 
 
 def _cell(cell: Cell) -> ReferenceCell:
-    sample, distribution = cell.sample, None
-    if cell.interval:
-        # Limits are rounded as in norms.csv, so that a value copied from there is on its limit.
-        limits = {side: float(f"{each.value:.12g}") for side, each in cell.interval.limits.items()}
-        tail = 0.05 / len(limits)
-        at_shares = {tail if side == "lower" else 1 - tail: each for side, each in limits.items()}
-        are_quantiles = cell.options.method in ("percentile", "rounded-rank")
-        quantiles = privacy.coarse_quantiles(sample, at_shares if are_quantiles else {})
-        moments = privacy.with_rounded_moments(sample) if cell.is_subtractable else sample
-        distribution = Distribution(
-            lower=limits.get("lower"),
-            upper=limits.get("upper"),
-            mean=float(f"{moments.mean:.12g}"),
-            sd=float(f"{moments.sd:.12g}"),
-            shares=list(quantiles),
-            quantiles=list(quantiles.values()),
-        )
     return ReferenceCell(
         partition=dict(cell.partition.values),
-        n_speakers=sample.n_speakers,
+        n_speakers=cell.sample.n_speakers,
         status=cell.status,
-        distribution=distribution,
+        distribution=cell.distribution,
         trend=cell.trend if cell.trend.terms else None,
     )

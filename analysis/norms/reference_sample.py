@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
+import numpy as np
 import pandas as pd
 
 from speechnorms.analysis import tables
@@ -29,6 +30,7 @@ class ReferenceSample:
     """The takes that norms are made from. The tables all have the dataset's index."""
 
     dataset: Dataset
+    features: list[str]  # those of the whole table
     values: pd.DataFrame
     labels: pd.DataFrame  # Each partition column has a column here.
     covariates: pd.DataFrame  # age in years, and the columns to adjust for
@@ -56,6 +58,7 @@ class ReferenceSample:
         values, spoilt_notes = without_spoilt(values, conditions, dataset.table["task"])
         return cls(
             dataset=dataset,
+            features=list(values.columns),
             values=values,
             conditions=conditions,
             spoilt_notes=spoilt_notes,
@@ -70,32 +73,40 @@ class ReferenceSample:
         return self.dataset.table
 
     @cached_property
+    def task(self) -> str:
+        """The name of one task's takes."""
+        return str(self.rows["task"].iloc[0])
+
+    @cached_property
     def kind(self) -> str:
         """The kind of one task's takes, or "" if it is unknown."""
         stated = tables.labels(self.rows, "kind") if "kind" in self.rows else ()
-        return kind_of(self.rows["task"].iloc[0], stated)
+        return kind_of(self.task, stated)
 
-    @property
+    @cached_property
     def measured(self) -> list[str]:
         return list(self.values.columns[self.values.notna().any()])
 
-    @property
+    @cached_property
     def left_out(self) -> list[str]:
         """The features that say too little in this kind. To measure no others is to name them."""
-        names = without_norms(self.values.columns, self.kind)
-        is_all = len(names) == len(self.values.columns)
+        names = without_norms(self.features, self.kind)
+        is_all = len(names) == len(self.features)
         return [] if is_all else [name for name in self.measured if name in names]
 
     def by_task(self) -> Iterator[Self]:
-        for task in self.rows["task"].unique():
-            at = self.rows["task"] == task
+        """Divide the takes by task. Each task keeps only the features that it has values of."""
+        tasks, has_value = self.rows["task"], self.values.notna().to_numpy()
+        for at in sorted(tasks.groupby(tasks).indices.values(), key=lambda at: at[0]):
+            is_measured = np.count_nonzero(has_value[at], axis=0) > 0
+            is_kept = ~self.rows.columns.isin(self.values.columns[~is_measured])
             yield replace(
                 self,
-                dataset=self.dataset.where(at),
-                values=self.values[at],
-                labels=self.labels[at],
-                covariates=self.covariates[at],
-                conditions=self.conditions[at],
+                dataset=replace(self.dataset, table=self.rows.iloc[at, is_kept]),
+                values=self.values.iloc[at].loc[:, is_measured],
+                labels=self.labels.iloc[at],
+                covariates=self.covariates.iloc[at],
+                conditions=self.conditions.iloc[at],
             )
 
 

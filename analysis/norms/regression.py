@@ -134,12 +134,9 @@ def _followed(
     sample, places = _placed(sample, covariates, ranges)
     if sample.n_speakers < _MIN_FITTED:
         return set(), False
-    blocks = {
-        (name, False): np.vander(2 * each - 1, min(4, len(np.unique(each))), increasing=True)[:, 1:]
-        for name, each in places.items()
-    }
+    blocks = {(name, False): _cubic(2 * each - 1) for name, each in places.items()}
     if sexes:
-        is_first = np.isin(sample.rows, sexes[0].rows)[:, None]
+        is_first = sample.is_in(sexes[0])[:, None]
         by_sex = {(name, True): is_first * block[:, :2] for (name, _), block in blocks.items()}
         blocks = {("", True): is_first, **blocks, **by_sex}
     root = np.sqrt(sample.weights)
@@ -150,12 +147,18 @@ def _followed(
     for _ in ("level", "spread"):
         effects = basis.T @ scores
         residuals = scores - basis @ effects
-        explained = np.diff(np.cumsum(effects**2)[np.r_[0, sizes.cumsum()]])
+        explained = np.diff(np.cumsum(effects**2)[[0, *sizes.cumsum()]])
         ratios = explained * freedom / (sizes * (residuals @ residuals) + 1e-12)
         differs |= special.fdtrc(sizes, freedom, ratios) < SIGNIFICANCE
         scores = np.abs(residuals)
     found = [key for key, is_found in zip(blocks, differs, strict=True) if is_found]
     return {name for name, _ in found if name}, any(by_sex for _, by_sex in found)
+
+
+def _cubic(places: np.ndarray) -> np.ndarray:
+    """Give the first three powers as columns, or fewer if there are too few different places."""
+    n_steps = np.count_nonzero(np.diff(np.sort(places)))
+    return np.array([places, places * places, places * places * places])[:n_steps].T
 
 
 def _fit(sample: Sample, covariates: Covariates) -> Trend | None:
@@ -176,7 +179,7 @@ def _fit(sample: Sample, covariates: Covariates) -> Trend | None:
 
     knots, terms = np.linspace(0, 1, _N_KNOTS), {}
     for (name, (low, high)), own in zip(ranges.items(), np.split(slopes, len(ranges)), strict=True):
-        typical = Sample.of(covariates[name][sample.rows], sample.speakers).median
+        typical = sample.with_values(covariates[name][sample.rows]).median
         typical = float(np.clip(round(typical, 0 if high - low >= 10 else 2), low, high))
         at_typical = _spline(np.array([(typical - low) / (high - low)])) @ own
         intercepts = intercepts + at_typical[0]
@@ -237,12 +240,22 @@ def _spline(places: np.ndarray) -> np.ndarray:
 def _ridge(
     design: np.ndarray, targets: np.ndarray, weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Give each target's intercept and column of slopes, with the penalty that predicts it best."""
-    # This import takes most of a second, which norms that follow no covariate need not pay.
-    from sklearn.linear_model import RidgeCV
+    """Give each target's intercept and column of slopes, with the penalty that predicts it best.
 
-    model = RidgeCV(_PENALTIES, alpha_per_target=True).fit(design, targets, weights)
-    return model.intercept_, model.coef_.reshape(targets.shape[1], -1).T
+    scikit-learn's `RidgeCV` gives the same, but takes several times as long and a second to import.
+    """
+    root, shares = np.sqrt(weights), weights / weights.sum()
+    design_mean, target_mean = shares @ design, shares @ targets
+    design, targets = (design - design_mean).T * root, (targets - target_mean).T * root
+    sizes, axes = np.linalg.eigh(design @ design.T)
+    turned = axes.T @ design
+    shrinkage = 1 / (sizes + _PENALTIES[:, None])
+    slopes = shrinkage[:, None] * (targets @ turned.T)  # by penalty, target and axis
+    # A residual over one minus its leverage is the error that leaving its take out would give.
+    leverages = shares + shrinkage @ turned**2
+    errors = (targets - slopes @ turned) ** 2 @ (1 / (1 - leverages[..., None]) ** 2)
+    best = axes @ slopes[errors[..., 0].argmin(axis=0), np.arange(len(targets))].T
+    return target_mean - design_mean @ best, best
 
 
 def _empty_stretches(ages: np.ndarray) -> list[tuple[int, int]]:

@@ -10,16 +10,17 @@ from speechnorms.analysis.dataset.visits import timeline
 from speechnorms.analysis.features.catalogue import label_of
 from speechnorms.analysis.norms.conditions import conditions_of, without_spoilt
 from speechnorms.analysis.norms.feature_table import feature_values
+from speechnorms.analysis.norms.fitting import FeatureValues, TaskValues
 from speechnorms.analysis.norms.privacy import MIN_SHOWN
 from speechnorms.analysis.norms.reliability import Reliability, Repeats
-from speechnorms.analysis.norms.results import FeatureNorms, TaskNorms
+from speechnorms.analysis.norms.results import TaskNorms
 
 _Found = dict[tuple[str, str], tuple[Reliability | None, float]]  # by task and feature
 
 
 def with_reliability(
-    tasks: list[TaskNorms], by_trial: Dataset, by_visit: Dataset, by: Sequence[str]
-) -> list[TaskNorms]:
+    tasks: list[TaskValues], by_trial: Dataset, by_visit: Dataset, by: Sequence[str]
+) -> list[TaskValues]:
     """Add each feature's reliability, and the SD between its trials where they are combined.
 
     Visits are compared by the mean of their trials, or by the best where that counts.
@@ -27,7 +28,7 @@ def with_reliability(
     of_trials = _estimates(tasks, by_trial, by)
     of_visits = _estimates([task for task in tasks if task.plan.best], by_visit, by)
 
-    def completed(task: TaskNorms, feature: FeatureNorms) -> FeatureNorms:
+    def completed(task: TaskValues, feature: FeatureValues) -> FeatureValues:
         found, trial_sd = of_trials.get((task.name, feature.name), (None, math.nan))
         if found and found.repeats != "trials" and feature.name in task.plan.best:
             found = of_visits.get((task.name, feature.name), (None,))[0]
@@ -38,7 +39,7 @@ def with_reliability(
     return [replace(task, features=[completed(task, f) for f in task.features]) for task in tasks]
 
 
-def _estimates(tasks: list[TaskNorms], dataset: Dataset, by: Sequence[str]) -> _Found:
+def _estimates(tasks: list[TaskValues], dataset: Dataset, by: Sequence[str]) -> _Found:
     names = list(dict.fromkeys(each.name for task in tasks for each in task.features))
     if not (names and (repeated := repeated_takes(dataset, by))):
         return {}
@@ -55,7 +56,7 @@ def _estimates(tasks: list[TaskNorms], dataset: Dataset, by: Sequence[str]) -> _
     return found
 
 
-def plan_notes(tasks: Sequence[TaskNorms]) -> Iterator[str]:
+def plan_notes(tasks: Sequence[TaskValues | TaskNorms]) -> Iterator[str]:
     """Say for each task how its items and trials were combined."""
     for task in tasks:
         name, plan = task.name or "the task", task.plan

@@ -1,4 +1,4 @@
-"""The objects that `build_norms` returns. All but the limits is computed on first use."""
+"""The objects that `build_norms` returns. `fitting` computes what the outputs need."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -15,8 +15,9 @@ from speechnorms.analysis.features.totals import Plan
 from speechnorms.analysis.files.locations import Location
 from speechnorms.analysis.files.provenance import Provenance
 from speechnorms.analysis.norms import outliers, privacy
-from speechnorms.analysis.norms.centiles import Centiles, age_centiles
+from speechnorms.analysis.norms.centiles import Centiles
 from speechnorms.analysis.norms.comparisons import MIN_COMPARED, Comparison
+from speechnorms.analysis.norms.distribution import Distribution
 from speechnorms.analysis.norms.joint import Joint
 from speechnorms.analysis.norms.limits import reference_interval
 from speechnorms.analysis.norms.limits.interval import (
@@ -37,6 +38,8 @@ from speechnorms.analysis.pages import summary_html
 
 Row = dict[str, object]
 SIMULATED = "simulated data"
+_NO_LIMITS = Limit(), Limit()
+_NO_TREND = Trend()
 _WHO = ["task", "speaker", "path", *OF_PART]
 _RULES: dict[OutlierRule, Callable[[Sample], np.ndarray]] = {
     "horn": outliers.horn,
@@ -47,13 +50,12 @@ _RULES: dict[OutlierRule, Callable[[Sample], np.ndarray]] = {
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Estimate:
-    sample: Sample
     interval: Interval | None
     cautions: tuple[str, ...]  # If there is no interval, these say why.
 
     @property
     def limits(self) -> tuple[Limit, Limit]:
-        return (self.interval.lower, self.interval.upper) if self.interval else (Limit(), Limit())
+        return (self.interval.lower, self.interval.upper) if self.interval else _NO_LIMITS
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -69,16 +71,18 @@ class Cell:
     sides: Sides
     options: Options
     joint: Joint  # This finds the task's outliers by Mahalanobis distance.
-    trend: Trend = field(default_factory=Trend)  # If this has terms, `takes` are adjusted by it.
+    # If this has terms, `takes` are adjusted by it.
+    trend: Trend = field(default_factory=lambda: _NO_TREND)
 
     @property
     def used(self) -> Estimate:
         """The estimate that norms.csv gives."""
         return self.without_outliers if self.options.drop_outliers else self.with_outliers
 
-    @property
+    @cached_property
     def sample(self) -> Sample:
-        return self.used.sample
+        """The takes behind that estimate."""
+        return self.takes.without(self._outliers) if self.options.drop_outliers else self.takes
 
     @property
     def median(self) -> float:
@@ -89,12 +93,21 @@ class Cell:
     def interval(self) -> Interval | None:
         return self.used.interval
 
-    @property
+    @cached_property
     def status(self) -> str:
         cautions = [*([SIMULATED] if self.simulated else []), *self.used.cautions]
         if self.interval and self.pools:
             cautions.append(f"pools groups that differ by {' and '.join(self.pools)}")
         return "; ".join(cautions) or "ok"
+
+    @cached_property
+    def distribution(self) -> Distribution | None:
+        """What reference.json stores of the sample, which is nothing if it has no limits."""
+        if not self.interval:
+            return None
+        return Distribution.of(
+            self.sample, self.interval, self.options.method, is_subtractable=self.is_subtractable
+        )
 
     @cached_property
     def shortfall(self) -> Shortfall:
@@ -106,12 +119,14 @@ class Cell:
 
     @cached_property
     def without_outliers(self) -> Estimate:
-        flagged = self._outliers
-        return self._estimate(self.takes.without(flagged), cis=self.options.drop_outliers)
+        drops = self.options.drop_outliers
+        return self._estimate(
+            self.sample if drops else self.takes.without(self._outliers), cis=drops
+        )
 
-    @property
+    @cached_property
     def n_outliers(self) -> int:
-        return len(self.takes.values) - len(self.without_outliers.sample.values)
+        return int(np.count_nonzero(self._outliers))
 
     @cached_property
     def flags(self) -> dict[OutlierRule, np.ndarray]:
@@ -142,9 +157,9 @@ class Cell:
         try:
             interval = reference_interval(fitted, self.options, self.sides, cis=cis)
         except NoLimitsError as reason:
-            return Estimate(sample=sample, interval=None, cautions=(str(reason),))
+            return Estimate(interval=None, cautions=(str(reason),))
         found = tuple(cautions(sample, interval)) if cis else ()
-        return Estimate(sample=sample, interval=interval, cautions=found)
+        return Estimate(interval=interval, cautions=found)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -157,8 +172,10 @@ class FeatureNorms:
     comparisons: Mapping[str, Comparison | None]  # by column; None where groups are too small
     splits: tuple[str, ...]  # the columns recommended, the strongest first
     n_missing: int  # takes without a value
+    is_count: bool  # Whether every value is a whole number.
     covariates: Covariates  # of the task's takes
     trend_cells: list[Cell]  # one for each group with a trend, flat or not
+    centiles: Mapping[Partition, Centiles] = field(default_factory=dict)  # of large enough groups
     reliability: Reliability | None = None  # There is none if no speaker has two values.
     trial_sd: float | None = None  # This is between the trials of a visit, if they are combined.
 
@@ -175,27 +192,11 @@ class FeatureNorms:
         """Give the takes of a cell's partition as they were measured."""
         return next(each.takes for each in self.cells if each.partition == cell.partition)
 
-    @cached_property
-    def is_count(self) -> bool:
-        return bool(np.all(self.cells[0].takes.values % 1 == 0))
-
-    @cached_property
-    def centiles(self) -> dict[Partition, Centiles]:
-        """The age centiles of each large enough group."""
-        fitted = {
-            cell.partition: age_centiles(
-                self.measured(cell), cell.sample, cell.interval, cell.trend, self.covariates
-            )
-            for cell in self.trend_cells
-            if cell.interval
-        }
-        return {partition: curves for partition, curves in fitted.items() if curves}
-
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class TaskNorms:
     name: str  # empty if the table names no tasks
-    takes: pd.DataFrame  # the rows used, as given
+    takes: pd.DataFrame  # the rows used, without the features that have no value in them
     features: list[FeatureNorms]  # those with any value in this task
     joint: Joint
     cluster_threshold: float
@@ -337,5 +338,6 @@ def tidy_frame(rows: Iterable[Row]) -> pd.DataFrame:
 def without_rounding_error(table: pd.DataFrame) -> pd.DataFrame:
     """Round to twelve digits, so that 8.9025 is not written as 8.902500000000002."""
     for name in table.select_dtypes(float):
-        table[name] = [float(f"{value:.12g}") for value in table[name]]
+        codes, values = pd.factorize(table[name].to_numpy(), use_na_sentinel=False)
+        table[name] = np.array([float(f"{value:.12g}") for value in values.tolist()])[codes]
     return table

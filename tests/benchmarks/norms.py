@@ -99,8 +99,9 @@ def against_r(folder):
     for _, row in pd.read_csv(folder / "expected_partition.csv").iterrows():
         samples = [sample_of(row, sex) for sex in "fm"]
         groups = [np.log(each.values) if row.scale == "log" else each.values for each in samples]
-        pair = comparisons.harris_boyd(*groups)
-        ours = [pair.z, pair.z_critical, pair.sd_ratio, comparisons.ichihara_sdr(groups)]
+        moments = comparisons.centred_moments(groups)
+        pair = comparisons.harris_boyd(*moments)
+        ours = [pair.z, pair.z_critical, pair.sd_ratio, comparisons.ichihara_sdr(moments)]
         ours += [*np.ravel(comparisons.lahti(samples).shares), comparisons.mann_whitney_p(*groups)]
         for value, theirs in zip(ours, row["harris_boyd_z":], strict=True):
             note("partition statistics", value, theirs, 1e-8 * abs(theirs))

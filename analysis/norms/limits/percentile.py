@@ -13,7 +13,7 @@ from speechnorms.analysis.norms.sample import Sample
 
 def percentile_limits(sample: Sample, tail: float, *, rounded: bool) -> list[float]:
     share = _rounded_share(sample.kish_size, tail) if rounded else tail
-    return [sample.quantile(share), sample.quantile(1 - share)]
+    return sample.quantiles(np.array([share, 1 - share])).tolist()
 
 
 def resampled_percentiles(

@@ -3,14 +3,16 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from itertools import product
 
 import numpy as np
 
 from speechnorms.analysis.features.catalogue import label_of
+from speechnorms.analysis.norms.distribution import Distribution
 from speechnorms.analysis.norms.limits.interval import Limit, width
 from speechnorms.analysis.norms.partitions import Partition
-from speechnorms.analysis.norms.reference import Distribution, ReferenceCell, ReferenceFeature
+from speechnorms.analysis.norms.reference import ReferenceCell, ReferenceFeature
 from speechnorms.analysis.norms.report.charts import Axis, CentileChart, centile_chart
 from speechnorms.analysis.norms.results import SIMULATED, Cell, FeatureNorms
 from speechnorms.analysis.norms.scoring.cells import cells_of
@@ -154,6 +156,7 @@ def _figure(value: float, scale: float, is_count: bool) -> str:
     return _NONE if math.isnan(value) else figure(value, scale, is_count)
 
 
+@lru_cache(maxsize=1000)
 def _cautions(status: str) -> str:
     return sentence("; ".join(part for part in status.split("; ") if part not in ("ok", SIMULATED)))
 
@@ -169,8 +172,10 @@ def _scale(feature: FeatureNorms) -> float:
 
 def _row(cell: Cell, scale: float, is_count: bool) -> GroupRow:
     def limit(each: Limit) -> tuple[str, str]:
+        if not each.exists:
+            return _NONE, ""
         value, low, high = (figure(end, scale, is_count) for end in vars(each).values())
-        return (value, f"{low} to {high}") if each.exists else (_NONE, "")
+        return value, f"{low} to {high}"
 
     return GroupRow(
         group=cell.partition.in_words,
@@ -199,7 +204,8 @@ def _marks(distribution: Distribution | None) -> list[float]:
 
 
 def _axis(marks: list[float], is_count: bool) -> Axis:
-    low, high = float(np.nanmin(marks)), float(np.nanmax(marks))
+    known = [mark for mark in marks if not math.isnan(mark)]
+    low, high = min(known), max(known)
     if is_count and high - low < _BINS and abs(high) < 1e6:  # Each whole number gets a bar.
         low, high = math.floor(low) - 1.5, math.ceil(high) + 1.5
         return Axis(low=low, high=high, bins=round(high - low))

@@ -100,7 +100,7 @@ def _partitions(norms: Norms) -> Iterator[str]:
             f"In groups of {regression.MIN_SPEAKERS} speakers or more, centiles follow "
             f"{' and '.join(['age', *norms.adjust])} where a test showed an effect on level or "
             f"spread (p < {comparisons.SIGNIFICANCE}). After Altman, the level and the absolute "
-            "residuals were each fitted as a penalised linear spline, by scikit-learn’s ridge "
+            "residuals were each fitted as a penalised linear spline, by ridge "
             "regression, and the centiles are those of the scaled residuals. They are not "
             "extrapolated."
         )

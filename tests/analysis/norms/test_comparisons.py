@@ -4,7 +4,12 @@ import pytest
 from scipy import stats
 
 from speechnorms.analysis.norms import build_norms
-from speechnorms.analysis.norms.comparisons import compare, harris_boyd, ichihara_sdr
+from speechnorms.analysis.norms.comparisons import (
+    centred_moments,
+    compare,
+    harris_boyd,
+    ichihara_sdr,
+)
 from speechnorms.analysis.norms.outputs import sheets
 from speechnorms.analysis.norms.partitions import Partition
 from speechnorms.analysis.norms.sample import Sample
@@ -20,11 +25,12 @@ def compared(*groups):
 
 def test_statistics_follow_from_welch_and_anova():
     first, second = normal(100), normal(140, 0.8, 1.2)
-    pair = harris_boyd(first, second)
+    groups = centred_moments([first, second])
+    pair = harris_boyd(*groups)
     assert pair.z == pytest.approx(stats.ttest_ind(second, first, equal_var=False).statistic)
     assert pair.z_critical == 3
     f = stats.f_oneway(first, second).statistic
-    assert ichihara_sdr([first, second]) == pytest.approx(((f - 1) / (2 * 100 * 140 / 240)) ** 0.5)
+    assert ichihara_sdr(groups) == pytest.approx(((f - 1) / (2 * 100 * 140 / 240)) ** 0.5)
 
 
 @pytest.mark.parametrize(

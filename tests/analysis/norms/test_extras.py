@@ -18,7 +18,7 @@ from speechnorms.analysis.norms.options import METHODS, OUTLIER_RULES
 from speechnorms.analysis.norms.outputs import sheets
 from speechnorms.analysis.norms.report.methods import methods_paragraph
 from speechnorms.analysis.norms.report.papers import paper_table
-from speechnorms.analysis.norms.report.workbook import workbook
+from speechnorms.analysis.norms.report.workbook import table_files
 from speechnorms.analysis.norms.sample import Sample
 
 
@@ -184,7 +184,7 @@ def test_the_methods_paragraph_says_what_was_run():
 def test_users_text_stays_text_in_the_workbook_and_the_paper_s_tables():
     name = "=1+1 | 5% \\x <b> *a*"
     norms = build_norms(pd.DataFrame({"speaker": range(199), "task": name, name: range(1, 200)}))
-    book = openpyxl.load_workbook(io.BytesIO(workbook(norms, sheets(norms))))
+    book = openpyxl.load_workbook(io.BytesIO(table_files(sheets(norms), [])["norms.xlsx"]))
     row = {head.value: cell for head, cell in zip(*book["Recommended"].rows, strict=True)}
     assert (row["feature"].value, row["feature"].data_type, row["upper"].value) == (name, "s", 195)
     html = MarkdownIt().enable("table").render(paper_table(norms, "md"))
