@@ -12,6 +12,7 @@ export function stopPlaying() {
   restoreButton = null;
 }
 
+/** `url` may be a function that makes the address, which is then called at each click. */
 export function playOnClick(button, url) {
   button.onclick = () => {
     const wasPlaying = button.textContent === words.stop_listening;
@@ -21,7 +22,7 @@ export function playOnClick(button, url) {
     button.textContent = words.stop_listening;
     restoreButton = () => (button.textContent = label);
     microphone.close(); // An iPhone plays quietly while the microphone is open. The next take reopens it.
-    player.src = url;
+    player.src = typeof url === "function" ? url() : url;
     player.play().catch((error) => error.name === "AbortError" || stopPlaying());
   };
 }

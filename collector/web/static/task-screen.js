@@ -105,7 +105,7 @@ async function makeTake(step, visit) {
     const isTextSeen = await seenDuring(recording, section.querySelector("p.stimulus"));
     const sound = await recording;
     const reply = await deliver(upload);
-    playOnClick(element("listen"), wavUrl(sound.chunks, sound.rate));
+    playOnClick(element("listen"), () => wavUrl(sound.chunks, sound.rate)); // The verdict need not wait for the file.
     visit.state = reply.visit;
     // The check accepts a text without its end, so only the page can tell that the end was out of sight.
     if (isTextSeen || !reply.verdict.accepted) return reply.verdict;
