@@ -177,7 +177,9 @@ def _export(
             export_id, planned = _plan(session, runtime.study, selection, place)
         new_paths = [row["path"] for _, row in planned if row["path"] not in earlier]
         with folder_if_used(corpus), folder.adding(corpus, new_paths):
-            copied, problems = _copy_audio(session, runtime, planned, corpus, earlier)
+            copied, problems = _copy_audio(
+                session, runtime, planned, corpus, earlier, links=not place
+            )
             rows = _publish(session, runtime.study, selection, copied, corpus, earlier, outage)
         if place and replaces:
             records.mark_replaced(session, place, export_id)
@@ -238,8 +240,13 @@ def _copy_audio(
     planned: list[tuple[Take, Row]],
     corpus: Path,
     earlier: Mapping[str, str],
+    *,
+    links: bool,
 ) -> tuple[list[tuple[Take, Row]], list[str]]:
-    """Return the copied takes, with a checksum in each row, and why the others were not copied."""
+    """Return the copied takes, with a checksum in each row, and why the others were not copied.
+
+    With `links`, a take that is stored on this disk is checked, and then takes up no more room.
+    """
     read = flac_reader(session.get_bind(), runtime.storage)
 
     def copy(planned: tuple[Take, Row]) -> str | None:
@@ -253,7 +260,9 @@ def _copy_audio(
             return None
         except archive.DamagedTake as error:
             return str(error)
-        folder.add(corpus, row["path"], flac)
+        may_link = links and take.file_sha256
+        if not (may_link and runtime.storage.link(take.storage_key, corpus / row["path"])):
+            folder.add(corpus, row["path"], flac)
         row["sha256"] = take.file_sha256 or hashlib.sha256(flac).hexdigest()
         return None
 

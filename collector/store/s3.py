@@ -4,6 +4,7 @@ import errno
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
 from typing import Any
 
 import botocore.session
@@ -63,6 +64,9 @@ class S3Storage:
     def get(self, key: str) -> bytes:
         with self._translated():
             return self._client.get_object(**self._at(key))["Body"].read()
+
+    def link(self, key: str, path: Path) -> bool:
+        return False
 
     def erase(self, visit_id: str) -> None:
         with self._translated():

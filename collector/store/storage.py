@@ -35,6 +35,12 @@ class Storage(Protocol):
     def get(self, key: str) -> bytes:
         """Return the content, or raise FileNotFoundError if nothing is stored under `key`."""
 
+    def link(self, key: str, path: Path) -> bool:
+        """Give the content a second name on this machine without copying it, if that is possible.
+
+        Whatever is written to `path` would alter the take, so no user may be given it.
+        """
+
     def erase(self, visit_id: str) -> None:
         """Remove all that is stored for a visit, half-written files and old versions too."""
 
@@ -70,6 +76,14 @@ class DiskStorage:
     def get(self, key: str) -> bytes:
         with open(f"{self._folder}/{key}", "rb", buffering=0) as file:
             return file.readall()
+
+    def link(self, key: str, path: Path) -> bool:
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            os.link(self._folder / key, path)
+        except OSError:  # The name may be taken, or the file system may have no hard links.
+            return False
+        return True
 
     def erase(self, visit_id: str) -> None:
         folder = self._folder / visit_id

@@ -126,6 +126,8 @@ def test_norms_and_a_report_are_made_and_a_withdrawal_takes_them_back(study, whi
         visit(server, study, vowel(study, 8))
         assert "come since: 1." in client.get("/dashboard/norms").text
 
+    takes = list((study.data_folder / "work" / OWN_NORMS).rglob("*.flac"))
+    assert [path.stat().st_nlink for path in takes] == [2, 2]  # They take up no room.
     assert holders(tmp_path, patient)
     assert holders(tmp_path, first)
     [held] = withdraw(study.folder, patient, yes=True)

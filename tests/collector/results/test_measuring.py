@@ -50,6 +50,7 @@ def test_measure_reuses_what_the_server_measured_of_those_who_stay(
     assert not holders(study.data_folder / "work", first)
 
     shutil.copytree(export_corpus(study.folder, corpus).manifest.parent, elsewhere)
+    assert {path.stat().st_nlink for path in corpus.rglob("*.flac")} == {1}
     assert str(tmp_path).encode() not in (corpus / EXPORTED).read_bytes()
     reused = measure_corpus(elsewhere, tmp_path / "out" / "f.csv")
     (elsewhere / EXPORTED).write_text("damaged")
