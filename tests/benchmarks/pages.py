@@ -36,7 +36,7 @@ def time_pages(page, folder, n_speakers):
     study = inputs.filled_study(folder / "study", n_speakers)
     with open_study(study.folder) as (session, _):
         visit = session.scalar(select(func.min(Take.visit_id)))
-    with Server(study.folder, port=0) as server:
+    with Server(study.folder, port=0, measure=False) as server:
         server.recogniser_ready.wait()
         page.goto(server.dashboard_url)
         dashboard = ("", "refusals", "review", "review?search=K0000049", "submissions")

@@ -80,6 +80,7 @@ def main():
     parser.add_argument("--steps", nargs="+", choices=[step.name for step in STEPS])
     asked = parser.parse_args()
     os.environ["TQDM_DISABLE"] = "1"  # for the servers; `watch` turns it on again
+    os.environ["SPEECHNORMS_NO_MEASURE"] = "1"  # No server works beside a timed step.
     print(f"--help: {min(watch([COMMAND, '--help'], '.', {}).wall_s for _ in range(3)):.2f} s")
     for size, way in product(asked.sizes, asked.ways):
         print(f"\n{size}, {way}: {SIZES[size][0]} speakers, {SIZES[size][1]} recordings")
