@@ -17,8 +17,8 @@ from speechnorms.collector.models import Presentation, Take, Visit, now
 from speechnorms.collector.study import Step, Study
 from speechnorms.collector.study.steps import step_key
 from speechnorms.collector.visiting import answers, visits
-from speechnorms.collector.visiting.uploads import UPLOAD
 
+UPLOAD = "upload"  # This is the recruiter of a visit that an upload began.
 _COUNTDOWN_SLACK_S = 1  # A take may fall short of its countdown by this much, and still be whole.
 
 

@@ -35,8 +35,8 @@ from speechnorms.collector.study.questions import Question
 from speechnorms.collector.study.steps import Step
 from speechnorms.collector.study.tasks import digest_of
 from speechnorms.collector.visiting.patients import Patient, patients
+from speechnorms.collector.visiting.presentations import UPLOAD
 
-UPLOAD = "upload"  # This is the recruiter of a visit that an upload began.
 MIN_UPLOAD_S = 0.5
 EARLIEST_DATE = date(1950, 1, 1)
 _AGE_TOLERANCE_YEARS = 2  # A larger gap suggests another person, or a wrong date.
