@@ -4,6 +4,7 @@ The time is Chromium's, from asking a server on loopback to the page's load even
 opened as files.
 """
 
+import argparse
 import tempfile
 from pathlib import Path
 from statistics import median
@@ -13,10 +14,10 @@ from sqlalchemy import func, select
 
 from speechnorms.analysis.detection import classify, write_detection
 from speechnorms.analysis.norms import build_norms, score, write_norms, write_scores
-from speechnorms.collector.models import Take
+from speechnorms.collector.models import Speaker, Take, VoicePair
 from speechnorms.collector.runtime import open_study
 from speechnorms.collector.serving.server import Server
-from tests.benchmarks.interfaces import inputs
+from tests.benchmarks.interfaces import clinical_inputs, inputs
 from tests.collector.browser.person import CHROMIUM
 
 N_RUNS = 5
@@ -24,12 +25,20 @@ LOADED_MS = "performance.getEntriesByType('navigation')[0].loadEventStart"
 
 
 def main():
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--speakers", type=int, nargs="+", default=[50, 5000])
+    parser.add_argument(
+        "--parts", nargs="+", choices=["basic", "clinical"], default=["basic", "clinical"]
+    )
+    asked = parser.parse_args()
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=CHROMIUM).new_page()
-        for n_speakers in (50, 5000):
+        for n_speakers in asked.speakers:
             print(f"\n{n_speakers} speakers; the median of {N_RUNS} runs")
             with tempfile.TemporaryDirectory() as scratch:
-                time_pages(page, Path(scratch), n_speakers)
+                for part in asked.parts:
+                    timer = time_pages if part == "basic" else time_clinical_pages
+                    timer(page, Path(scratch), n_speakers)
 
 
 def time_pages(page, folder, n_speakers):
@@ -50,6 +59,43 @@ def time_pages(page, folder, n_speakers):
     write_detection(classify(table, "site", negative="north"), folder / "classify")
     for name in ("norms", "scores", "classify"):
         show(page, f"the report of {name}", (folder / name / "report.html").as_uri())
+
+
+def time_clinical_pages(page, folder, n_speakers):
+    clinical_inputs.returning_study(study := folder / "returning", n_speakers)
+    with open_study(study) as (session, _):
+        patient = session.scalar(select(func.min(Speaker.pseudonym)).where(Speaker.is_patient))
+        paired = Take.id.in_(select(VoicePair.take_id))
+        doubted = session.scalar(select(func.min(Take.visit_id)).where(paired))
+    with Server(study, port=0) as server:
+        server.recogniser_ready.wait()
+        page.goto(server.dashboard_url)
+        for name, path in {
+            "Progress, with patients": "",
+            "Review, with doubts about voices": "review",
+            "A visit whose voice is doubted": f"visits/{doubted}",
+            "Follow-ups": "follow-ups",
+            "Patients": "patients",
+            "Patients, searched": "patients?search=s19",
+            "A patient": f"patients/{patient}",
+            "Their withdrawal slip": f"patients/{patient}/withdrawal",
+        }.items():
+            show(page, name, f"{server.url}/dashboard/{path}")
+    clinical_inputs.write_visits(folder, n_speakers)
+    norms = build_norms(folder / "visits.csv", adjust="education_years")
+    write_norms(norms, folder / "adjusted")
+    write_scores(score(folder / "returned.csv", norms), folder / "change")
+    write_scores(score(folder / "groups.csv", norms, compare="group"), folder / "groups")
+    found = classify(folder / "groups.csv", "sex", negative="male", model="additive", folds=3)
+    write_detection(found, folder / "additive")
+    for name, path in {
+        "Norms by age, with reliability": "adjusted/report.html",
+        "A speaker's change": "change/report.html",
+        "Many speakers' scores": "groups/report.html",
+        "Groups compared": "groups/groups.html",
+        "An additive model": "additive/report.html",
+    }.items():
+        show(page, name, (folder / path).as_uri())
 
 
 def show(page, name, url):

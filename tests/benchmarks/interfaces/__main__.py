@@ -3,6 +3,7 @@
 python -m tests.benchmarks.interfaces DATA [--sizes small usual large] [--ways command function]
 python -m tests.benchmarks.interfaces DATA --sizes usual --ways ctrl-c
 python -m tests.benchmarks.interfaces DATA --steps review pay
+python -m tests.benchmarks.interfaces DATA --parts clinical --sizes usual large
 """
 
 import argparse
@@ -15,14 +16,15 @@ from contextlib import ExitStack
 from itertools import count, product
 from pathlib import Path
 
-from tests.benchmarks.interfaces import inputs
-from tests.benchmarks.interfaces.steps import STEPS
+from tests.benchmarks.interfaces import clinical_inputs, inputs
+from tests.benchmarks.interfaces.steps import CLINICAL_STEPS, STEPS
 from tests.benchmarks.interfaces.terminal import watch
 from tests.collector.helpers import COMMAND, running
 from tests.collector.prolific_double import ProlificDouble
 from tests.docs.pages import FUNCTIONS
 
 SIZES = {"small": (50, 20), "usual": (500, 200), "large": (5000, 2000)}  # speakers, recordings
+PARTS = {"basic": (STEPS, inputs), "clinical": (CLINICAL_STEPS, clinical_inputs)}
 SCRATCH = re.compile(r"\.[0-9a-f]{8}\.")
 IMPORTS = {name: f"from {module} import {name}" for _, module, names in FUNCTIONS for name in names}
 
@@ -77,18 +79,26 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("--sizes", nargs="+", choices=SIZES, default=list(SIZES))
     parser.add_argument("--ways", nargs="+", choices=WAYS, default=["command", "function"])
-    parser.add_argument("--steps", nargs="+", choices=[step.name for step in STEPS])
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
+    names = [step.name for steps, _ in PARTS.values() for step in steps]
+    parser.add_argument("--steps", nargs="+", choices=names)
     asked = parser.parse_args()
     os.environ["TQDM_DISABLE"] = "1"  # for the servers; `watch` turns it on again
     os.environ["SPEECHNORMS_NO_MEASURE"] = "1"  # No server works beside a timed step.
     print(f"--help: {min(watch([COMMAND, '--help'], '.', {}).wall_s for _ in range(3)):.2f} s")
-    for size, way in product(asked.sizes, asked.ways):
-        print(f"\n{size}, {way}: {SIZES[size][0]} speakers, {SIZES[size][1]} recordings")
+    for part, size, way in product(asked.parts, asked.sizes, asked.ways):
+        steps, made_by = PARTS[part]
+        if not (steps := [each for each in steps if each.name in (asked.steps or names)]):
+            continue
+        n_speakers, n_takes = SIZES[size]
+        if part == "clinical":
+            n_takes = max(n_takes, SIZES["usual"][1])  # A network needs so many.
+        print(f"\n{part}, {size}, {way}: {n_speakers} speakers, {n_takes} recordings")
         with tempfile.TemporaryDirectory() as scratch, ProlificDouble() as double:
             folder = Path(scratch)
-            inputs.write_inputs(folder, asked.data, *SIZES[size])
-            inputs.fill_double(double, SIZES[size][0])
-            for step in (each for each in STEPS if not asked.steps or each.name in asked.steps):
+            made_by.write_inputs(folder, asked.data, n_speakers, n_takes)
+            inputs.fill_double(double, n_speakers // 2 if part == "clinical" else n_speakers)
+            for step in steps:
                 with ExitStack() as stack:
                     if step.serves:
                         _, url, _ = stack.enter_context(

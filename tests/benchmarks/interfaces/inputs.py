@@ -22,11 +22,11 @@ def write_inputs(folder, data, n_speakers, n_takes):
     write_recordings(folder, data, n_takes)
 
 
-def filled_study(folder, n_speakers):
+def filled_study(folder, n_speakers, settings=""):
     """Every take's audio is a tenth of a second, so this times the bookkeeping and not the disk."""
     create_study(folder)
     with (folder / "study.toml").open("a", encoding="utf-8") as file:
-        file.write(QUOTAS)
+        file.write(QUOTAS + settings)
     flac = io.BytesIO()
     soundfile.write(flac, np.random.default_rng(0).normal(0, 0.05, 4800), 48_000, format="FLAC")
     with open_study(folder) as (session, runtime):

@@ -94,3 +94,100 @@ STEPS = [
     ),
     Step("mcnemar", "mcnemar run run", "mcnemar('run', 'run')"),
 ]
+
+
+def _network(model, corpus, command="", function=""):
+    return Step(
+        f"classify, {model}",
+        f"classify {corpus} {_SITES} --model {model} --folds 2 --epochs 1 {command} -o {model}",
+        f"write_detection(classify('{corpus}', 'site', negative='north', model='{model}', "
+        f"folds=2, epochs=1, {function}), '{model}')",
+    )
+
+
+def _score(name, table, norms, command="", function=""):
+    return Step(
+        f"score, {name}",
+        f"score {table} --norms {norms} {command} -o '{name}'",
+        f"write_scores(score('{table}', '{norms}', {function}), '{name}')",
+    )
+
+
+_URL, _SITES = "https://example.org", "--target site --negative north"
+CLINICAL_STEPS = [
+    Step(
+        "due", f"due returning --url {_URL} -o due.csv", f"list_follow_ups('returning', '{_URL}')"
+    ),
+    Step(
+        "launch, follow-ups",
+        "launch returning --on prolific --follow-ups --url {url} --yes",
+        "launch('returning', 'prolific', follow_ups=True, url='{url}', yes=True)",
+        serves="returning",
+    ),
+    Step(
+        "invite, again",
+        f"invite returning --from people.csv --again --url {_URL} -o links.csv",
+        f"invite('returning', '{_URL}', pd.read_csv('people.csv'), again=True)",
+    ),
+    Step(
+        "invite, patients",
+        f"invite returning --from patients.csv --patients --own-device --url {_URL} -o own.csv",
+        f"invite('returning', '{_URL}', pd.read_csv('patients.csv'), patients=True, "
+        "own_device=True)",
+    ),
+    Step(
+        "export, BIDS",
+        "export returning --layout bids -o bids",
+        "export_corpus('returning', 'bids', layout='bids')",
+    ),
+    Step(
+        "norms, of visits",
+        "norms visits.csv --adjust education_years -o adjusted",
+        "write_norms(build_norms('visits.csv', adjust='education_years'), 'adjusted')",
+    ),
+    _score("one change", "returned.csv", "adjusted"),
+    _score("all changes", "visits.csv", "adjusted"),
+    _score("by group", "groups.csv", "adjusted", "--compare group", "compare='group'"),
+    _score("by a paper", "groups.csv", "limits.csv"),
+    Step(
+        "classify, additive",
+        "classify groups.csv --target sex --negative male --model additive --folds 3 -o additive",
+        "write_detection(classify('groups.csv', 'sex', negative='male', model='additive', "
+        "folds=3), 'additive')",
+    ),
+    Step(
+        "predict, additive",
+        "predict groups.csv --model additive -o predicted.csv",
+        "predict('groups.csv', 'additive')",
+    ),
+    Step(
+        "measure, scored tasks",
+        "measure scored.csv --model tiny -o scored-features.csv",
+        "measure_corpus('scored.csv', 'scored-features.csv', model='tiny')",
+    ),
+    Step(
+        "measure, stories",
+        "measure stories.csv --groups coreference,word_categories -o story-features.csv",
+        "measure_corpus('stories.csv', 'story-features.csv', "
+        "groups=['coreference', 'word_categories'])",
+    ),
+    Step(
+        "voices",
+        "voices sentences.csv -o voices.csv",
+        "compare_voices('sentences.csv', 'voices.csv')",
+    ),
+    Step(
+        "pretrain",
+        "pretrain unlabelled.csv --epochs 1 -o units",
+        "pretrain_units('unlabelled.csv', 'units', epochs=1)",
+    ),
+    _network("prompt", "few.csv", "--unit-model units", "unit_model='units'"),
+    _network("crnn", "few.csv"),
+    _network("lstm", "stories.csv"),
+    _network("cnn", "stories.csv"),
+    Step(
+        "predict, crnn",
+        "predict few.csv --model crnn -o heard.csv",
+        "predict('few.csv', 'crnn')",
+    ),
+]
