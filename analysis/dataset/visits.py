@@ -67,8 +67,10 @@ def _visit_ranks(rows: pd.DataFrame) -> pd.Series:
 
 def _ranks(rows: pd.DataFrame, name: str) -> pd.Series:
     """Read `2` and `v2` as 2. The random names that `export` gives tell no order."""
-    parts = tables.labels(rows, name).str.extract(r"^(\D*)(\d{1,3})(?:\.0)?$")
-    return parts[1].astype(float).where(parts[0] == parts[0].iloc[0])
+    cells = tables.labels(rows, name)
+    distinct = cells.drop_duplicates()
+    parts = distinct.str.extract(r"^(\D*)(\d{1,3})(?:\.0)?$").set_axis(distinct.array)
+    return cells.map(parts[1].astype(float).where(parts[0] == parts[0].iloc[0])).astype(float)
 
 
 def visits_of(table: pd.DataFrame) -> pd.Series:
@@ -133,6 +135,9 @@ def _unless_declared(column: str | None) -> AbstractContextManager[None]:
 
 def _varies(table: pd.DataFrame, column: str) -> bool:
     """Whether the column holds numbers or dates that tell some speaker's takes apart."""
-    if column not in table or not (cells := tables.labels(table, column)).str.contains(r"\d").any():
+    if column not in table:
+        return False
+    cells = tables.labels(table, column)
+    if not cells.drop_duplicates().str.contains(r"\d").any():
         return False
     return bool((cells.groupby(table["speaker"]).nunique() > 1).any())

@@ -1,7 +1,8 @@
 """One row for each task of a visit: the total of its items, and the mean or best of its trials."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import Literal
@@ -296,17 +297,23 @@ def _missing(
     rows: pd.DataFrame, totals: pd.Series, found: pd.DataFrame, reasons: pd.DataFrame
 ) -> pd.Series:
     """Say why each total lacks a value: for its own reason, or else for its takes' reasons."""
-    of_takes, parsed = _texts(rows, "missing").groupby(totals).unique(), cache(reasons_by_name)
-    written = []
+    of_takes: dict[Hashable, dict[str, None]] = defaultdict(dict)
+    for total, cell in zip(totals.reindex(rows.index), _texts(rows, "missing").array, strict=True):
+        of_takes[total][cell] = None
+    names, parsed = found.columns.to_numpy(), cache(reasons_by_name)
 
     def of_takes_with(own: Collection[str], name: str) -> str:
         whys = dict.fromkeys(filter(None, (reason_for(name, parsed(cell)) for cell in own)))
         return f"in each take, {', or '.join(whys)}" if len(whys) > 1 else "".join(whys)
 
-    for row, is_lacking, own in zip(
-        found.index, found.isna().to_numpy(), reasons.loc[found.index].to_numpy(), strict=True
-    ):
-        lacking = zip(found.columns[is_lacking], own[is_lacking], strict=True)
-        theirs = of_takes[row]
-        written.append(missing_cell({n: why or of_takes_with(theirs, n) for n, why in lacking}))
+    @cache  # Most totals lack the same values for the same reasons.
+    def cell_of(lacking: tuple[tuple[str, str], ...], theirs: tuple[str, ...]) -> str:
+        return missing_cell({name: why or of_takes_with(theirs, name) for name, why in lacking})
+
+    written = [
+        cell_of(tuple(zip(names[is_lacking], own[is_lacking], strict=True)), tuple(of_takes[row]))
+        for row, is_lacking, own in zip(
+            found.index, found.isna().to_numpy(), reasons.loc[found.index].to_numpy(), strict=True
+        )
+    ]
     return pd.Series(np.array(written, object), found.index)

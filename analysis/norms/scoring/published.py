@@ -131,9 +131,10 @@ class PublishedReference(Reference):
         return list(dict.fromkeys(found))
 
 
-def alike_speakers(
-    rows: pd.DataFrame, labels: pd.DataFrame
-) -> list[tuple[dict[str, str], Sequence[float], np.ndarray]]:
+Alike = list[tuple[dict[str, str], Sequence[float], np.ndarray]]
+
+
+def alike_speakers(rows: pd.DataFrame, labels: pd.DataFrame) -> Alike:
     """Group the takes by their labels and ages, and give each group's positions.
 
     Features may have different age bands, so each take keeps its own age.

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from enum import StrEnum, auto
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 
 import numpy as np
 import pandas as pd
@@ -23,7 +23,7 @@ from speechnorms.analysis.norms.reference import (
 from speechnorms.analysis.norms.scoring import matching
 from speechnorms.analysis.norms.scoring.cells import cells_of
 from speechnorms.analysis.norms.scoring.local_controls import MIN_CONTROLS, LocalControls
-from speechnorms.analysis.norms.scoring.published import PublishedFeature, alike_speakers
+from speechnorms.analysis.norms.scoring.published import Alike, PublishedFeature, alike_speakers
 from speechnorms.analysis.norms.trend import Covariates, Trend, covariates_of, of_takes
 
 _FACTS = ("value", "normalised", "n_speakers", "median", "lower", "upper")
@@ -86,6 +86,7 @@ def score_task(
     groups = [(labels.iloc[at[0]].to_dict(), np.asarray(at)) for at in members.values()]
     reasons, covariates = _reasons(rows), covariates_of(rows, task.covariates)
     unlike = matching.unlike_disfluencies(task, rows)
+    alike = cache(partial(alike_speakers, rows, labels))
     judged = {}
     for feature in features:
         judged[feature.name] = columns = _blank_columns(feature, rows)
@@ -93,7 +94,7 @@ def score_task(
             withhold(columns, np.ones(len(rows), bool), Unjudged.method, REVISED)
             continue
         if isinstance(feature, PublishedFeature):
-            _score_published(columns, feature, rows, labels, by)
+            _score_published(columns, feature, alike(), by)
         else:
             _score_feature(columns, feature, groups, covariates, by, controls)
         withhold(columns, is_child, Unjudged.age, "the norms are of adults")
@@ -213,23 +214,21 @@ def _names(
 
 
 def _score_published(
-    columns: Columns,
-    feature: PublishedFeature,
-    rows: pd.DataFrame,
-    labels: pd.DataFrame,
-    by: Sequence[str] | None,
+    columns: Columns, feature: PublishedFeature, alike: Alike, by: Sequence[str] | None
 ) -> None:
     """Judge by a table of limits, which supports no score but the distance beyond them."""
-    for speaker, ages, members in alike_speakers(rows, labels):
+    has_row = np.zeros(len(columns["value"]), bool)
+    for speaker, ages, members in alike:
         row, note = feature.row_for(speaker, ages, by)
         if row is None:
             withhold(columns, members, Unjudged.no_limits, note)
             continue
         _put(columns, members, n_speakers=row.n_speakers, note=note, **_whom(row, {}, members))
         _put(columns, members, lower=row.lower, upper=row.upper, median=row.median)
-        values = columns["value"][members]
-        _put(columns, members, normalised=values, norms_status=row.status)
-        _put(columns, members, **_against_limits(values, row.lower, row.upper, row.median))
+        _put(columns, members, norms_status=row.status)
+        has_row[members] = True
+    values, *marks = (columns[name][has_row] for name in ("value", "lower", "upper", "median"))
+    _put(columns, has_row, normalised=values, **_against_limits(values, *marks))
     _count(columns, feature)
 
 
