@@ -107,9 +107,9 @@ def write_corpora(folder, data):
     scored = sentences.assign(task=kinds, kind=kinds, text=texts, transcript=transcripts)
     scored[: max(len(SCORED), 3 * len(corpus) // 100)].to_csv(folder / "scored.csv", index=False)
     sentences[: len(corpus) // 5].to_csv(folder / "sentences.csv", index=False)
-    sentences[-len(corpus) // 50 :].to_csv(folder / "unlabelled.csv", index=False)
-    clips = sentences[: len(corpus) // 10].assign(start_s=0.5, end_s=2.5)
-    clips.to_csv(folder / "few.csv", index=False)
+    clips = sentences.assign(start_s=0.5, end_s=2.5)
+    clips[: len(corpus) // 10].to_csv(folder / "few.csv", index=False)
+    clips[-3 * len(corpus) // 50 :].to_csv(folder / "unlabelled.csv", index=False)
     said = pd.read_csv(data / "speechocean762/manifest.csv")["text"].str.capitalize() + "."
     stories = sentences[["speaker", "site"]].assign(task="story", kind="spontaneous")
     stories["transcript"] = [" ".join(said.sample(8, random_state=n)) for n in stories.index]
