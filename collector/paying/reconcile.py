@@ -24,7 +24,7 @@ from speechnorms.collector.review.summary import summaries
 from speechnorms.collector.runtime import Runtime
 from speechnorms.collector.store import database
 from speechnorms.collector.verdicts import duplicates
-from speechnorms.collector.visiting.admission import verified_speaker
+from speechnorms.collector.visiting.visits import verified_speaker
 
 log = logging.getLogger(__name__)
 

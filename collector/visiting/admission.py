@@ -69,15 +69,6 @@ def may_refuse(runtime: Runtime, arrival: Arrival) -> bool:
     return arrival != Arrival(recruiter="link") or runtime.study.settings.link.places is not None
 
 
-def verified_speaker(
-    session: Session, recruiter: str, participant_id: str | None
-) -> Speaker | None:
-    """Find the speaker of a participant's earlier verified visits, so that a person counts once."""
-    theirs = (Visit.recruiter == recruiter, Visit.participant_id == participant_id, Visit.verified)
-    query = select(Speaker).join(Visit).where(*theirs, Speaker.withdrawn_at.is_(None))
-    return session.scalar(query.order_by(Visit.position))
-
-
 def _open_or_begin(
     session: Session, runtime: Runtime, waiting_room: WaitingRoom, caller: Caller
 ) -> Visit:
@@ -219,7 +210,7 @@ def _identify(
             visit.follow_up_day = posting.follow_up_day
         visit.verified = _verify(arrival)
         if visit.verified:
-            return verified_speaker(session, arrival.recruiter, arrival.participant_id)
+            return visits.verified_speaker(session, arrival.recruiter, arrival.participant_id)
     elif arrival.is_personal:
         invitation = session.get_one(Invitation, arrival.submission_id)
         visit.participant_id = invitation.label
@@ -249,7 +240,7 @@ def _check_invited(session: Session, arrival: Arrival) -> None:
     if posting := _follow_up_posting(session, arrival):
         if session.get(Invitee, (posting.key, arrival.participant_id)) is None:
             raise bad_link("This follow-up is only for those who were invited to it.")
-        if verified_speaker(session, arrival.recruiter, arrival.participant_id) is None:
+        if visits.verified_speaker(session, arrival.recruiter, arrival.participant_id) is None:
             raise takes.withdrawn()
 
 

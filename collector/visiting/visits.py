@@ -8,7 +8,7 @@ from sqlalchemy import bindparam, delete, select, update
 from sqlalchemy.orm import Session, joinedload
 
 from speechnorms.collector.errors import RequestRefused
-from speechnorms.collector.models import Consent, Stimulus, Take, Token, Visit, now
+from speechnorms.collector.models import Consent, Speaker, Stimulus, Take, Token, Visit, now
 from speechnorms.collector.study import Step, Study
 from speechnorms.collector.study.secret import hashed
 from speechnorms.collector.study.steps import plan, step_key
@@ -123,3 +123,12 @@ def complete(session: Session, study: Study, visit: Visit, token: str) -> None:
 def _other_study(what: str) -> RequestRefused:
     message = f"This server's study has no such {what}. Load the study's page again."
     return RequestRefused(HTTPStatus.UNPROCESSABLE_ENTITY, "other_study", message)
+
+
+def verified_speaker(
+    session: Session, recruiter: str, participant_id: str | None
+) -> Speaker | None:
+    """Find the speaker of a participant's earlier verified visits, so that a person counts once."""
+    theirs = (Visit.recruiter == recruiter, Visit.participant_id == participant_id, Visit.verified)
+    query = select(Speaker).join(Visit).where(*theirs, Speaker.withdrawn_at.is_(None))
+    return session.scalar(query.order_by(Visit.position))

@@ -82,6 +82,13 @@ def test_mistakes_end_in_a_message_and_no_traceback(server, study, tmp_path):
         assert "Traceback" not in done.stderr
 
 
+def test_paying_and_withdrawing_do_not_load_the_checks():
+    script = "import sys, speechnorms.collector.withdrawal; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert "speechnorms.collector.paying" in loaded
+    assert "scipy.signal" not in loaded
+
+
 def test_help_loads_no_heavy_library():
     script = "import sys, speechnorms.collector.cli; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
