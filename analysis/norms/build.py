@@ -141,7 +141,7 @@ def _prepared(
 ) -> tuple[partial[Norms], list[partial[TaskNorms]], list[TaskValues]]:
     """Read the table. Give the norms and their tasks, which lack only what the values will give."""
     given = with_features(read_features(table, **declared), named)
-    size.check_tasks(given.name, given.table["task"].nunique())
+    size.check_table(given, named)
     plans = totals.plans_of(given, None if best is None else listed(best))
     measures = list(map(given.column, named)) or given.features
     by_trial = totals.over_items(given, plans, measures)

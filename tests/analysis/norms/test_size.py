@@ -45,6 +45,13 @@ def test_a_task_for_each_recording_is_refused():
         build_norms(table_of(1, 1001, 1))
 
 
+def test_a_very_wide_table_is_refused_before_its_features_are_found(monkeypatch):
+    monkeypatch.setattr(size, "_PLAINLY_TOO_MANY", 5)
+    with pytest.raises(TableError, match=r"columns with values in 0, .* fewer in `features`"):
+        build_norms(table_of(5, 1, 6).astype({"m0": str, "m1": "Float64"}))
+    assert len(build_norms(table_of(5, 1, 6), features="m0").cells) == 2
+
+
 @pytest.mark.parametrize(
     ("limit", "needed", "message"),
     [
