@@ -32,12 +32,18 @@ from speechnorms.analysis.transcribe.models import model_folder
 from speechnorms.collector.models import Speaker, Take
 from speechnorms.collector.rehearsal.crowd import rehearse
 from speechnorms.collector.rehearsal.voices import Voice
-from speechnorms.collector.runtime import open_study
 from speechnorms.collector.study import create_study
 from speechnorms.collector.verdicts import duplicates
-from speechnorms.collector.verdicts.backlog import UNFILED
 from tests.benchmarks.waiting import MICROPHONE_HZ, baseline_server
 from tests.collector.helpers import eventually, running
+
+_IS_RELEASE = find_spec("speechnorms.collector.runtime") is None
+if _IS_RELEASE:
+    from speechnorms.collector.site import opened as open_study
+    from speechnorms.collector.verdicts.catch_up import UNFILED
+else:
+    from speechnorms.collector.runtime import open_study
+    from speechnorms.collector.verdicts.backlog import UNFILED
 
 _FIRST_SEED = 100  # The checks were developed with the first few voices.
 
@@ -138,7 +144,7 @@ def _comparing_s(study):
 
 def _microphone_test_s():
     """Simulated speakers send no test phrase, and the release judges none."""
-    if not find_spec("speechnorms.collector.verdicts.microphone_test"):
+    if _IS_RELEASE:
         return 0
     from speechnorms.collector.verdicts.microphone_test import fault_of
 
