@@ -1,6 +1,7 @@
-"""Transcribing a whole take: a greedy pass on each window, and a beam search when in doubt."""
+"""Transcribing a whole take: a cheap pass on each window, and a dearer one when in doubt."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,9 +10,14 @@ from anyascii import anyascii
 from faster_whisper.transcribe import get_compression_ratio
 
 from speechnorms.analysis.language.text import TimedWord
-from speechnorms.analysis.transcribe.models import FRAMES_PER_S, Whisper, shared_model
+from speechnorms.analysis.transcribe.models import (
+    FRAMES_PER_S,
+    POOLED_FRAMES,
+    Whisper,
+    shared_model,
+)
 from speechnorms.analysis.transcribe.recogniser import MAX_PIECE_S
-from speechnorms.analysis.transcribe.transcript import DEFAULT_MODEL, Transcript
+from speechnorms.analysis.transcribe.transcript import DEFAULT_MODEL, FAST, Transcript
 from speechnorms.analysis.transcribe.windows import Window, speech_windows
 
 # The encoder costs a fifth as much on 10 s as on the 30 s that it was trained on. That does as
@@ -19,6 +25,10 @@ from speechnorms.analysis.transcribe.windows import Window, speech_windows
 _QUICK_WINDOW_S = 10
 _TRAILING_SILENCE_S = 2
 _CONFIDENT_LOG_PROBABILITY = -0.25
+# A fast model hears shorter windows, as the encoder's cost grows with the square of their length,
+# and hears them together, as a step of the decoder costs little more for many than for one.
+_FAST_WINDOW_S, _FAST_MARGIN_S, _MAX_BATCH = 12, 0.3, 16
+_PLAUSIBLE_LOG_PROBABILITY = -0.85
 _MIN_HALVED_S = 6
 _MAX_SPEECH_IN_WORD_S = 2
 _MIN_WORD_S = 0.06
@@ -35,8 +45,26 @@ def transcribe_take(
     else one core. An unknown language or a model that cannot load is a RecogniserError.
     """
     decoder = Decoder(shared_model(model), language)
-    words = [word for window in speech_windows(samples_16k) for word in decoder.words(window)]
-    return transcript_of(words, model)
+    if not model.endswith(FAST):
+        words = [word for window in speech_windows(samples_16k) for word in decoder.words(window)]
+        return transcript_of(words, model)
+    windows = speech_windows(samples_16k, _FAST_MARGIN_S, _FAST_WINDOW_S)
+    batches = (windows[first : first + _MAX_BATCH] for first in range(0, len(windows), _MAX_BATCH))
+    heard = [words for batch in batches for words in decoder.words_together(batch)]
+    return transcript_of(joined(heard), model)
+
+
+def joined(windows: Sequence[list[TimedWord]]) -> list[TimedWord]:
+    """Join the words of windows. Whisper ends each with a full stop, even in mid-sentence.
+
+    That stop is removed where the next window goes on in lower case.
+    """
+    words: list[TimedWord] = []
+    for own in filter(None, windows):
+        if words and own[0].text.strip()[0].islower():
+            words[-1] = words[-1]._replace(text=words[-1].text.rstrip("."))
+        words += own
+    return words
 
 
 def transcript_of(words: list[TimedWord], model: str) -> Transcript:
@@ -69,18 +97,28 @@ class Hypothesis:
     @property
     def starts_over(self) -> bool:
         """A short window can make Whisper say the whole piece again, and be sure of it."""
-        words = re.findall(r"\w+", self.text.lower())
-        return any(words[at : at + 2] == words[:2] for at in range(1, len(words)))
+        return _opening_recurs(self._words, 2)
+
+    @property
+    def runs_on(self) -> bool:
+        """A window without its silence can make Whisper go on with words that it has written."""
+        backwards = self._words[::-1]
+        ends_twice = any(backwards[:n] == backwards[n : 2 * n] for n in (1, 2))
+        return ends_twice or _opening_recurs(backwards, 3) or _opening_recurs(self._words, 5)
+
+    @property
+    def _words(self) -> list[str]:
+        return re.findall(r"\w+", self.text.lower())
+
+    @property
+    def is_plausible(self) -> bool:
+        is_words = not (self.loops or only_vocalises(self.text))
+        return is_words and self.log_probability > _PLAUSIBLE_LOG_PROBABILITY
 
     @property
     def is_convincing(self) -> bool:
         """Whether to accept these words even where the speech detector was unsure."""
-        return (
-            self.log_probability > -0.85
-            and self.no_speech_probability < 0.4
-            and not self.loops
-            and not only_vocalises(self.text)
-        )
+        return self.is_plausible and self.no_speech_probability < 0.4
 
 
 class Decoder:
@@ -106,7 +144,17 @@ class Decoder:
                 for word in words
                 if window.between(word.start_s, word.end_s).speech_s >= _MIN_WORD_S
             ]
-        return [TimedWord(word.text, *window.span_s(word.start_s, word.end_s)) for word in words]
+        return _in_take(words, window)
+
+    def words_together(self, windows: Sequence[Window]) -> list[list[TimedWord]]:
+        """Give each window's `words` from one cheap pass. A window that fails it is heard alone."""
+        encoded = self._model.encode_together([window.audio.ravel() for window in windows])
+        hypotheses = self._decode(encoded, windows, beam_size=1)
+        aligned = self._align(hypotheses, windows, POOLED_FRAMES)
+        return [
+            _in_take(words, window) if _stands(hypothesis, words, window) else self.words(window)
+            for window, hypothesis, words in zip(windows, hypotheses, aligned, strict=True)
+        ]
 
     def _best_hypothesis(self, window: Window) -> Hypothesis | None:
         hypothesis = self.quick(window)
@@ -117,7 +165,7 @@ class Decoder:
 
     def quick(self, window: Window) -> Hypothesis:
         encoded = self._model.encode(window.audio.ravel(), _quick_s(window))
-        return self._decode(encoded, window, beam_size=1)
+        return self._decode(encoded, [window], beam_size=1)[0]
 
     def improved(self, quick: Hypothesis, window: Window) -> Hypothesis:
         """Keep a confident hypothesis, or else search a window of full length."""
@@ -126,54 +174,82 @@ class Decoder:
             return quick
         samples = window.audio.ravel()
         encoded = self._model.encode(samples, MAX_PIECE_S) if is_short else quick.encoded
-        return self._decode(encoded, window, beam_size=5)
+        return self._decode(encoded, [window], beam_size=5)[0]
 
-    def _decode(self, encoded: Any, window: Window, beam_size: int) -> Hypothesis:
+    def _decode(self, encoded: Any, windows: Sequence[Window], beam_size: int) -> list[Hypothesis]:
         # The limit is more than anyone can say in the time. Other languages need more tokens.
         tokens_per_s = 8 if self._tokenizer.language_code == "en" else 24
-        limit = min(
-            8 + round(tokens_per_s * window.duration_s), self._model.whisper.max_length // 2
-        )
-        (result,) = self._model.generate(
+        most = self._model.whisper.max_length // 2
+        limits = [min(8 + round(tokens_per_s * window.duration_s), most) for window in windows]
+        results = self._model.generate(
             encoded,
             self._tokenizer,
-            limit,
+            max(limits),
             beam_size=beam_size,
             return_scores=True,
             return_no_speech_prob=True,
         )
-        tokens = result.sequences_ids[0]
-        text = self._tokenizer.decode(tokens)
-        return Hypothesis(
-            encoded=encoded,
-            tokens=tokens,
-            text=text,
-            log_probability=result.scores[0] * len(tokens) / (len(tokens) + 1),
-            no_speech_probability=result.no_speech_prob,
-            loops=len(tokens) >= limit - 1 or get_compression_ratio(text) > 2.4,
-        )
+        hypotheses = []
+        for result, limit in zip(results, limits, strict=True):
+            tokens = result.sequences_ids[0]
+            text = self._tokenizer.decode(tokens)
+            hypothesis = Hypothesis(
+                encoded=encoded,
+                tokens=tokens,
+                text=text,
+                log_probability=result.scores[0] * len(tokens) / (len(tokens) + 1),
+                no_speech_probability=result.no_speech_prob,
+                loops=len(tokens) >= limit - 1 or get_compression_ratio(text) > 2.4,
+            )
+            hypotheses.append(hypothesis)
+        return hypotheses
 
     def align(self, hypothesis: Hypothesis, window: Window) -> list[TimedWord]:
         """Group the tokens into words with their punctuation, timed within the window."""
-        if not hypothesis.tokens:
-            return []
-        n_frames = round(window.duration_s * FRAMES_PER_S)
-        (pieces,) = self._model.whisper.find_alignment(
-            self._tokenizer, [hypothesis.tokens], hypothesis.encoded, n_frames
+        return self._align([hypothesis], [window])[0] if hypothesis.tokens else []
+
+    def _align(
+        self, hypotheses: Sequence[Hypothesis], windows: Sequence[Window], pooled: int = 1
+    ) -> list[list[TimedWord]]:
+        """Align the hypotheses of one batch, whose frames were averaged `pooled` at a time."""
+        blank = self._tokenizer.encode(".")  # CTranslate2 cannot align an empty text.
+        aligned = self._model.whisper.find_alignment(
+            self._tokenizer,
+            [hypothesis.tokens or blank for hypothesis in hypotheses],
+            hypotheses[0].encoded,
+            [round(window.duration_s * FRAMES_PER_S / pooled) for window in windows],
+            median_filter_width=7 // pooled,
         )
+        return [self._grouped(pieces, pooled) for pieces in aligned]
+
+    def _grouped(self, pieces: list[dict], pooled: int) -> list[TimedWord]:
         spaced = self._tokenizer.language_code not in _UNSPACED
         words: list[TimedWord] = []
         for piece in pieces:
-            text = piece["word"]
+            text, start_s, end_s = piece["word"], pooled * piece["start"], pooled * piece["end"]
             is_spoken = any(letter.isalnum() for letter in text)
             if is_spoken and (not words or text.startswith(" ") or not spaced):
                 space = " " if spaced and not text.startswith(" ") else ""
-                words.append(TimedWord(space + text, piece["start"], piece["end"]))
+                words.append(TimedWord(space + text, start_s, end_s))
             elif words:
                 last = words[-1]
-                end_s = piece["end"] if is_spoken else last.end_s
+                end_s = end_s if is_spoken else last.end_s
                 words[-1] = TimedWord(last.text + text, last.start_s, end_s)
         return words
+
+
+def _opening_recurs(words: list[str], n_words: int) -> bool:
+    return any(words[at : at + n_words] == words[:n_words] for at in range(1, len(words)))
+
+
+def _stands(hypothesis: Hypothesis, words: list[TimedWord], window: Window) -> bool:
+    """Whether the fast pass on a window needs no second one."""
+    is_sound = hypothesis.is_plausible and not hypothesis.runs_on
+    return is_sound and window.is_clearly_speech and not skips(words, window)
+
+
+def _in_take(words: list[TimedWord], window: Window) -> list[TimedWord]:
+    return [TimedWord(word.text, *window.span_s(word.start_s, word.end_s)) for word in words]
 
 
 def _quick_s(window: Window) -> float:

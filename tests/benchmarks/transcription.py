@@ -1,8 +1,9 @@
-"""Word error rate and wall time of transcribing a corpus, against faster-whisper's defaults.
+"""Word errors and wall time of `measure`, beside the release and faster-whisper's defaults.
 
-Run as `python -m tests.benchmarks.transcription DATA_FOLDER`, on an idle machine. Both sides load
-the same converted model on the clock, are told the language, and get the same files. Ours also
-finds word times. The sounds without speech go through ours alone, and are not timed.
+Run as `python -m tests.benchmarks.transcription DATA_FOLDER`, on an idle machine. Both versions run
+the whole command with its defaults. faster-whisper only transcribes, with the same converted model,
+and is told the language. Running speech is each speaker's recordings joined into takes of up to
+about a minute. The sounds without speech go through this checkout alone, and are not timed.
 
 Before words are compared, both texts lose their case, punctuation, apostrophes, bracketed notes
 and the fillers "uh" and "um"; hyphens part words; whole numbers and "Mr" are spelt out.
@@ -12,21 +13,28 @@ import argparse
 import re
 import tempfile
 import time
-from contextlib import chdir
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+import soundfile
 from faster_whisper import WhisperModel
 from rapidfuzz.distance import Levenshtein
 from unicode_rbnf import RbnfEngine
 
+from speechnorms.analysis.audio import RATE_HZ
 from speechnorms.analysis.transcribe.models import model_folder
 from speechnorms.analysis.transcribe.transcript import DEFAULT_MODEL
-from speechnorms.analysis.transcripts import transcribe_corpus
+from tests.benchmarks.measures import load
+from tests.benchmarks.release import sides
+from tests.collector.helpers import COMMAND
 
 SPEECH = ("librivox", "vctk_rainbow", "mfa_spontaneous", "speechocean762", "voiceome")
 NOISES = ("room_tone", "esc10")
 VOWELS = ("voiced", "parkinson_ah")
+PARTS = ("running", "sentences", "noises")
+MIN_JOINED_S = 45
 _NUMBERS = RbnfEngine.for_language("en")
 
 
@@ -48,57 +56,80 @@ def takes(data, names, step):
         rows = rows[::step]
         paths = [str((data / name / path).resolve()) for path in rows.path]
         sets.append(pd.DataFrame({"set": name, "path": paths, "said": rows.said}))
+        sets[-1]["speaker"] = rows.get("speaker")
     return pd.concat(sets, ignore_index=True)
 
 
-def ours(paths, model):
-    # From an empty folder, where no earlier run's transcripts are found.
-    with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        manifest = Path(folder, "manifest.csv")
+def running_speech(sentences, folder):
+    """Join each speaker's takes, and start a new take once one is MIN_JOINED_S long."""
+    rows = []
+    for (name, _), own in sentences.groupby(["set", "speaker"]):
+        sound, said = np.zeros(0), []
+        for n, take in enumerate(own.itertuples(), 1):
+            sound, said = np.r_[sound, load(Path(take.path))], [*said, take.said]
+            if len(sound) >= MIN_JOINED_S * RATE_HZ or n == len(own):
+                soundfile.write(path := folder / f"{len(rows)}.flac", sound, RATE_HZ)
+                rows.append({"set": name, "path": str(path), "said": " ".join(said)})
+                sound, said = np.zeros(0), []
+    return pd.DataFrame(rows)
+
+
+def measured(side, paths, *options):
+    # The command runs in an empty folder, where no earlier run's transcripts are found.
+    with tempfile.TemporaryDirectory() as folder:
         rows = pd.DataFrame({"path": paths, "speaker": range(len(paths))})
-        rows.assign(task="talk", kind="spontaneous", language="en").to_csv(manifest, index=False)
-        table = transcribe_corpus(manifest, model=model)
-    failed = table.transcript_source != model
-    if failed.any():  # a failure must not pass for silence
-        raise SystemExit(f"Not transcribed:\n{table[failed].to_string()}")
-    return list(table.transcript.fillna(""))
+        rows = rows.assign(task="talk", kind="spontaneous", language="en")
+        rows.to_csv(Path(folder, "manifest.csv"), index=False)
+        arguments = ["measure", "manifest.csv", "-o", "features.csv", *options]
+        side.run(COMMAND, *arguments, cwd=folder, capture_output=True)
+        table = pd.read_csv(Path(folder, "features.csv"), dtype=str).fillna("")
+    failed = table.transcript_source == ""
+    if failed.any():  # A failure must not pass for silence.
+        raise SystemExit(f"Not transcribed: {list(table.path[failed])}")
+    return list(table.transcript)
 
 
-def baseline(paths, model):
-    whisper = WhisperModel(str(model_folder(model)))
+def faster_whisper(paths):
+    whisper = WhisperModel(str(model_folder(DEFAULT_MODEL)))
     return ["".join(s.text for s in whisper.transcribe(path, language="en")[0]) for path in paths]
+
+
+def compare(title, speech, ways):
+    audio_s = sum(soundfile.info(path).duration for path in speech.path)
+    print(f"\n{title}: {len(speech)} takes, {audio_s:.0f} s", flush=True)
+    said = speech.said.map(words)
+    counts = pd.DataFrame({"set": speech.set, "words": said.map(len)})
+    for name, way in ways.items():
+        start_s = time.perf_counter()
+        heard = way(list(speech.path))
+        print(f"{name}: {time.perf_counter() - start_s:.1f} s", flush=True)
+        counts[name] = list(map(Levenshtein.distance, said, map(words, heard)))
+    table = counts.groupby("set").sum()
+    table.loc["all"] = table.sum()
+    for name in ways:
+        table[f"{name} %"] = (100 * table[name] / table.words).round(1)
+    print(table.to_string(), flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--model", default=DEFAULT_MODEL)
-    parser.add_argument("--step", type=int, default=8, help="use every so-manyth take of speech")
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     options = parser.parse_args()
-    model_folder(options.model)  # downloaded off the clock
-
-    speech = takes(options.data, SPEECH, options.step)
-    said = speech.said.map(words)
-    counts = pd.DataFrame({"set": speech.set, "takes": 1, "words": said.map(len)})
-    wall_s = {}
-    for side in (ours, baseline):
-        start_s = time.perf_counter()
-        heard = side(list(speech.path), options.model)
-        wall_s[side] = time.perf_counter() - start_s
-        print(f"{side.__name__}: {wall_s[side]:.1f} s", flush=True)
-        counts[side.__name__] = list(map(Levenshtein.distance, said, map(words, heard)))
-    print(f"{wall_s[baseline] / wall_s[ours]:.2f} times as fast, with {options.model}\n")
-    table = counts.groupby("set").sum()
-    table.loc["all"] = table.sum()
-    for side in ("ours", "baseline"):
-        table[f"{side}_wer_pct"] = (100 * table.pop(side) / table.words).round(1)
-    print(table.to_string(), end="\n\n", flush=True)
-
-    sounds = pd.concat([takes(options.data, NOISES, 1), takes(options.data, VOWELS, options.step)])
-    sounds["heard"] = ours(list(sounds.path), options.model)
-    for name, rows in sounds.groupby("set"):
-        heard = [text for text in rows.heard if text]
-        print(f"{name}: words in {len(heard)} of {len(rows)} sounds without speech", *heard)
+    model_folder(DEFAULT_MODEL)  # It is downloaded off the clock.
+    with sides() as both, tempfile.TemporaryDirectory() as folder:
+        ways = {side.name: partial(measured, side) for side in both}
+        if "running" in options.parts:
+            speech = running_speech(takes(options.data, SPEECH, 1), Path(folder))
+            compare("Running speech", speech, ways | {"faster-whisper": faster_whisper})
+        if "sentences" in options.parts:
+            compare("Takes as they are", takes(options.data, SPEECH, 1), ways)
+        if "noises" in options.parts:
+            sounds = pd.concat([takes(options.data, NOISES, 1), takes(options.data, VOWELS, 2)])
+            sounds["heard"] = measured(both[1], list(sounds.path), "--groups", "lexical")
+            for name, rows in sounds.groupby("set"):
+                heard = [text for text in rows.heard if text]
+                print(f"{name}: words in {len(heard)} of {len(rows)} sounds", *heard)
 
 
 if __name__ == "__main__":

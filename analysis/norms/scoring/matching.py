@@ -195,7 +195,7 @@ def check_transcribers(task: ReferenceTask, rows: pd.DataFrame) -> Iterator[str]
         if ours not in (BY_HAND, CLAC) and not {*task.transcribers} <= {BY_HAND, CLAC}:
             raise NormsMismatchError(
                 f"The norms' transcripts come from {theirs}, and these from {ours}. "
-                "Measure both with one model, or score the audio itself."
+                "Measure these again with the norms' `model`, or score the audio itself."
             )
         if is_scored(rows).all() and not any(each.name in _DISFLUENCIES for each in task.features):
             continue  # Each take gets a note on what its transcript does to right answers.

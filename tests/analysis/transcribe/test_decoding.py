@@ -1,5 +1,6 @@
 import re
 from itertools import pairwise
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,20 +9,23 @@ from hypothesis import strategies as st
 from rapidfuzz.distance import Levenshtein
 
 from speechnorms.analysis.audio import RATE_HZ
+from speechnorms.analysis.language.text import TimedWord
 from speechnorms.analysis.prompts import Prompt
-from speechnorms.analysis.transcribe import RecogniserError, models
-from speechnorms.analysis.transcribe.decoding import only_vocalises, transcribe_take
+from speechnorms.analysis.transcribe import RecogniserError, decoding, models
+from speechnorms.analysis.transcribe.decoding import joined, only_vocalises, transcribe_take
 from speechnorms.analysis.transcribe.models import Whisper
+from speechnorms.analysis.transcribe.transcript import FAST
 from speechnorms.analysis.transcribe.windows import FRAME, FRAME_S, Window, speech_windows
 from tests.analysis.checks.spoken import performed, said
 
 TINY = "openai/whisper-tiny"
 GARDEN = "The children are playing in the garden."
 BROTHER = "My mother is looking for her little brother."
+either_way = pytest.mark.parametrize("model", [TINY, TINY + FAST])
 
 
-def heard(samples, language="en"):
-    return transcribe_take(samples, language, TINY)
+def heard(samples, language="en", model=TINY):
+    return transcribe_take(samples, language, model)
 
 
 def plain(text):
@@ -36,10 +40,11 @@ def noise(duration_s, level):
     return np.random.default_rng(0).normal(0, level, duration_s * RATE_HZ).astype(np.float32)
 
 
-def test_times_stay_true_after_a_long_silence_and_a_quiet_passage_is_kept():
+@either_way
+def test_times_stay_true_after_a_long_silence_and_a_quiet_passage_is_kept(model):
     first, second = said(GARDEN), 0.03 * said(BROTHER)
-    transcript = heard(np.concatenate([first, noise(40, 1e-5), second]))
-    assert transcript.source == TINY
+    transcript = heard(np.concatenate([first, noise(40, 1e-5), second]), model=model)
+    assert transcript.source == model
     assert misheard(plain(transcript.text)) <= 1
     assert " ".join(word.text for word in transcript.words) == transcript.text
     assert transcript.words[6].end_s <= len(first) / RATE_HZ + 0.1
@@ -47,6 +52,43 @@ def test_times_stay_true_after_a_long_silence_and_a_quiet_passage_is_kept():
     loud_s += len(first) / RATE_HZ + 40
     assert transcript.words[7].start_s == pytest.approx(loud_s[0], abs=0.3)
     assert transcript.words[-1].end_s == pytest.approx(loud_s[-1], abs=0.3)
+
+
+def test_windows_that_are_heard_together_keep_their_words_and_times(monkeypatch):
+    monkeypatch.setattr(decoding, "_MAX_BATCH", 2)
+    sentences = [GARDEN, BROTHER, "It is a very nice day today.", "We walked to the river."] * 3
+    pieces = [np.concatenate([said(text), noise(1, 1e-5)]) for text in sentences]
+    samples = np.concatenate(pieces)
+    assert len(speech_windows(samples, 0.3, 12)) > 2
+    words = heard(samples, model=TINY + FAST).words
+    edges_s = np.cumsum([0, *map(len, pieces)]) / RATE_HZ
+    wrong = 0
+    for text, (start_s, end_s) in zip(sentences, pairwise(edges_s), strict=True):
+        own = [word.text for word in words if start_s < (word.start_s + word.end_s) / 2 < end_s]
+        wrong += Levenshtein.distance(plain(" ".join(own)), plain(text))
+    assert wrong <= len(plain(" ".join(sentences))) / 10
+
+
+@pytest.mark.parametrize(
+    "fault", [lambda ids: ids[:3] * 80, lambda ids: [], lambda ids: ids + ids[-4:]]
+)
+def test_a_window_that_fails_the_fast_pass_is_heard_again(monkeypatch, fault):
+    generate = Whisper.generate
+
+    def faulty_once(self, encoded, tokenizer, n_tokens, **options):
+        monkeypatch.setattr(Whisper, "generate", generate)
+        (result,) = generate(self, encoded, tokenizer, n_tokens, **options)
+        tokens = fault(result.sequences_ids[0])[:n_tokens]
+        return [SimpleNamespace(sequences_ids=[tokens], scores=[0], no_speech_prob=0)]
+
+    monkeypatch.setattr(Whisper, "generate", faulty_once)
+    assert heard(said(GARDEN), model=TINY + FAST).text == heard(said(GARDEN)).text != ""
+
+
+def test_a_cut_in_mid_sentence_leaves_no_full_stop():
+    windows = [[" A", " long", " arch."], [], [" with", " ends."], [" Then", " it..."], [" 猫"]]
+    words = joined([[TimedWord(text, 0, 1) for text in own] for own in windows])
+    assert "".join(word.text for word in words) == " A long arch with ends. Then it... 猫"
 
 
 def test_a_take_gives_the_same_words_whatever_came_before():
@@ -66,8 +108,9 @@ def test_a_take_gives_the_same_words_whatever_came_before():
     ],
     ids=["empty", "silence", "noise", "vowel"],
 )
-def test_sound_without_speech_has_no_words(make):
-    transcript = heard(make())
+@either_way
+def test_sound_without_speech_has_no_words(make, model):
+    transcript = heard(make(), model=model)
     assert (transcript.text, transcript.words) == ("", ())
 
 
@@ -92,12 +135,12 @@ def test_a_loop_or_an_early_end_is_mended_by_hearing_the_halves(monkeypatch, fau
     spoiled = []
 
     def faulty(self, encoded, tokenizer, n_tokens, **options):
-        result = generate(self, encoded, tokenizer, n_tokens, **options)
+        (result,) = generate(self, encoded, tokenizer, n_tokens, **options)
         if n_tokens < 8 * window.duration_s:  # a half
-            return result
+            return [result]
         spoiled.append(result)
-        spoilt = {"sequences_ids": [fault(result.sequences_ids[0])[:n_tokens]]}
-        return type("Result", (), {**spoilt, "scores": [0], "no_speech_prob": 0})
+        tokens = fault(result.sequences_ids[0])[:n_tokens]
+        return [SimpleNamespace(sequences_ids=[tokens], scores=[0], no_speech_prob=0)]
 
     monkeypatch.setattr(Whisper, "generate", faulty)
     words = heard(samples).words
