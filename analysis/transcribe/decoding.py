@@ -29,6 +29,8 @@ _CONFIDENT_LOG_PROBABILITY = -0.25
 # and hears them together, as a step of the decoder costs little more for many than for one.
 _FAST_WINDOW_S, _FAST_MARGIN_S, _MAX_BATCH = 12, 0.3, 16
 _PLAUSIBLE_LOG_PROBABILITY = -0.85
+# On one sentence in a strong accent, the fast pass does worse than a search of the full window.
+_LONE_LOG_PROBABILITY = -0.5
 _MIN_HALVED_S = 6
 _MAX_SPEECH_IN_WORD_S = 2
 _MIN_WORD_S = 0.06
@@ -111,14 +113,14 @@ class Hypothesis:
         return re.findall(r"\w+", self.text.lower())
 
     @property
-    def is_plausible(self) -> bool:
-        is_words = not (self.loops or only_vocalises(self.text))
-        return is_words and self.log_probability > _PLAUSIBLE_LOG_PROBABILITY
+    def is_words(self) -> bool:
+        return not (self.loops or only_vocalises(self.text))
 
     @property
     def is_convincing(self) -> bool:
         """Whether to accept these words even where the speech detector was unsure."""
-        return self.is_plausible and self.no_speech_probability < 0.4
+        is_plausible = self.log_probability > _PLAUSIBLE_LOG_PROBABILITY
+        return self.is_words and is_plausible and self.no_speech_probability < 0.4
 
 
 class Decoder:
@@ -151,8 +153,11 @@ class Decoder:
         encoded = self._model.encode_together([window.audio.ravel() for window in windows])
         hypotheses = self._decode(encoded, windows, beam_size=1)
         aligned = self._align(hypotheses, windows, POOLED_FRAMES)
+        least = _LONE_LOG_PROBABILITY if len(windows) == 1 else _PLAUSIBLE_LOG_PROBABILITY
         return [
-            _in_take(words, window) if _stands(hypothesis, words, window) else self.words(window)
+            _in_take(words, window)
+            if hypothesis.log_probability > least and _stands(hypothesis, words, window)
+            else self.words(window)
             for window, hypothesis, words in zip(windows, hypotheses, aligned, strict=True)
         ]
 
@@ -243,8 +248,8 @@ def _opening_recurs(words: list[str], n_words: int) -> bool:
 
 
 def _stands(hypothesis: Hypothesis, words: list[TimedWord], window: Window) -> bool:
-    """Whether the fast pass on a window needs no second one."""
-    is_sound = hypothesis.is_plausible and not hypothesis.runs_on
+    """Whether the fast pass gave words for all of a window's speech, and for nothing else."""
+    is_sound = hypothesis.is_words and not hypothesis.runs_on
     return is_sound and window.is_clearly_speech and not skips(words, window)
 
 
