@@ -3,6 +3,7 @@
 More processes would gain little, since reading and writing are not shared, and each takes 130 MB.
 """
 
+import multiprocessing
 import operator
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -38,10 +39,15 @@ class SecondProcess:
 
         from speechnorms.analysis.jobs.workers import process_pool
 
-        if not self._pool and loky.cpu_count() > 1:
-            with ctrl_c_held():  # A process that is starting would print a traceback.
-                self._pool = process_pool(1)
-                self._pool.submit(import_module, module)
+        # A daemon, such as a worker of `multiprocessing.Pool`, may have no children.
+        if self._pool or loky.cpu_count() < 2 or multiprocessing.current_process().daemon:
+            return
+        # A process that is starting would print a traceback at Ctrl-C. Where the system has no
+        # semaphores or allows no further process, this one does all the work.
+        with ctrl_c_held(), suppress(OSError, NotImplementedError):
+            pool = process_pool(1)
+            pool.submit(import_module, module)
+            self._pool = pool
 
     def share(
         self,

@@ -1,10 +1,12 @@
 """Large norms: their limits, their second process, and the shortcuts that make them quick."""
 
 import io
+import multiprocessing
 import os
 import signal
 import time
 from functools import partial
+from unittest.mock import Mock
 
 import numpy as np
 import openpyxl
@@ -96,6 +98,19 @@ def test_the_job_of_a_killed_process_is_done_here():
         second.start("os")
         done = second.share([partial(time.sleep, 0.05), fatal_elsewhere])
     assert done == [None, "done at home"]
+
+
+@pytest.mark.usefixtures("two_cores")
+@pytest.mark.parametrize("obstacle", ["daemon", "no semaphores"])
+def test_a_process_that_can_start_no_other_does_every_job(monkeypatch, obstacle):
+    if obstacle == "daemon":
+        monkeypatch.setattr(multiprocessing.current_process(), "daemon", True)
+    else:
+        monkeypatch.setattr("loky.backend.synchronize._SemLock", Mock(side_effect=OSError))
+    with SecondProcess() as second:
+        second.start("os")
+        done = second.share([partial(time.sleep, 0.05), os.getpid])
+    assert done == [None, os.getpid()]
 
 
 @pytest.mark.usefixtures("two_cores")
