@@ -42,7 +42,8 @@ def speech_for(
         )
     corpus = corpus.only(corpus.dataset.where(suited))
     loaded = encoder_for(metadata.layout.model, encoder, metadata.encoder)
-    speech = segment_corpus(corpus, loaded, cache_tables([corpus], cache)[0], None)
+    recogniser = metadata.recognisers[0] if len(metadata.recognisers) == 1 else None
+    speech = segment_corpus(corpus, loaded, cache_tables([corpus], cache)[0], None, recogniser)
     if speech.recognisers != metadata.recognisers:
         ours, theirs = (" and ".join(x.recognisers) or "people" for x in (metadata, speech))
         raise SpeechnormsError(

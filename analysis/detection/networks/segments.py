@@ -87,9 +87,12 @@ def cache_tables(corpora: Sequence[Corpus], cache: Path | str | None) -> list[Pa
 
 
 def segment_corpus(
-    corpus: Corpus, encoder: Encoder, table: Path | None, jobs: int | None
+    corpus: Corpus, encoder: Encoder, table: Path | None, jobs: int | None, model: str | None = None
 ) -> SegmentedCorpus:
-    """Encode every take that is not in the cache beside `table`, and join each speaker's takes."""
+    """Encode every take that is not in the cache beside `table`, and join each speaker's takes.
+
+    `model` transcribes the takes that have no words, if the encoder reads words.
+    """
     names = corpus.rows["speaker"].tolist()
     said, executor = read_supplied(corpus), Executor(jobs=jobs)
     given = tables.labels(corpus.rows.reindex(columns=["language"], fill_value=""), "language")
@@ -101,7 +104,7 @@ def segment_corpus(
     with open_cache(table, names, corpus.audio_paths, corpus.part_keys) as saved:
         nearby = nearby_caches(table, corpus.manifest)
         if isinstance(encoder, WordEncoder):
-            said = recognise(corpus, said, saved, nearby, model=None, executor=executor)
+            said = recognise(corpus, said, saved, nearby, model=model, executor=executor)
             takes = _utterances(said, languages, encoder)
         else:
             takes = _frames(corpus, said, encoder, saved, nearby, executor)

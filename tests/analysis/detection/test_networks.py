@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -11,11 +12,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import speechnorms as sn
-from speechnorms.analysis.detection.networks import encoders, preparation, segments
+from speechnorms.analysis.detection.networks import application, encoders, preparation, segments
 from speechnorms.analysis.detection.networks.archive import Disease, Layout, UnitSize
 from speechnorms.analysis.detection.networks.segments import Segmented, cut
 from speechnorms.analysis.detection.networks.voting import SHARES, best_share, label_metrics, voted
 from speechnorms.analysis.jobs import executor
+from speechnorms.analysis.transcribe.transcript import DEFAULT_MODEL, Transcript, TranscriptResult
 from speechnorms.collector.cli import main
 from tests import signals
 
@@ -222,6 +224,20 @@ def test_a_tested_speaker_s_namesake_or_copy_is_never_trained_on(torch):
     splits = [[(np.arange(2, 8), np.arange(2))], []]
     trained, tested = steps.joined_fold([cases[:8], cases[8:]], splits, 0)
     assert (trained, tested) == (cases[2:14], cases[:2])
+
+
+def test_a_word_model_transcribes_audio_as_its_training_takes_were(monkeypatch, tmp_path):
+    def recognise(corpus, said, *_caches, model, **_options):
+        text = "The dog sat down there."
+        heard = Transcript(text=text, source=model or DEFAULT_MODEL)
+        return [TranscriptResult(transcript=heard) for _ in said]
+
+    monkeypatch.setattr(segments, "recognise", recognise)
+    corpus = sn.read_corpus(talks(2, seed=0))
+    layout = SimpleNamespace(model="lstm", diseases=[SimpleNamespace(tasks=["talk"])])
+    saved = SimpleNamespace(layout=layout, encoder=None, recognisers=["openai/whisper-small"])
+    _, speech = application.speech_for(corpus, saved, 0, None, tmp_path)
+    assert speech.recognisers == ["openai/whisper-small"]
 
 
 @pytest.mark.parametrize("model", ["lstm", "cnn"])
