@@ -1,6 +1,7 @@
 """A take's transcript, and where it came from."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from speechnorms.analysis.language.text import ChatUtterance, TimedWord
@@ -21,7 +22,7 @@ DEFAULT_MODEL = f"openai/whisper-small{FAST}"
 
 def weights_of(model: str) -> str:
     """Give the hub name or folder that holds this model, however it is decoded."""
-    return model.removesuffix(FAST)
+    return model if Path(model).is_dir() else model.removesuffix(FAST)
 
 
 @dataclass(frozen=True, kw_only=True)

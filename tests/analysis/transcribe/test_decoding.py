@@ -14,7 +14,7 @@ from speechnorms.analysis.prompts import Prompt
 from speechnorms.analysis.transcribe import RecogniserError, decoding, models
 from speechnorms.analysis.transcribe.decoding import joined, only_vocalises, transcribe_take
 from speechnorms.analysis.transcribe.models import Whisper
-from speechnorms.analysis.transcribe.transcript import FAST
+from speechnorms.analysis.transcribe.transcript import FAST, weights_of
 from speechnorms.analysis.transcribe.windows import FRAME, FRAME_S, Window, speech_windows
 from tests.analysis.checks.spoken import performed, said
 
@@ -183,3 +183,9 @@ def test_a_gpu_that_does_not_work_leaves_the_work_to_the_processor(monkeypatch):
     models.shared_model.cache_clear()
     with pytest.warns(UserWarning, match="GPU cannot be used"):
         assert "garden" in heard(said(GARDEN)).text
+
+
+def test_a_model_folder_may_have_the_ending_in_its_own_name(tmp_path):
+    (own := tmp_path / f"tuned{FAST}").mkdir()
+    assert weights_of(str(own)) == str(own)
+    assert weights_of(f"{tmp_path}{FAST}") == str(tmp_path)
