@@ -65,9 +65,14 @@ def divides_speakers(values: pd.Series, speakers: pd.Series) -> bool:
 
 
 def _are_dates(numbers: pd.Series, table: pd.DataFrame) -> bool:
-    if any(numbers.between(*each).all() for each in _DATE_RANGES.values()):
+    values = numbers.to_numpy()
+
+    def lie_within(low: float, high: float) -> bool:
+        return bool(((low <= values) & (values <= high)).all())
+
+    if any(lie_within(*each) for each in _DATE_RANGES.values()):
         return True
-    if not (numbers.between(*_BIRTH_DAYS) & (numbers % 1 == 0)).all():
+    if not lie_within(*_BIRTH_DAYS) or (values % 1).any():
         return False
     # Durations in milliseconds lie in that range too, but they do not mirror the ages.
     ages = pd.to_numeric(table["age"], errors="coerce") if "age" in table else pd.Series()
