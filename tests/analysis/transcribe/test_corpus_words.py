@@ -251,7 +251,7 @@ def test_scores_are_made_as_the_norms_were_or_say_otherwise(home):
     assert "(typed)" in " ".join(scores.notes)
     with pytest.raises(NormsMismatchError, match="keep_fillers"):
         score(lexical(home / "new.csv"), home / "norms")
-    with pytest.raises(NormsMismatchError, match="with the norms. `model`"):
+    with pytest.raises(NormsMismatchError, match="with the norms' `model`"):
         score(table.assign(transcript_source="openai/whisper-small"), home / "norms")
 
     # CLAC's recogniser cannot be had, so any other words are scored, but not their fillers.
