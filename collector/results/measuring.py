@@ -11,7 +11,13 @@ from datetime import datetime, timedelta
 from sqlalchemy import Select, exists, func, select
 from sqlalchemy.orm import Session, aliased
 
-from speechnorms.analysis.jobs.installation import ANSWERS, LANGUAGE, TRANSCRIBING, digest
+from speechnorms.analysis.jobs.installation import (
+    ANSWERS,
+    FAST_TRANSCRIBING,
+    LANGUAGE,
+    TRANSCRIBING,
+    digest,
+)
 from speechnorms.analysis.transcribe.transcript import DEFAULT_MODEL
 from speechnorms.collector.models import OWN_NORMS, Measurement, Result, Speaker, Take, Visit, now
 from speechnorms.collector.retraction import IS_BARRED
@@ -38,7 +44,8 @@ def model_of(session: Session) -> str | None:
 
 
 def method_of(model: str | None) -> str:
-    codes = (LANGUAGE, TRANSCRIBING, ANSWERS)  # The first covers the acoustic measures too.
+    # The first covers the acoustic measures too.
+    codes = (LANGUAGE, TRANSCRIBING, FAST_TRANSCRIBING, ANSWERS)
     return digest([model or DEFAULT_MODEL, *(each.identity for each in codes)])
 
 
