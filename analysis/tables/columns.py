@@ -2,11 +2,12 @@
 
 import difflib
 import re
-
-import pandas as pd
+from typing import TYPE_CHECKING
 
 from speechnorms.analysis.errors import TableError
-from speechnorms.analysis.tables.cells import source_of
+
+if TYPE_CHECKING:  # Every study checks its questions' names here, and few commands need pandas.
+    import pandas as pd
 
 # These describe a take or its speaker. None is a feature.
 KNOWN_COLUMNS = frozenset(
@@ -35,7 +36,7 @@ def known_name(name: str) -> str | None:
     return key if key in KNOWN_COLUMNS else _ALIASES.get(key)
 
 
-def find_column(table: pd.DataFrame, name: str) -> str | None:
+def find_column(table: "pd.DataFrame", name: str) -> str | None:
     """Return the table's spelling of `name`, whatever its case and spacing, or None."""
     if name in table.columns:
         return name
@@ -43,8 +44,10 @@ def find_column(table: pd.DataFrame, name: str) -> str | None:
     return next((column for column in table.columns if folded(column) == wanted), None)
 
 
-def require_column(table: pd.DataFrame, name: str, advice: str = "") -> str:
+def require_column(table: "pd.DataFrame", name: str, advice: str = "") -> str:
     """Call `find_column`, and raise a TableError that ends with `advice` if there is none."""
+    from speechnorms.analysis.tables.cells import source_of
+
     if found := find_column(table, name):
         return found
     columns = list(table.columns)

@@ -1,0 +1,17 @@
+from .cells import booleans as booleans
+from .cells import categories as categories
+from .cells import is_simulated as is_simulated
+from .cells import labels as labels
+from .cells import numbers as numbers
+from .cells import source_of as source_of
+from .cells import texts as texts
+from .cells import unit_of as unit_of
+from .cells import where as where
+from .columns import find_column as find_column
+from .columns import require_column as require_column
+from .datetimes import dates as dates
+from .datetimes import holds_dates as holds_dates
+from .reading import as_table as as_table
+from .reading import read_table as read_table
+from .writing import csv_bytes as csv_bytes
+from .writing import write_table as write_table
