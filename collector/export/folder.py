@@ -109,13 +109,19 @@ def adding(corpus: Path, names: Iterable[str]) -> Iterator[None]:
 
 
 def add(corpus: Path, name: str, content: bytes) -> None:
-    """Write one of the files that `adding` was told of, whole or not at all."""
-    scratch = scratch_name(path := f"{corpus}/{name}")
+    """Write a file that `adding` was told of, or replace an earlier one whole.
+
+    A kill may cut a new file short. The journal names it, so the next export writes it again.
+    """
+    path = f"{corpus}/{name}"
+    # An earlier file may be a hard link to the study's own take, so it is never written into.
+    written = scratch_name(path) if os.path.lexists(path) else path
     try:
-        write_with_folders(scratch, content)
-        os.replace(scratch, path)
+        write_with_folders(written, content)
+        if written != path:
+            os.replace(written, path)
     except BaseException:
-        Path(scratch).unlink(missing_ok=True)
+        Path(written).unlink(missing_ok=True)
         raise
 
 

@@ -103,10 +103,11 @@ def manifest_rows(
         asked[stimulus.digest, item] = _asked(study, keyed, item, names[stimulus.digest])
     visits = {take.visit for take in chosen}
     unanswered = {visit.id: _closing(study, visit) | _skipped(study, visit) for visit in visits}
+    answers = {visit.id: _answers(visit, places[visit.id]) for visit in visits}
     return [
         _row(
             take,
-            asked[take.stimulus_digest, take.item] | of_step,
+            asked[take.stimulus_digest, take.item] | of_step | answers[take.visit_id],
             materials[take.stimulus_digest],
             places[take.visit_id],
             take_numbers[take.id],
@@ -206,12 +207,15 @@ def _asked(study: Study, stimulus: Stimulus, item: str, task: str) -> Row:
     }
 
 
+def _answers(visit: Visit, place: _Place) -> Row:
+    typed = (visit.answers or {}).items()
+    return {answer_column(name): _without_ids(text, place.known_ids) for name, text in typed}
+
+
 def _row(
     take: Take, asked: Row, material: str, place: _Place, number: int, flags: list[str]
 ) -> Row:
-    visit = take.visit
-    corrected = {} if take.transcript is None else {"transcript": take.transcript}
-    typed = {answer_column(name): text for name, text in (visit.answers or {}).items()} | corrected
+    visit, typed = take.visit, take.transcript
     item = f"_item-{take.item}" if take.item else ""
     trial = f"_trial-{take.trial}" if take.trial > 1 else ""
     file = f"{visit.speaker_pseudonym}_{visit.id}{item}{trial}_{number}.flac"
@@ -219,7 +223,7 @@ def _row(
         "path": f"audio/{asked['task']}/{file}",
         "speaker": visit.speaker_pseudonym,
         **asked,
-        **{name: _without_ids(text, place.known_ids) for name, text in typed.items()},
+        **({} if typed is None else {"transcript": _without_ids(typed, place.known_ids)}),
         "stimulus": take.stimulus_digest,
         "stimulus_material": material,
         "visit": visit.id,

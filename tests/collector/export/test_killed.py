@@ -99,3 +99,13 @@ def test_an_edit_made_after_a_kill_is_not_lost(tmp_path):
 def test_a_running_export_is_not_taken_for_a_killed_one(tmp_path):
     with folder.adding(tmp_path, []), pytest.raises(SpeechnormsError, match="running already"):
         export(tmp_path, ["ann"], "tasks")
+
+
+def test_a_hard_link_is_replaced_and_not_written_into(tmp_path):
+    (tmp_path / "take").write_bytes(b"the study's own")
+    (tmp_path / "link").hardlink_to(tmp_path / "take")
+    folder.add(tmp_path, "link", b"another")
+    assert [each.read_bytes() for each in sorted(tmp_path.iterdir())] == [
+        b"another",
+        b"the study's own",
+    ]
