@@ -132,6 +132,10 @@ class Server:
     def __exit__(self, *_error: object) -> None:
         with working("Stopping"):
             self._web.task_dispatcher.shutdown()  # This lets running requests end.
-            self._web.trigger.pull_trigger(lambda: wasyncore.close_all(self._sockets))
+            trigger = self._web.trigger
+            # A loop that is awake already could close the trigger before it is pulled.
+            with trigger.lock:
+                trigger.thunks.append(lambda: wasyncore.close_all(self._sockets))
+                trigger.pull_trigger()
             self._thread.join(timeout=5)
             self._jobs.stop()
