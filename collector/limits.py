@@ -22,6 +22,7 @@ MAX_NORMS_BYTES = 50_000_000  # This limits an upload of norms, and each file in
 # These limits apply to each node.
 MAX_SPEAKERS = 200  # at once
 MAX_NEW_VISITS_PER_MINUTE = 600
-MAX_TESTS_PER_MINUTE = 120  # Further microphone tests get no advice, and the speakers go on.
+# Further microphone tests get no advice, and the speakers go on.
+MAX_TESTS_PER_MINUTE = 2 * MAX_SPEAKERS
 MAX_VISIT_TESTS_PER_MINUTE = 15
 MAX_IN_LINE = 2_000  # Later newcomers wait too, but hold no place in the line.

@@ -99,7 +99,8 @@ def test_a_visit_and_a_node_are_each_limited_for_a_minute():
     tests = MicrophoneTests(lambda: now_s)
     own = n_judged(["eager"] * 200)
     assert own == limits.MAX_VISIT_TESTS_PER_MINUTE
-    assert own + n_judged(range(200)) == limits.MAX_TESTS_PER_MINUTE
+    assert n_judged(range(limits.MAX_SPEAKERS)) == limits.MAX_SPEAKERS
+    assert own + limits.MAX_SPEAKERS + n_judged(range(1000)) == limits.MAX_TESTS_PER_MINUTE
     now_s = 60
     assert n_judged(["eager"]) == 1
 
