@@ -8,6 +8,7 @@ import logging
 import os
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
@@ -28,6 +29,7 @@ log = logging.getLogger(__name__)
 WORDS_WAIT_S = 3.0  # After this the speaker goes on, and the words are checked later.
 _ABANDONED_AFTER_S = 120
 _SPEAKING_WITHIN_S = 5
+_JUDGED_KEPT = 200
 _WORKERS = cpu_count()  # In a container, this counts its own share of the processors.
 _JOBS_PER_WORKER = 5  # The recogniser can batch only the jobs that it has at once.
 # This many takes may wait for their words. More would wait too long, or use up the threads.
@@ -73,6 +75,8 @@ class LiveChecks:
         self._feeding = threading.Semaphore(6)
         self._waiting = threading.Semaphore(_MAX_WAITING)
         self._takes: dict[str, _LiveTake] = {}
+        # A take's end can overtake a chunk that is stored, and not yet fed.
+        self._judged: deque[str] = deque(maxlen=_JUDGED_KEPT)
         self._lock = threading.Lock()
 
     @property
@@ -100,6 +104,8 @@ class LiveChecks:
 
         `earlier(start, stop)` fetches those that went to another node.
         """
+        if take_id in self._judged:
+            return
         try:
             live_take = self._takes.get(take_id) or self._live_take(take_id, rate_hz, prompt())
             with live_take.lock, self._feeding:
@@ -115,6 +121,7 @@ class LiveChecks:
             log.exception("Could not follow take %s; it will be judged whole.", take_id)
 
     def judge(self, take: Take, chunks: Sequence[bytes]) -> Verdict:
+        self._judged.append(take.id)
         try:
             live_take = self._live_take(take.id, take.rate_hz, take.prompt)
             if live_take.broken or live_take.n_chunks > len(chunks):

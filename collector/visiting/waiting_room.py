@@ -6,6 +6,7 @@ counts for more than a third of any limit against the others, so one client's fl
 else out.
 """
 
+import math
 import os
 import threading
 import time
@@ -23,6 +24,7 @@ ASK_AGAIN_S = 3
 _SEAT_HELD_S = 90  # A seat is held this long after a call, which leaves time for the questions.
 _WAITED_FOR_S = 75  # The line waits this long for a call, as a hidden tab asks only once a minute.
 _PLACE_KEPT_S = 900  # A phone that slept keeps its place this long, while others go ahead.
+_OVERLOADED_FOR_S = 30
 
 
 class MustWait(RequestRefused):
@@ -55,6 +57,7 @@ class WaitingRoom:
         self._inside: OrderedDict[int, _Call] = OrderedDict()
         self._line: dict[int, _Call] = {}
         self._entries: deque[_Call] = deque()
+        self._overloaded_until_s = -math.inf
         self._lock = threading.Lock()
 
     def enter(self, token: str, client: int = 0) -> None:
@@ -65,11 +68,13 @@ class WaitingRoom:
             if visitor in self._inside:
                 return
             inside, ahead = self._inside.values(), self._waiting(call.at_s, before=visitor)
-            n_claims = _load([*inside, *ahead], client, self._seats)
+            is_overloaded = call.at_s < self._overloaded_until_s
+            seats = math.ceil(self._seats / 3) if is_overloaded else self._seats
+            n_claims = _load([*inside, *ahead], client, seats)
             per_minute = MAX_NEW_VISITS_PER_MINUTE
-            if n_claims >= self._seats:
-                cause = f"This server takes {self._seats} speakers at once."
-                n_ahead = n_claims - _load(inside, client, self._seats)
+            if n_claims >= seats:
+                cause = f"This server takes {seats} speakers at once."
+                n_ahead = n_claims - _load(inside, client, seats)
             elif _load([*self._entries, *ahead], client, per_minute) >= per_minute:
                 cause = f"This server starts at most {per_minute} visits a minute."
                 n_ahead = _load(ahead, client, per_minute)
@@ -82,6 +87,10 @@ class WaitingRoom:
             if visitor in line or _load(line.values(), client, MAX_IN_LINE) < MAX_IN_LINE:
                 line[visitor] = call
             raise MustWait(cause, n_ahead + 1)
+
+    def note_overload(self) -> None:
+        """Offer only a third of the seats for a while, since real voices vary widely in cost."""
+        self._overloaded_until_s = self._clock() + _OVERLOADED_FOR_S
 
     def touch(self, token: str, client: int = 0) -> None:
         with self._lock:

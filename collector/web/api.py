@@ -210,6 +210,8 @@ def finish_take(take_id: UUID) -> Reply:
     take, is_first = takes.finish(db.session(), study, visit, str(take_id), judge, **body)
     if is_first:
         count_verdict(take)
+        if take.check_due_at and current_runtime().checks.busy:
+            current_waiting_room().note_overload()
     return {"verdict": _verdict(take), "visit": _state(visit)}
 
 

@@ -3,9 +3,12 @@
 import threading
 from datetime import timedelta
 from functools import partial
+from types import SimpleNamespace
 
 import pytest
+import urllib3
 
+from speechnorms.analysis.prompts import BUILT_IN
 from speechnorms.analysis.transcribe import WhisperRecogniser
 from speechnorms.collector.review.overview import tallies
 from speechnorms.collector.review.summary import summaries
@@ -13,7 +16,15 @@ from speechnorms.collector.serving.server import Server
 from speechnorms.collector.store.database import db
 from speechnorms.collector.study import create_study
 from speechnorms.collector.verdicts import backlog, live
-from tests.collector.helpers import ANSWERS, begin_visit, eventually, exported, performance, say
+from tests.collector.helpers import (
+    ANSWERS,
+    bearer,
+    begin_visit,
+    eventually,
+    exported,
+    performance,
+    say,
+)
 
 
 class Faulty:
@@ -57,3 +68,27 @@ def test_export_checks_what_a_server_without_a_recogniser_left(study, tmp_path, 
     with Server(study.folder, port=0, recogniser=absent) as server:
         assert say(begin_visit(server.url, study), study.tasks[2])["verdict"]["pending"]
     assert [row["reason"] for row in exported(study)] == ["ok"]
+
+
+def test_newcomers_wait_once_a_check_is_put_off_in_a_crowd(study, whisper, monkeypatch):
+    monkeypatch.setenv("SPEECHNORMS_MAX_SPEAKERS", "3")
+
+    def arrive(token):
+        body, url = {"consent": study.consent_digest}, f"{server.url}/api/visit"
+        return urllib3.request("PUT", url, json=body, headers=bearer(token), retries=False).status
+
+    with Server(study.folder, port=0, recogniser=Faulty(whisper, "crashing")) as server:
+        assert say(begin_visit(server.url, study), study.tasks[2])["verdict"]["pending"]
+        second = begin_visit(server.url, study)  # A failure without a crowd is no overload.
+        monkeypatch.setattr(live.LiveChecks, "busy", True)
+        assert say(second, study.tasks[2])["verdict"]["pending"]
+        assert arrive("t" * 32) == 429
+
+
+def test_a_chunk_that_its_end_overtook_does_not_start_the_check_again():
+    checks, asked = live.LiveChecks(None), []
+    take = SimpleNamespace(id="take", rate_hz=16_000, prompt=BUILT_IN["max_phonation"])
+    checks.judge(take, [bytes(3200)] * 3)
+    checks.feed(take.id, 16_000, 1, bytes(3200), lambda: take.prompt, lambda *at: asked.append(at))
+    checks.close()
+    assert asked == []

@@ -35,6 +35,15 @@ def test_a_freed_seat_goes_to_the_first_in_line_whoever_asks_first():
     assert [place(waiting_room, who) for who in "dcbc"] == [3, 2, 0, 1]
 
 
+def test_an_overloaded_node_offers_a_third_of_its_seats_for_a_while():
+    clock = Clock()
+    waiting_room = WaitingRoom(6, clock)
+    waiting_room.note_overload()
+    assert [place(waiting_room, who) for who in "abcd"] == [0, 0, 1, 2]
+    clock.now_s = 30
+    assert [place(waiting_room, who) for who in "cd"] == [0, 0]
+
+
 def test_those_who_walk_away_hold_nobody_up_for_long():
     clock = Clock()
     waiting_room = WaitingRoom(1, clock)
