@@ -2,6 +2,7 @@
 
     python -m tests.benchmarks.crowd hold 50 200    # about 5 minutes for each number that it holds
     python -m tests.benchmarks.crowd cost
+    python -m tests.benchmarks.crowd real --data FOLDER    # the cost on recordings of people
     python -m tests.benchmarks.crowd baseline       # the cost of upload-then-transcribe
     python -m tests.benchmarks.crowd memory
 
@@ -11,11 +12,13 @@ run on the same cores as the server. They all arrive in the same moment.
 
 import argparse
 import io
+import json
 import tempfile
 import time
 from contextlib import contextmanager
 from functools import cache
 from importlib.util import find_spec
+from itertools import cycle
 from pathlib import Path
 from unittest import mock
 
@@ -26,14 +29,15 @@ import urllib3
 from faster_whisper import WhisperModel
 from sqlalchemy import func, select, update
 
-from speechnorms.analysis.audio import RATE_HZ
+from speechnorms.analysis.audio import RATE_HZ, resample
 from speechnorms.analysis.prompts import Prompt
 from speechnorms.analysis.transcribe.models import model_folder
 from speechnorms.collector.models import Speaker, Take
 from speechnorms.collector.rehearsal.crowd import rehearse
 from speechnorms.collector.rehearsal.voices import Voice
-from speechnorms.collector.study import create_study
+from speechnorms.collector.study import create_study, load_study
 from speechnorms.collector.verdicts import duplicates
+from tests.benchmarks.takes import Material, good_take
 from tests.benchmarks.waiting import MICROPHONE_HZ, baseline_server
 from tests.collector.helpers import eventually, running
 
@@ -130,6 +134,38 @@ def cost(folder, speakers=8):
         )
 
 
+def real(folder, visits=4, *, data):
+    """One speaker does the kinds of `clac` several times over, each time with another real take.
+
+    Nobody recorded the battery's own texts, so each task asks for what its take says. The search
+    for repeated audio and the microphone test are left out.
+    """
+    study = create_study(folder / "study")
+    material, rng = Material(data, "held-out"), np.random.default_rng(0)
+    takes = []
+    for task in list(study.tasks) * visits:
+        duration_s = len(Voice.random(_FIRST_SEED).perform(task.prompt, RATE_HZ)) / RATE_HZ
+        takes.append(good_take(task.prompt.kind, material, rng, duration_s))
+    settings = study.folder / "study.toml"
+    head = settings.read_text("utf-8").split("[[tasks]]")[0]
+    tasks = [
+        f'[[tasks]]\nname = "task_{number}"\nkind = "{take.prompt.kind}"\ntitle = "Speak"\n'
+        f'instructions = "Speak."\ntext = {json.dumps(take.prompt.text)}\n'
+        for number, take in enumerate(takes)
+    ]
+    settings.write_text("".join([head, *tasks]), "utf-8")
+    study, in_turn = load_study(study.folder), cycle(takes)
+
+    def perform(_voice, _prompt, rate_hz, *_):
+        return resample(next(in_turn).samples, RATE_HZ, rate_hz)
+
+    with mock.patch.object(Voice, "perform", perform), warm_server(study) as (server, url):
+        used_s = cpu_s(server)
+        done = rehearse(study.folder, url, speakers=1, fast=True)
+        caught_up(study)
+        print(f"{done}\n  {(cpu_s(server) - used_s) / visits:.2f} s of CPU a visit", flush=True)
+
+
 def _comparing_s(study):
     """A server never compares simulated speakers, so that is done here."""
     with open_study(study.folder) as (session, runtime):
@@ -201,22 +237,27 @@ def memory(folder, visits=2000, step=100):
 
 
 def main():
-    benchmarks = {each.__name__: each for each in (hold, cost, baseline, memory)}
+    benchmarks = {each.__name__: each for each in (hold, cost, real, baseline, memory)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", choices=benchmarks)
     parser.add_argument("numbers", type=int, nargs="*", help="how many speakers")
     parser.add_argument("--release", action="store_true")
+    parser.add_argument("--data", type=Path, help="the folder of recordings, for `real`")
     arguments = parser.parse_args()
+    if (arguments.what == "real") != bool(arguments.data):
+        parser.error("`real` needs --data, and the others take none.")
+    options = {"data": arguments.data.resolve()} if arguments.data else {}
     if arguments.release:
         from tests.benchmarks.release import sides  # The release itself has no such module.
 
         with sides() as both:
             for side in both:
                 print(f"\n{side.name}", flush=True)
-                side.run("-P", __file__, arguments.what, *arguments.numbers)
+                flags = [f"--{name}={value}" for name, value in options.items()]
+                side.run("-P", __file__, arguments.what, *arguments.numbers, *flags)
         return
     with tempfile.TemporaryDirectory() as folder:
-        benchmarks[arguments.what](Path(folder), *arguments.numbers)
+        benchmarks[arguments.what](Path(folder), *arguments.numbers, **options)
 
 
 if __name__ == "__main__":
