@@ -31,6 +31,7 @@ _FAST_WINDOW_S, _FAST_MARGIN_S, _MAX_BATCH = 12, 0.3, 16
 _PLAUSIBLE_LOG_PROBABILITY = -0.85
 # On one sentence in a strong accent, the fast pass does worse than a search of the full window.
 _LONE_LOG_PROBABILITY = -0.5
+_SENTENCE_PAUSE_S = 0.5
 _MIN_HALVED_S = 6
 _MAX_SPEECH_IN_WORD_S = 2
 _MIN_WORD_S = 0.06
@@ -57,14 +58,20 @@ def transcribe_take(
 
 
 def joined(windows: Sequence[list[TimedWord]]) -> list[TimedWord]:
-    """Join the words of windows. Whisper ends each with a full stop, even in mid-sentence.
+    """Join the words of windows, whose last full stop Whisper writes or omits at will.
 
-    That stop is removed where the next window goes on in lower case.
+    There is none where the next window goes on in lower case, and there is one where it opens with
+    a capital after a pause.
     """
     words: list[TimedWord] = []
     for own in filter(None, windows):
-        if words and own[0].text.strip()[0].islower():
-            words[-1] = words[-1]._replace(text=words[-1].text.rstrip("."))
+        if words:
+            last, letter = words[-1], own[0].text.strip()[0]
+            is_new = letter.isupper() and own[0].start_s - last.end_s >= _SENTENCE_PAUSE_S
+            if letter.islower():
+                words[-1] = last._replace(text=last.text.rstrip("."))
+            elif is_new and last.text[-1].isalnum():
+                words[-1] = last._replace(text=f"{last.text}.")
         words += own
     return words
 

@@ -102,7 +102,8 @@ def compare(title, speech, ways):
     for name, way in ways.items():
         start_s = time.perf_counter()
         heard = way(list(speech.path))
-        print(f"{name}: {time.perf_counter() - start_s:.1f} s", flush=True)
+        wall_s, n_ends = time.perf_counter() - start_s, len(re.findall(r"[.?!]+", " ".join(heard)))
+        print(f"{name}: {wall_s:.1f} s, {n_ends} sentence ends", flush=True)
         counts[name] = list(map(Levenshtein.distance, said, map(words, heard)))
     table = counts.groupby("set").sum()
     table.loc["all"] = table.sum()
@@ -121,7 +122,9 @@ def main():
         ways = {side.name: partial(measured, side) for side in both}
         if "running" in options.parts:
             speech = running_speech(takes(options.data, SPEECH, 1), Path(folder))
-            compare("Running speech", speech, ways | {"faster-whisper": faster_whisper})
+            is_learner = speech.set == "speechocean762"
+            compare("Native speech", speech[~is_learner], ways | {"faster-whisper": faster_whisper})
+            compare("Learners' speech", speech[is_learner], ways)
         if "sentences" in options.parts:
             compare("Takes as they are", takes(options.data, SPEECH, 1), ways)
         if "noises" in options.parts:

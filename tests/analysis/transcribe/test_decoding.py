@@ -85,10 +85,20 @@ def test_a_window_that_fails_the_fast_pass_is_heard_again(monkeypatch, fault):
     assert heard(said(GARDEN), model=TINY + FAST).text == heard(said(GARDEN)).text != ""
 
 
-def test_a_cut_in_mid_sentence_leaves_no_full_stop():
-    windows = [[" A", " long", " arch."], [], [" with", " ends."], [" Then", " it..."], [" 猫"]]
-    words = joined([[TimedWord(text, 0, 1) for text in own] for own in windows])
-    assert "".join(word.text for word in words) == " A long arch with ends. Then it... 猫"
+@pytest.mark.parametrize(
+    ("before", "pause_s", "after", "whole"),
+    [
+        ("arch.", 1, "with", "arch with"),
+        ("arch.", 0, "Then", "arch. Then"),
+        ("arch", 1, "Then", "arch. Then"),
+        ("met", 0.1, "Bob", "met Bob"),
+        ("then,", 1, "Bob", "then, Bob"),
+        ("it...", 1, "猫", "it... 猫"),
+    ],
+)
+def test_a_cut_has_a_full_stop_only_where_a_sentence_begins(before, pause_s, after, whole):
+    first, second = TimedWord(before, 0, 1), TimedWord(f" {after}", 1 + pause_s, 3)
+    assert "".join(word.text for word in joined([[first], [], [second]])) == whole
 
 
 def test_a_take_gives_the_same_words_whatever_came_before():
