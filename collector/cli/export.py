@@ -44,6 +44,7 @@ def command(
 
     It holds each visit's take of each task, item and trial. The study may be running.
     """
+    from speechnorms.analysis.jobs.cache import EXPORTED
     from speechnorms.collector.export import export_corpus
     from speechnorms.collector.review.selection import REASONS
 
@@ -56,6 +57,8 @@ def command(
         layout=layout,
     )
     click.echo(f"Wrote {done.manifest}. Speakers: {done.n_speakers}. Takes: {done.n_takes}.")
+    if (cache := done.manifest.with_name(EXPORTED)).is_file():
+        click.echo(f"{cache} holds the server's measures and transcripts, which `measure` reuses.")
     notes = {
         "Simulated speakers left out (see --include-rehearsal)": done.n_simulated_left_out,
         "Tasks tried without a take fit to use (see --all-takes)": done.n_tasks_without_take,
