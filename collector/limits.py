@@ -20,7 +20,7 @@ MAX_TEST_S = 8  # The microphone test sends at most this much sound, which fits 
 MAX_NORMS_BYTES = 50_000_000  # This limits an upload of norms, and each file in its zip.
 
 # These limits apply to each node.
-MAX_SPEAKERS = 200  # at once
+MAX_SPEAKERS = 100  # at once
 MAX_NEW_VISITS_PER_MINUTE = 600
 # Further microphone tests get no advice, and the speakers go on.
 MAX_TESTS_PER_MINUTE = 2 * MAX_SPEAKERS
