@@ -53,7 +53,8 @@ TIME_WAITS = """() => {
     if (primary.classList.contains("stop")) recording = true;
     else if (recording) [recording, stoppedAt] = [false, performance.now()];
     if (stoppedAt && ["good", "advice"].includes(message.className)) {
-      waits.push({ ms: performance.now() - stoppedAt, text: message.textContent });
+      const accepted = message.className === "good";
+      waits.push({ ms: performance.now() - stoppedAt, text: message.textContent, accepted });
       stoppedAt = null;
     }
   }).observe(dock, { subtree: true, attributeFilter: ["class"] });
@@ -190,8 +191,9 @@ def beside_baseline(arguments, material, rng):
 
 def summary(waits):
     median, p95 = np.percentile([wait["ms"] for wait in waits], [50, 95])
+    refusals = [wait["text"] for wait in waits if not wait["accepted"]]
     return (
-        f"{len(waits)} takes, {sum('fine' not in wait['text'] for wait in waits)} refused. "
+        f"{len(waits)} takes, {len(refusals)} refused {refusals}. "
         f"Stop to verdict: median {median:.0f} ms, 95th percentile {p95:.0f} ms."
     )
 
