@@ -202,7 +202,7 @@ def add_chunk(take_id: UUID, number: int) -> Reply:
 @blueprint.put("/takes/<uuid:take_id>/end")
 def finish_take(take_id: UUID) -> Reply:
     """The details are the body, or else they are the query and the body is the last chunk."""
-    query = request.args.to_dict()
+    query = request.args.to_dict() if "n_chunks" in request.args else None
     visit, body = _visit(), _body(_Finish, query).model_dump()
     if query:
         _store_chunk(str(take_id), body["n_chunks"] - 1)

@@ -13,6 +13,7 @@ import argparse
 import io
 import json
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -43,6 +44,7 @@ LINKS = {
     SLOW_LINK: {"latency": 40, "uploadThroughput": 2e6 / 8},
 }
 SPEECH_S = {"street_market": 25, "campsite": 25, "grandfather": 40, "rainbow": 10}
+ACCEPTED = re.compile("Thank you, that recording is (fine|saved)")
 REACTION_S = (0.2, 0.8)  # from the last sound to Stop
 
 # From the moment that the Stop button changes until a verdict is on the screen.
@@ -53,8 +55,7 @@ TIME_WAITS = """() => {
     if (primary.classList.contains("stop")) recording = true;
     else if (recording) [recording, stoppedAt] = [false, performance.now()];
     if (stoppedAt && ["good", "advice"].includes(message.className)) {
-      const accepted = message.className === "good";
-      waits.push({ ms: performance.now() - stoppedAt, text: message.textContent, accepted });
+      waits.push({ ms: performance.now() - stoppedAt, text: message.textContent });
       stoppedAt = null;
     }
   }).observe(dock, { subtree: true, attributeFilter: ["class"] });
@@ -191,7 +192,7 @@ def beside_baseline(arguments, material, rng):
 
 def summary(waits):
     median, p95 = np.percentile([wait["ms"] for wait in waits], [50, 95])
-    refusals = [wait["text"] for wait in waits if not wait["accepted"]]
+    refusals = [wait["text"] for wait in waits if not ACCEPTED.match(wait["text"])]
     return (
         f"{len(waits)} takes, {len(refusals)} refused {refusals}. "
         f"Stop to verdict: median {median:.0f} ms, 95th percentile {p95:.0f} ms."

@@ -1,5 +1,6 @@
 """Large norms: their limits, their second process, and the shortcuts that make them quick."""
 
+import importlib
 import io
 import multiprocessing
 import os
@@ -106,7 +107,8 @@ def test_a_process_that_can_start_no_other_does_every_job(monkeypatch, obstacle)
     if obstacle == "daemon":
         monkeypatch.setattr(multiprocessing.current_process(), "daemon", True)
     else:
-        monkeypatch.setattr("loky.backend.synchronize._SemLock", Mock(side_effect=OSError))
+        locks = importlib.import_module("loky.backend.synchronize")
+        monkeypatch.setattr(locks, "_SemLock", Mock(side_effect=OSError))
     with SecondProcess() as second:
         second.start("os")
         done = second.share([partial(time.sleep, 0.05), os.getpid])

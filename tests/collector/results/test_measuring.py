@@ -6,6 +6,7 @@ from datetime import timedelta
 import pandas as pd
 import pytest
 from sqlalchemy import select, update
+from threadpoolctl import threadpool_limits
 
 from speechnorms.analysis.features import measure_corpus
 from speechnorms.analysis.jobs import executor
@@ -54,7 +55,8 @@ def test_measure_reuses_what_the_server_measured_of_those_who_stay(
     assert str(tmp_path).encode() not in (corpus / EXPORTED).read_bytes()
     reused = measure_corpus(elsewhere, tmp_path / "out" / "f.csv")
     (elsewhere / EXPORTED).write_text("damaged")
-    afresh = measure_corpus(elsewhere)
+    with threadpool_limits(1):  # A worker has one thread, and more would round differently.
+        afresh = measure_corpus(elsewhere)
     assert (reused.attrs["n_reused"], afresh.attrs["n_reused"]) == (2, 0)
     pd.testing.assert_frame_equal(reused, afresh, check_exact=True)
 
