@@ -1,6 +1,5 @@
 """Large norms: their limits, their second process, and the shortcuts that make them quick."""
 
-import importlib
 import io
 import multiprocessing
 import os
@@ -20,6 +19,7 @@ from python_calamine import CalamineWorkbook
 from sklearn.linear_model import RidgeCV
 
 from speechnorms.analysis.errors import TableError
+from speechnorms.analysis.jobs import workers
 from speechnorms.analysis.norms import build_norms, fitting, regression, size
 from speechnorms.analysis.norms.reference import Reference
 from speechnorms.analysis.norms.report import workbook
@@ -107,8 +107,7 @@ def test_a_process_that_can_start_no_other_does_every_job(monkeypatch, obstacle)
     if obstacle == "daemon":
         monkeypatch.setattr(multiprocessing.current_process(), "daemon", True)
     else:
-        locks = importlib.import_module("loky.backend.synchronize")
-        monkeypatch.setattr(locks, "_SemLock", Mock(side_effect=OSError))
+        monkeypatch.setattr(workers, "ProcessPoolExecutor", Mock(side_effect=OSError))
     with SecondProcess() as second:
         second.start("os")
         done = second.share([partial(time.sleep, 0.05), os.getpid])
