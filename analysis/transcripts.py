@@ -49,8 +49,7 @@ def transcribe_corpus(
         A CSV to write, which is itself a manifest, with word times beside it. A later run to the
         same file transcribes only what is new, and keeps the corrections made in it.
     model
-        A Whisper model's name on Hugging Face, or its folder. By default
-        `openai/whisper-small+fast`, whose ending asks for the quicker decoding. If one is
+        A Whisper model's name on Hugging Face, or its folder. By default whisper-small. If one is
         named, it also replaces the CLAC release's own transcripts.
 
     Returns

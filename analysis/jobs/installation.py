@@ -2,7 +2,7 @@
 
 import hashlib
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib import metadata
 from pathlib import Path
@@ -90,7 +90,6 @@ TRANSCRIBING = Code(
     libraries=("faster-whisper",),  # It holds the speech detector too.
     revision="2710e65c19e735ed",
 )
-FAST_TRANSCRIBING = replace(TRANSCRIBING, revision=f"{TRANSCRIBING.revision} fast 1")
 # The answers to scored tasks are decoded in their own way.
 ANSWERS = Code(
     sources=(*TRANSCRIBING.sources, "transcribe/answers.py"),

@@ -14,13 +14,7 @@ from speechnorms.analysis.files.atomic import sha256_if_readable
 from speechnorms.analysis.files.locations import Location, fetch_if_remote
 from speechnorms.analysis.jobs.cache import ResultCache
 from speechnorms.analysis.jobs.executor import CRASHED, AudioJob, Executor, cause_of
-from speechnorms.analysis.jobs.installation import (
-    ANSWERS,
-    FAST_TRANSCRIBING,
-    TRANSCRIBING,
-    digest,
-    model_identity,
-)
+from speechnorms.analysis.jobs.installation import ANSWERS, TRANSCRIBING, digest, model_identity
 from speechnorms.analysis.kinds import TASK_KINDS
 from speechnorms.analysis.language.text import TimedWord
 from speechnorms.analysis.parts.part import Part, read_part
@@ -30,10 +24,8 @@ from speechnorms.analysis.transcribe.timing import timed_like
 from speechnorms.analysis.transcribe.transcript import (
     CLAC,
     DEFAULT_MODEL,
-    FAST,
     Transcript,
     TranscriptResult,
-    weights_of,
 )
 
 SPOKEN_KINDS = tuple(name for name, kind in TASK_KINDS.items() if kind.is_transcribed)
@@ -118,12 +110,11 @@ def _plan(
         return {}
     model = model if model and is_named else DEFAULT_MODEL
     with working("Loading the speech model"):
-        identity = model_identity(weights_of(model))
+        identity = model_identity(model)
     jobs = {}
     for row, entry in entries.items():
         is_answer = TASK_KINDS[entry.prompt.kind].is_scored
-        code = ANSWERS if is_answer else FAST_TRANSCRIBING if model.endswith(FAST) else TRANSCRIBING
-        method = digest((identity, code.identity))
+        method = digest((identity, (ANSWERS if is_answer else TRANSCRIBING).identity))
         jobs[row] = _Job(
             path=entry.path,
             part=entry.part,

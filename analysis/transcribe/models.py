@@ -4,9 +4,9 @@ import math
 import shutil
 import tempfile
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -17,13 +17,8 @@ from speechnorms.analysis.files.model_cache import model_cache
 from speechnorms.analysis.prompts import language_code
 from speechnorms.analysis.transcribe.conversion import COPIED_FILES, convert
 from speechnorms.analysis.transcribe.recogniser import MAX_PIECE_S, RecogniserError
-from speechnorms.analysis.transcribe.transcript import weights_of
 
 FRAMES_PER_S = 100
-POOLED_FRAMES = 2  # `encode_together` averages this many of the encoder's frames into one.
-_TRAILING_SILENCE_S = 0.3
-_MIN_SILENT_ROWS = 50
-_SILENCE_S = 15  # This must outlast the longest piece that is encoded together with others.
 # Whisper's codes for these languages differ from BCP 47's.
 _LANGUAGE_CODES = {"nb": "no", "fil": "tl", "jv": "jw"}
 _HUB_FILES = [
@@ -39,7 +34,6 @@ def model_folder(model: str) -> Path:
     A hub model is downloaded and, if need be, converted into the user's cache folder (or
     `SPEECHNORMS_CACHE`) once. After that, nothing here touches the network.
     """
-    model = weights_of(model)
     if Path(model).is_dir():
         # Without its tokenizer, faster-whisper would quietly fetch one from the hub.
         for name in ("model.bin", "tokenizer.json"):
@@ -136,29 +130,12 @@ class Whisper:
 
     def encode(self, samples: np.ndarray, window_s: float) -> Any:
         """Encode the speech at a common level, in a window that is filled up with silence."""
-        return self.whisper.encode(self._spectrogram(samples, window_s))
-
-    def encode_together(self, pieces: Sequence[np.ndarray]) -> Any:
-        """Encode short pieces of speech cheaply, as one batch for the decoder.
-
-        Each is encoded without the silence that would fill Whisper's 30 s. The decoder runs on
-        unless it sees that silence, so a sample of its encoding follows each piece. Neighbouring
-        frames say nearly the same, and averaging them halves the decoder's reading.
-        """
-        from ctranslate2 import StorageView
-
-        encoded = [
-            self._pooled(self._spectrogram(piece, len(piece) / RATE_HZ + _TRAILING_SILENCE_S))
-            for piece in pieces
-        ]
-        # CTranslate2 takes an array with as many rows as there are mel bands for a spectrogram.
-        n_rows = max(max(map(len, encoded)) + _MIN_SILENT_ROWS, self.whisper.model.n_mels + 1)
-        last = len(self._silence) - 1
-        batch = [
-            np.r_[own, self._silence[np.linspace(len(own), last, n_rows - len(own), dtype=int)]]
-            for own in encoded
-        ]
-        return StorageView.from_array(np.stack(batch))
+        n_frames = 2 * math.ceil(min(window_s, MAX_PIECE_S) * FRAMES_PER_S / 2)
+        peak = max(float(np.abs(samples).max(initial=0)), 1e-6)
+        frames = self.whisper.feature_extractor(samples * (0.5 / peak), padding=RATE_HZ // 10)
+        frames = frames[:, :n_frames]
+        padding = ((0, 0), (0, n_frames - frames.shape[1]))
+        return self.whisper.encode(np.pad(frames, padding, constant_values=frames.min()))
 
     def generate(self, encoded: Any, tokenizer: Any, n_tokens: int, **options: Any) -> list[Any]:
         """Decode at most `n_tokens` of text for each piece, without times or sound effects."""
@@ -169,28 +146,6 @@ class Whisper:
             suppress_tokens=[-1, *tokenizer.non_speech_tokens],
             **options,
         )
-
-    def _spectrogram(self, samples: np.ndarray, window_s: float) -> np.ndarray:
-        n_frames = 2 * math.ceil(min(window_s, MAX_PIECE_S) * FRAMES_PER_S / 2)
-        peak = max(float(np.abs(samples).max(initial=0)), 1e-6)
-        frames = self.whisper.feature_extractor(samples * (0.5 / peak), padding=RATE_HZ // 10)
-        frames = frames[:, :n_frames]
-        padding = ((0, 0), (0, n_frames - frames.shape[1]))
-        return np.pad(frames, padding, constant_values=frames.min())
-
-    def _pooled(self, spectrogram: np.ndarray) -> np.ndarray:
-        from ctranslate2 import DataType, StorageView
-
-        features = StorageView.from_array(np.ascontiguousarray(spectrogram[None]))
-        (frames,) = np.array(self.whisper.model.encode(features, to_cpu=True).to(DataType.float32))
-        n_rows = len(frames) // POOLED_FRAMES
-        return frames[: n_rows * POOLED_FRAMES].reshape(n_rows, POOLED_FRAMES, -1).mean(axis=1)
-
-    @cached_property
-    def _silence(self) -> np.ndarray:
-        """The encoding of a window at the level that follows speech in a spectrogram."""
-        shape = self.whisper.model.n_mels, _SILENCE_S * FRAMES_PER_S
-        return self._pooled(np.full(shape, -0.8, np.float32))
 
 
 @lru_cache(maxsize=1)

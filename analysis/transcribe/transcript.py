@@ -1,7 +1,6 @@
 """A take's transcript, and where it came from."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from speechnorms.analysis.language.text import ChatUtterance, TimedWord
@@ -13,16 +12,8 @@ if TYPE_CHECKING:
 CORRECTED = "corrected"
 TYPED = ("manifest", "text file", "chat", CORRECTED)
 CLAC = "clac recogniser"  # Google's recogniser wrote the transcripts of the CLAC release.
-# This ending of a model's name asks for the quicker way to decode running speech. The words differ
-# a little, so it is part of the name that transcripts and norms record.
-FAST = "+fast"
 # The default does not depend on the hardware, since norms and patients need the same model.
-DEFAULT_MODEL = f"openai/whisper-small{FAST}"
-
-
-def weights_of(model: str) -> str:
-    """Give the hub name or folder that holds this model, however it is decoded."""
-    return model if Path(model).is_dir() else model.removesuffix(FAST)
+DEFAULT_MODEL = "openai/whisper-small"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -90,9 +90,7 @@ class Window:
         return [(int(run[0]) * FRAME_S, int(run[-1] + 1) * FRAME_S) for run in runs if len(run)]
 
 
-def speech_windows(
-    samples: np.ndarray, margin_s: float = _MARGIN_S, max_s: float = _MAX_WINDOW_S
-) -> list[Window]:
+def speech_windows(samples: np.ndarray, margin_s: float = _MARGIN_S) -> list[Window]:
     """Cut the speech in mono 16 kHz audio at its pauses. Audio without speech gives no window."""
     if len(samples) < FRAME:
         return []
@@ -104,7 +102,7 @@ def speech_windows(
     rest = Window(audio[frames], frames, speech[frames])
 
     windows = []
-    longest, shortest = round(max_s / FRAME_S), round(min(4, max_s / 6) / FRAME_S)
+    longest, shortest = round(_MAX_WINDOW_S / FRAME_S), round(4 / FRAME_S)
     while len(rest.frames) > longest:
         cut = rest.best_cut(longest // 2, min(longest, len(rest.frames) - shortest))
         windows.append(rest.part(0, cut))

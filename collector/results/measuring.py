@@ -13,7 +13,6 @@ from sqlalchemy.orm import Session, aliased
 
 from speechnorms.analysis.jobs.installation import (
     ANSWERS,
-    FAST_TRANSCRIBING,
     LANGUAGE,
     TRANSCRIBING,
     digest,
@@ -45,7 +44,7 @@ def model_of(session: Session) -> str | None:
 
 def method_of(model: str | None) -> str:
     # The first covers the acoustic measures too.
-    codes = (LANGUAGE, TRANSCRIBING, FAST_TRANSCRIBING, ANSWERS)
+    codes = (LANGUAGE, TRANSCRIBING, ANSWERS)
     return digest([model or DEFAULT_MODEL, *(each.identity for each in codes)])
 
 

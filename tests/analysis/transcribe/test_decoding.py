@@ -1,6 +1,5 @@
 import re
 from itertools import pairwise
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,23 +8,20 @@ from hypothesis import strategies as st
 from rapidfuzz.distance import Levenshtein
 
 from speechnorms.analysis.audio import RATE_HZ
-from speechnorms.analysis.language.text import TimedWord
 from speechnorms.analysis.prompts import Prompt
-from speechnorms.analysis.transcribe import RecogniserError, decoding, models
-from speechnorms.analysis.transcribe.decoding import joined, only_vocalises, transcribe_take
+from speechnorms.analysis.transcribe import RecogniserError, models
+from speechnorms.analysis.transcribe.decoding import only_vocalises, transcribe_take
 from speechnorms.analysis.transcribe.models import Whisper
-from speechnorms.analysis.transcribe.transcript import FAST, weights_of
 from speechnorms.analysis.transcribe.windows import FRAME, FRAME_S, Window, speech_windows
 from tests.analysis.checks.spoken import performed, said
 
 TINY = "openai/whisper-tiny"
 GARDEN = "The children are playing in the garden."
 BROTHER = "My mother is looking for her little brother."
-either_way = pytest.mark.parametrize("model", [TINY, TINY + FAST])
 
 
-def heard(samples, language="en", model=TINY):
-    return transcribe_take(samples, language, model)
+def heard(samples, language="en"):
+    return transcribe_take(samples, language, TINY)
 
 
 def plain(text):
@@ -40,11 +36,10 @@ def noise(duration_s, level):
     return np.random.default_rng(0).normal(0, level, duration_s * RATE_HZ).astype(np.float32)
 
 
-@either_way
-def test_times_stay_true_after_a_long_silence_and_a_quiet_passage_is_kept(model):
+def test_times_stay_true_after_a_long_silence_and_a_quiet_passage_is_kept():
     first, second = said(GARDEN), 0.03 * said(BROTHER)
-    transcript = heard(np.concatenate([first, noise(40, 1e-5), second]), model=model)
-    assert transcript.source == model
+    transcript = heard(np.concatenate([first, noise(40, 1e-5), second]))
+    assert transcript.source == TINY
     assert misheard(plain(transcript.text)) <= 1
     assert " ".join(word.text for word in transcript.words) == transcript.text
     assert transcript.words[6].end_s <= len(first) / RATE_HZ + 0.1
@@ -52,53 +47,6 @@ def test_times_stay_true_after_a_long_silence_and_a_quiet_passage_is_kept(model)
     loud_s += len(first) / RATE_HZ + 40
     assert transcript.words[7].start_s == pytest.approx(loud_s[0], abs=0.3)
     assert transcript.words[-1].end_s == pytest.approx(loud_s[-1], abs=0.3)
-
-
-def test_windows_that_are_heard_together_keep_their_words_and_times(monkeypatch):
-    monkeypatch.setattr(decoding, "_MAX_BATCH", 2)
-    sentences = [GARDEN, BROTHER, "It is a very nice day today.", "We walked to the river."] * 3
-    pieces = [np.concatenate([said(text), noise(1, 1e-5)]) for text in sentences]
-    samples = np.concatenate(pieces)
-    assert len(speech_windows(samples, 0.3, 12)) > 2
-    words = heard(samples, model=TINY + FAST).words
-    edges_s = np.cumsum([0, *map(len, pieces)]) / RATE_HZ
-    wrong = 0
-    for text, (start_s, end_s) in zip(sentences, pairwise(edges_s), strict=True):
-        own = [word.text for word in words if start_s < (word.start_s + word.end_s) / 2 < end_s]
-        wrong += Levenshtein.distance(plain(" ".join(own)), plain(text))
-    assert wrong <= len(plain(" ".join(sentences))) / 10
-
-
-@pytest.mark.parametrize(
-    "fault", [lambda ids: ids[:3] * 80, lambda ids: [], lambda ids: ids + ids[-4:]]
-)
-def test_a_window_that_fails_the_fast_pass_is_heard_again(monkeypatch, fault):
-    generate = Whisper.generate
-
-    def faulty_once(self, encoded, tokenizer, n_tokens, **options):
-        monkeypatch.setattr(Whisper, "generate", generate)
-        (result,) = generate(self, encoded, tokenizer, n_tokens, **options)
-        tokens = fault(result.sequences_ids[0])[:n_tokens]
-        return [SimpleNamespace(sequences_ids=[tokens], scores=[0], no_speech_prob=0)]
-
-    monkeypatch.setattr(Whisper, "generate", faulty_once)
-    assert heard(said(GARDEN), model=TINY + FAST).text == heard(said(GARDEN)).text != ""
-
-
-@pytest.mark.parametrize(
-    ("before", "pause_s", "after", "whole"),
-    [
-        ("arch.", 1, "with", "arch with"),
-        ("arch.", 0, "Then", "arch. Then"),
-        ("arch", 1, "Then", "arch. Then"),
-        ("met", 0.1, "Bob", "met Bob"),
-        ("then,", 1, "Bob", "then, Bob"),
-        ("it...", 1, "猫", "it... 猫"),
-    ],
-)
-def test_a_cut_has_a_full_stop_only_where_a_sentence_begins(before, pause_s, after, whole):
-    first, second = TimedWord(before, 0, 1), TimedWord(f" {after}", 1 + pause_s, 3)
-    assert "".join(word.text for word in joined([[first], [], [second]])) == whole
 
 
 def test_a_take_gives_the_same_words_whatever_came_before():
@@ -118,9 +66,8 @@ def test_a_take_gives_the_same_words_whatever_came_before():
     ],
     ids=["empty", "silence", "noise", "vowel"],
 )
-@either_way
-def test_sound_without_speech_has_no_words(make, model):
-    transcript = heard(make(), model=model)
+def test_sound_without_speech_has_no_words(make):
+    transcript = heard(make())
     assert (transcript.text, transcript.words) == ("", ())
 
 
@@ -149,8 +96,8 @@ def test_a_loop_or_an_early_end_is_mended_by_hearing_the_halves(monkeypatch, fau
         if n_tokens < 8 * window.duration_s:  # a half
             return [result]
         spoiled.append(result)
-        tokens = fault(result.sequences_ids[0])[:n_tokens]
-        return [SimpleNamespace(sequences_ids=[tokens], scores=[0], no_speech_prob=0)]
+        spoilt = {"sequences_ids": [fault(result.sequences_ids[0])[:n_tokens]]}
+        return [type("Result", (), {**spoilt, "scores": [0], "no_speech_prob": 0})]
 
     monkeypatch.setattr(Whisper, "generate", faulty)
     words = heard(samples).words
@@ -193,9 +140,3 @@ def test_a_gpu_that_does_not_work_leaves_the_work_to_the_processor(monkeypatch):
     models.shared_model.cache_clear()
     with pytest.warns(UserWarning, match="GPU cannot be used"):
         assert "garden" in heard(said(GARDEN)).text
-
-
-def test_a_model_folder_may_have_the_ending_in_its_own_name(tmp_path):
-    (own := tmp_path / f"tuned{FAST}").mkdir()
-    assert weights_of(str(own)) == str(own)
-    assert weights_of(f"{tmp_path}{FAST}") == str(tmp_path)
