@@ -77,7 +77,7 @@ def _lay_out(
 def _with_rows(outline: io.BytesIO, tables: list[pd.DataFrame]) -> bytes:
     """Put each table's rows under the headings of its sheet.
 
-    XlsxWriter takes cells one at a time, which is five times as slow, and keeps an object for each.
+    XlsxWriter takes cells singly, which is three times as slow, and keeps an object for each.
     """
     parts = {f"xl/worksheets/sheet{n}.xml": table for n, table in enumerate(tables, 1)}
     content = io.BytesIO()
