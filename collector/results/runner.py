@@ -3,19 +3,15 @@
 import json
 import logging
 import math
-import os
 import shutil
 import signal
 import subprocess
-import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Set
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from filelock import Timeout
 from loky import cpu_count
@@ -31,6 +27,7 @@ from speechnorms.collector.results.inputs import (
     reference_inputs,
     speakers_inputs,
 )
+from speechnorms.collector.results.job import Job, give_lowest_priority, running_worker
 from speechnorms.collector.results.norms import chosen_norms, files_of, store_files
 from speechnorms.collector.results.reports import (
     BROKEN_OFF_AFTER_S,
@@ -57,28 +54,9 @@ MEASURES = "measures"  # This names the work of measuring visits ahead of need.
 VISITS_PER_WORKER = 4
 _LOOK_FOR_VISITS_S = 10
 _REST_AFTER_FAILURE_S = 600  # In an outage, every visit would otherwise use up its try.
-_LOWEST_PRIORITY = 19
 _POLL_S = 0.5
 _STOPS_WITHIN_S = 30
 _BETWEEN_TAKES_S = 30  # Someone who ended a take this recently is likely to begin another.
-
-
-@dataclass(frozen=True, kw_only=True)
-class Job:
-    """What the worker is told. It answers through the files that are named here."""
-
-    study: str
-    folder: str
-    visit_ids: list[str]
-    options: dict[str, Any]
-    norms: str | None = None  # A patient's job has the path of the norms to score against.
-    # A job on words or measures has the work folder that may hold its transcripts already.
-    transcribed_in: str | None = None
-    take_ids: list[str] | None = None  # A job that only measures has these.
-
-    def file(self, name: str) -> Path:
-        """The run's `progress`, `pause` or `outcome`, or its folder `out`."""
-        return Path(self.folder, "run", name)
 
 
 class Runner:
@@ -131,7 +109,7 @@ class Runner:
             take_ids=take_ids,
         )
         job.file("out").mkdir(parents=True)
-        with _worker(job) as process:
+        with running_worker(job) as process:
             if not self._watch(session, process, job, lambda: not barred_visits(session, visits)):
                 return
         packed, complete = dict[str, bytes | None].fromkeys(take_ids), []
@@ -231,7 +209,7 @@ class Runner:
         _note(session, name, wanted, n_attempts=n_attempts + 1, progress="Starting.")
         try:
             job = self._prepare(session, folder, result, inputs, norms)
-            with _worker(job) as process:
+            with running_worker(job) as process:
                 follow = partial(_follow, session, job, name, wanted, folder.visits.keys())
                 has_ended = self._watch(session, process, job, follow)
             if not has_ended:
@@ -284,7 +262,7 @@ class Runner:
         while process.poll() is None:
             # From the start, that priority would let any busy program stall the work.
             if yields and not has_lowest_priority and _is_anyone_recording(session):
-                _give_lowest_priority(process.pid)
+                give_lowest_priority(process.pid)
                 has_lowest_priority = True
             if yields and self._runtime.checks.busy:
                 job.file("pause").touch()
@@ -363,41 +341,6 @@ def _record(
         store_files(session, result, files)
         session.commit()
     session.rollback()
-
-
-@contextmanager
-def _worker(job: Job) -> Iterator[subprocess.Popen]:
-    """Run the worker while the block runs. If this process dies, its input closes and it ends."""
-    with subprocess.Popen(
-        [sys.executable, "-P", "-m", f"{__package__}.worker"],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,  # Its warnings name speakers, and the server's log must not.
-        process_group=0 if os.name == "posix" else None,
-        creationflags=getattr(subprocess, "BELOW_NORMAL_PRIORITY_CLASS", 0),
-    ) as process:
-        try:
-            assert process.stdin
-            process.stdin.write(json.dumps(asdict(job)).encode() + b"\n")
-            process.stdin.flush()
-            yield process
-        finally:
-            end_with_children(process.pid)
-            process.kill()
-
-
-def _give_lowest_priority(pid: int) -> None:
-    """Leave a worker's process group only spare time. On Windows it has no more from the start."""
-    if sys.platform != "win32":
-        with suppress(OSError):
-            os.setpriority(os.PRIO_PGRP, pid, _LOWEST_PRIORITY)
-
-
-def end_with_children(pid: int) -> None:
-    """End a worker's process group. Windows has none, and there its children end when idle."""
-    if sys.platform != "win32":
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(pid, signal.SIGTERM)
 
 
 def wait_for_results(folder: Path | str, *, timeout_s: float = 3600) -> None:

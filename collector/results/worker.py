@@ -14,7 +14,7 @@ from speechnorms.analysis import progress
 from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.analysis.startup import tune_process
 from speechnorms.collector.results import words
-from speechnorms.collector.results.runner import Job, end_with_children
+from speechnorms.collector.results.job import Job, end_with_children
 from speechnorms.collector.retraction import WorkFolder
 from speechnorms.collector.study import load_study
 

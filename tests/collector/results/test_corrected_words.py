@@ -61,7 +61,7 @@ def work(researcher, monkeypatch):
             worker.run(job)
         yield SimpleNamespace(poll=lambda: 0, returncode=0)
 
-    monkeypatch.setattr(runner, "_worker", in_this_process)
+    monkeypatch.setattr(runner, "running_worker", in_this_process)
     monkeypatch.setattr(batch, "DEFAULT_MODEL", "openai/whisper-tiny")
     monkeypatch.setattr(executor, "in_workers", lambda do, jobs, _: ((k, do(j)) for k, j in jobs))
 
