@@ -116,8 +116,7 @@ def _read(
     table.attrs = attrs | ({"other_names": other_names} if other_names else {})
     table = _with_our_spelling(table)
     last = pd.DataFrame(last_cells, table.columns, index[-LAST_ROWS:], dtype=str).T
-    last.update(table[-LAST_ROWS:].filter(SEX_COLUMNS))
-    return without_summary_rows(table, last)
+    return without_summary_rows(table, last.assign(**table[-LAST_ROWS:].filter(SEX_COLUMNS)))
 
 
 def _with_our_spelling(table: pd.DataFrame) -> pd.DataFrame:
