@@ -2,22 +2,14 @@
 
 import os
 import shutil
-import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Protocol
 
-from speechnorms.analysis.files.atomic import scratch_name, target_of, write_with_folders
-from speechnorms.collector.store.syncing import Sync, syncing
+from speechnorms.collector.store.batches import names_in, writing_durably
 
 Put = Callable[[str, bytes], None]
-_Batch = list[tuple[str, str | None]]  # Each path has its scratch file, unless it exists already.
-
-# Files are synced together until they reach either limit. A run that breaks off loses two batches.
-_BATCH_FILES = 2000
-_BATCH_BYTES = 64 * 2**20
 
 
 class Storage(Protocol):
@@ -62,16 +54,8 @@ class DiskStorage:
         with self.putting() as put:
             put(key, content)
 
-    @contextmanager
-    def putting(self) -> Iterator[Put]:
-        self._folder.mkdir(parents=True, exist_ok=True)
-        with syncing(self._folder) as sync:
-            writer = _BatchWriter(self._folder, sync)
-            try:
-                yield writer.put
-                writer.finish()
-            finally:
-                writer.close()
+    def putting(self) -> AbstractContextManager[Put]:
+        return writing_durably(self._folder)
 
     def get(self, key: str) -> bytes:
         with open(f"{self._folder}/{key}", "rb", buffering=0) as file:
@@ -98,80 +82,10 @@ class DiskStorage:
             return set()
 
     def keys(self) -> Iterator[str]:
-        for visit_id in _names_in(self._folder):
-            for name in _names_in(self._folder / visit_id):
+        for visit_id in names_in(self._folder):
+            for name in names_in(self._folder / visit_id):
                 if not name.startswith("."):  # A half-written file's name starts with a dot.
                     yield f"{visit_id}/{name}"
 
     def check(self) -> None:
         os.scandir(self._folder if self._folder.exists() else self._folder.parent).close()
-
-
-def _names_in(folder: Path) -> list[str]:
-    try:
-        return os.listdir(folder)
-    except (FileNotFoundError, NotADirectoryError, PermissionError):
-        return []
-
-
-class _BatchWriter:
-    """Writes files under hidden names, and gives each its own name only once it is on the disk.
-
-    So not even a power cut leaves part of a file under a key. One batch is synced in the background
-    while the next is written.
-    """
-
-    def __init__(self, folder: Path, sync: Sync) -> None:
-        self._folder, self._sync = folder, sync
-        self._batch: _Batch = []
-        self._n_bytes = 0
-        self._scratches: set[str] = set()
-        self._lock = threading.Lock()
-        self._background = ThreadPoolExecutor(1)
-        self._earlier: Future[None] | None = None
-
-    def put(self, key: str, content: bytes) -> None:
-        path, scratch = f"{self._folder}/{key}", None
-        if not os.path.exists(path):
-            self._scratches.add(scratch := scratch_name(path))
-            write_with_folders(scratch, content)
-        with self._lock:
-            self._batch.append((path, scratch))
-            self._n_bytes += len(content)
-            if len(self._batch) >= _BATCH_FILES or self._n_bytes >= _BATCH_BYTES:
-                batch = self._next_batch()
-                self._earlier = self._background.submit(self._commit, batch)
-
-    def finish(self) -> None:
-        self._commit(self._next_batch())
-
-    def close(self) -> None:
-        self._background.shutdown()
-        for scratch in self._scratches:
-            Path(scratch).unlink(missing_ok=True)
-
-    def _next_batch(self) -> _Batch:
-        if self._earlier:
-            self._earlier.result()
-        batch, self._batch, self._n_bytes = self._batch, [], 0
-        return batch
-
-    def _commit(self, batch: _Batch) -> None:
-        written = {scratch: path for path, scratch in batch if scratch}
-        self._sync(written)
-        for scratch, path in written.items():
-            try:
-                if not os.path.exists(path):
-                    os.replace(scratch, path)
-                    self._scratches.remove(scratch)
-            except FileNotFoundError:  # Another writer may have finished, and removed our scratch.
-                if not os.path.exists(path):
-                    raise
-        folders = list(map(Path, {os.path.dirname(path) for path, _ in batch}))
-        # Killed processes may have left their own attempts at these files.
-        if hidden := [at / name for at in folders for name in _names_in(at) if name[0] == "."]:
-            paths = {Path(path) for path, _ in batch}
-            for each in hidden:
-                if target_of(each) in paths:
-                    each.unlink(missing_ok=True)
-        self._sync([*folders, self._folder, self._folder.parent])

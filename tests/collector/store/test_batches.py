@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from speechnorms.collector.store import storage, syncing
+from speechnorms.collector.store import batches, syncing
 from speechnorms.collector.store.parallel import map_in_threads
 from speechnorms.collector.store.storage import DiskStorage
 
@@ -17,7 +17,7 @@ KEYS = [f"v{n // 3}/{n}.flac" for n in range(11)]
 
 @pytest.fixture(autouse=True)
 def _small_batches(monkeypatch):
-    monkeypatch.setattr(storage, "_BATCH_FILES", 4)
+    monkeypatch.setattr(batches, "_BATCH_FILES", 4)
 
 
 def files_in(folder):
@@ -58,7 +58,7 @@ def test_a_sync_that_fails_in_the_background_stops_the_run(tmp_path, monkeypatch
 
         yield sync
 
-    monkeypatch.setattr(storage, "syncing", failing)
+    monkeypatch.setattr(batches, "syncing", failing)
     with pytest.raises(OSError, match="disk failed"):
         put_all(tmp_path)
     assert files_in(tmp_path) == {key: key for key in KEYS[:4]}
@@ -74,7 +74,7 @@ def test_a_second_run_overwrites_nothing_and_clears_up_after_a_killed_one(tmp_pa
 
 
 def test_many_files_in_one_batch_are_stored(tmp_path, monkeypatch):
-    monkeypatch.setattr(storage, "_BATCH_FILES", 100)
+    monkeypatch.setattr(batches, "_BATCH_FILES", 100)
     monkeypatch.setattr(syncing, "_MANY", 5)
     put_all(tmp_path)
     assert files_in(tmp_path) == {key: key for key in KEYS}
