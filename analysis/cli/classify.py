@@ -73,13 +73,16 @@ def command(tables: tuple[Path | str, ...], target: str, out: Path, **options: A
 
     The models prompt, crnn, lstm and cnn read a corpus, and the others a feature table.
     """
-    from speechnorms.analysis.detection import classify, write_detection
-    from speechnorms.analysis.detection.outputs import output_paths
-    from speechnorms.analysis.tables.outputs import check_files
+    from speechnorms.analysis.progress import working
 
-    check_files(output_paths(out), "classify")
-    detection = classify(list(tables), target, cache=cache_beside(out), **options)
-    write_detection(detection, out)
+    with working("Classifying"):  # The imports take seconds.
+        from speechnorms.analysis.detection import classify, write_detection
+        from speechnorms.analysis.detection.outputs import output_paths
+        from speechnorms.analysis.tables.outputs import check_files
+
+        check_files(output_paths(out), "classify")
+        detection = classify(list(tables), target, cache=cache_beside(out), **options)
+        write_detection(detection, out)
     metrics = detection.metrics
     if metrics["simulated"]:
         click.echo("Simulated data is among the speakers or the norms.")

@@ -30,12 +30,15 @@ _EXISTING = click.Path(exists=True, path_type=Path)
 @network_encoder
 def command(table: Path | str, model: Path, out: Path, **options: Any) -> None:
     """Apply a model that classify saved to new speakers."""
-    from speechnorms.analysis.detection import predict
-    from speechnorms.analysis.tables.outputs import check_outputs, write_together
+    from speechnorms.analysis.progress import working
 
-    check_outputs(out, "predict")
-    applied = predict(table, model, cache=cache_beside(out), **options)
-    write_together({out: applied.predictions}, applied.provenance, applied.source)
+    with working("Predicting"):  # The imports take seconds.
+        from speechnorms.analysis.detection import predict
+        from speechnorms.analysis.tables.outputs import check_outputs, write_together
+
+        check_outputs(out, "predict")
+        applied = predict(table, model, cache=cache_beside(out), **options)
+        write_together({out: applied.predictions}, applied.provenance, applied.source)
     if applied.provenance.simulated:
         click.echo("Simulated data is behind the model or among the speakers.")
     for note in applied.notes:

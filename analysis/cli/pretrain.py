@@ -32,9 +32,12 @@ def _size(name: str, text: str) -> Any:
 @jobs
 def command(corpora: tuple[Path | str, ...], out: Path, **options: Any) -> None:
     """Train the prompt model's units on unlabelled speech."""
-    from speechnorms.analysis.detection import pretrain_units
+    from speechnorms.analysis.progress import working
 
-    done = pretrain_units(list(corpora), out, cache=cache_beside(out), **options)
+    with working("Pretraining"):  # The imports take seconds.
+        from speechnorms.analysis.detection import pretrain_units
+
+        done = pretrain_units(list(corpora), out, cache=cache_beside(out), **options)
     if done.simulated:
         click.echo("Simulated data is among the speakers.")
     for line in done.lines:

@@ -30,9 +30,11 @@ def command(folder: Path, on: str, **options: Any) -> None:
 
     Prolific needs PROLIFIC_API_TOKEN. Run again, this publishes nothing twice.
     """
-    from speechnorms.collector.paying import launch
+    from speechnorms.analysis.progress import working
 
-    with explaining_ctrl_c(options["yes"]):
+    with explaining_ctrl_c(options["yes"]), working("Starting"):  # The imports take a second.
+        from speechnorms.collector.paying import launch
+
         done = launch(folder, on, **options)
     if done.notice:
         click.echo(done.notice)

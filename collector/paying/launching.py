@@ -93,9 +93,9 @@ def launch(
     if places is not None and (places < 1 or places != int(places)):
         raise SpeechnormsError(f"places is {places}. Give a whole number from 1.")
     with (
+        working(f"Asking {on}"),
         open_study(folder) as (session, runtime),
         spending_lock(session, runtime),
-        working(f"Asking {on}"),
     ):
         study, notice = runtime.study, recruiters.notice(on)
         if places is None:
