@@ -29,12 +29,12 @@ from speechnorms.analysis.detection.models.saved import SavedModel, describe
 from speechnorms.analysis.detection.models.training import fit
 from speechnorms.analysis.detection.options import NETWORK_EPOCHS, DetectionOptions
 from speechnorms.analysis.detection.results import Detection
-from speechnorms.analysis.detection.speech_model import require_torch
 from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.analysis.files.provenance import Provenance
 from speechnorms.analysis.norms.reference import FILE
 from speechnorms.analysis.norms.results import Norms
 from speechnorms.analysis.progress import counted, working
+from speechnorms.analysis.torch_extra import require_torch
 
 
 @working("Classifying")

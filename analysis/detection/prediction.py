@@ -26,7 +26,6 @@ from speechnorms.analysis.detection.networks.archive import (
     read_archive,
 )
 from speechnorms.analysis.detection.results import Detection
-from speechnorms.analysis.detection.speech_model import require_torch
 from speechnorms.analysis.errors import SpeechnormsError, first_few
 from speechnorms.analysis.files.atomic import sha256_of
 from speechnorms.analysis.files.locations import Location
@@ -36,6 +35,7 @@ from speechnorms.analysis.norms.reference import Reference
 from speechnorms.analysis.norms.results import Norms
 from speechnorms.analysis.pages import summary_html
 from speechnorms.analysis.progress import working
+from speechnorms.analysis.torch_extra import require_torch
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

@@ -17,13 +17,13 @@ from speechnorms.analysis.detection.networks.encoders import encoder_for
 from speechnorms.analysis.detection.networks.preparation import usable_corpus
 from speechnorms.analysis.detection.networks.segments import cache_tables, segment_corpus
 from speechnorms.analysis.detection.options import PRETRAINING
-from speechnorms.analysis.detection.speech_model import require_torch
 from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.analysis.files.atomic import sha256_of
 from speechnorms.analysis.files.provenance import Provenance
 from speechnorms.analysis.pages import summary_html
 from speechnorms.analysis.progress import working
 from speechnorms.analysis.tables.outputs import check_files, write_together
+from speechnorms.analysis.torch_extra import require_torch
 
 UNIT_MODEL_FILE = "unit_model.safetensors"
 MIN_SPEAKERS = 10  # One in this many is kept back to measure the model.
@@ -54,6 +54,7 @@ class Pretraining:
         return summary_html("Unit language model", self.lines, simulated=self.simulated)
 
 
+@working("Pretraining")
 def pretrain_units(
     corpus: Corpora | list[Corpora],
     out: Path | str,

@@ -1,34 +1,18 @@
 """Loading and running a self-supervised model of speech, such as wav2vec 2.0 or HuBERT."""
 
-from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
-from speechnorms.analysis.errors import SpeechnormsError, needs_extra
+from speechnorms.analysis.errors import SpeechnormsError
+from speechnorms.analysis.torch_extra import device, quiet_transformers
 
 DEFAULT = "facebook/wav2vec2-base-960h"
 
 
-def require_torch(what: str) -> None:
-    if not (find_spec("torch") and find_spec("transformers")):
-        raise SpeechnormsError(needs_extra(what, "torch"))
-
-
-def device() -> str:
-    """Name the GPU if there is one, and else the processor."""
-    import torch
-
-    return "cuda" if torch.cuda.is_available() else "cpu"
-
-
 def load(name: str, *, share_of_layers: float = 1) -> Any:
     """Load a model's first layers from a folder, or by its name on the Hugging Face hub."""
-    require_torch("wav2vec 2.0")
-    import transformers
-
-    transformers.logging.set_verbosity_error()  # A warning would list the unused weights.
-    transformers.logging.disable_progress_bar()
+    transformers = quiet_transformers("wav2vec 2.0")
     try:
         config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
         if not hasattr(config, "inputs_to_logits_ratio"):

@@ -3,20 +3,15 @@
 import numpy as np
 
 from speechnorms.analysis.audio import RATE_HZ
-from speechnorms.analysis.errors import SpeechnormsError, needs_extra
+from speechnorms.analysis.errors import SpeechnormsError
+from speechnorms.analysis.torch_extra import device, quiet_transformers
 
 
 class XVector:
     window_s = 4.0
 
     def __init__(self, name: str) -> None:
-        try:
-            import torch
-            import transformers
-        except ImportError:
-            raise SpeechnormsError(needs_extra(f"The speaker encoder {name}", "torch")) from None
-        transformers.logging.set_verbosity_error()
-        transformers.logging.disable_progress_bar()
+        transformers = quiet_transformers(f"The speaker encoder {name}")
         advice = (
             "Give `encoder` the hub name or folder of an x-vector model for transformers, with "
             "its weights as safetensors, or leave it out."
@@ -32,7 +27,7 @@ class XVector:
         # A recogniser would load too, with random weights where its x-vector layers should be.
         if any(key.startswith("tdnn") for key in loading["missing_keys"]):
             raise SpeechnormsError(f"{name} was not trained to tell speakers apart. {advice}")
-        self._model = model.to("cuda" if torch.cuda.is_available() else "cpu")
+        self._model = model.to(device())
         self.width: int = model.config.xvector_output_dim
 
     def __call__(self, windows: np.ndarray) -> np.ndarray:

@@ -4,7 +4,6 @@ A fitted model is its curves, tabulated in numpy arrays. Only fitting needs torc
 """
 
 from dataclasses import dataclass
-from importlib.util import find_spec
 from typing import Self
 
 import numpy as np
@@ -14,7 +13,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from speechnorms.analysis.detection.models.predictors import contributions
-from speechnorms.analysis.errors import SpeechnormsError, needs_extra
+from speechnorms.analysis.errors import SpeechnormsError
+from speechnorms.analysis.torch_extra import require_torch
 
 KNOT_QUANTILES = np.linspace(0.01, 0.99, 21)
 
@@ -70,8 +70,7 @@ class _Additive(BaseEstimator):
         *,
         binary: bool,
     ) -> Self:
-        if not find_spec("torch"):
-            raise SpeechnormsError(needs_extra("The additive model", "torch"))
+        require_torch("The additive model", with_transformers=False)
         from speechnorms.analysis.detection.models.additive_training import train
 
         check_consistent_length(y, sample_weight, groups)

@@ -24,7 +24,7 @@ from speechnorms.analysis.detection.networks.archive import Layout
 from speechnorms.analysis.detection.networks.segments import Segmented
 from speechnorms.analysis.detection.networks.unit_model import UnitModel, pretrained
 from speechnorms.analysis.detection.networks.voting import best_share
-from speechnorms.analysis.detection.speech_model import device
+from speechnorms.analysis.torch_extra import device
 
 _BATCH = 16
 _MIN_STEPS = 10  # An epoch of a small corpus passes over it more than once.

@@ -15,8 +15,8 @@ from torch.nn.utils.rnn import pad_sequence
 from speechnorms.analysis.detection.networks.archive import Archive, UnitModelDescription, UnitSize
 from speechnorms.analysis.detection.networks.encoders import FRAME_WIDTH, SpeechEncoder
 from speechnorms.analysis.detection.networks.segments import SEGMENT_S
-from speechnorms.analysis.detection.speech_model import device
 from speechnorms.analysis.progress import counted
+from speechnorms.analysis.torch_extra import device
 
 N_UNITS = 100
 N_DURATIONS = 8  # A run of more frames than this counts as this many.
