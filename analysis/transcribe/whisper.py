@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,6 +25,14 @@ _TRAILING_SILENCE_S = 1.5
 _EXCERPT_SILENCE_S = 0.5
 _MIN_EXCERPT_WINDOW_S = 2
 _EXCERPT_PACE = 0.7
+
+
+class _DecodeSettings(NamedTuple):
+    """Windows can be decoded in one batch only if they agree in all of these."""
+
+    language: str
+    max_tokens: int
+    n_positions: int  # the length of an encoded window
 
 
 class WhisperRecogniser:
@@ -52,13 +60,13 @@ class WhisperRecogniser:
     def transcribe(self, samples: np.ndarray, language: str, *, thorough: bool = False) -> str:
         # More tokens than anyone can say in the time mean a loop.
         n_tokens = 4 + self._n_tokens(samples, language, 2 if thorough else 1)
-        window_s = MAX_PIECE_S if thorough else _piece_window_s(samples)
-        return self._decode((language, n_tokens), [self._encode(samples, window_s)])[0]
+        encoded = self._encode(samples, MAX_PIECE_S if thorough else _piece_window_s(samples))
+        return self._decode(_DecodeSettings(language, n_tokens, encoded.shape[1]), [encoded])[0]
 
     def transcribe_excerpt(self, samples: np.ndarray, language: str) -> str:
         n_tokens = 1 + self._n_tokens(samples, language, _EXCERPT_PACE)
         encoded = self._encode(samples, _excerpt_window_s(samples))
-        return self._excerpts.run((language, n_tokens, encoded.shape), encoded)
+        return self._excerpts.run(_DecodeSettings(language, n_tokens, encoded.shape[1]), encoded)
 
     def support(self, samples: np.ndarray, language: str, text: str) -> float:
         return self._support(samples, _piece_window_s(samples), language, text)
@@ -74,14 +82,13 @@ class WhisperRecogniser:
     def _encode(self, samples: np.ndarray, window_s: float) -> np.ndarray:
         return np.array(self._loaded().encode(samples, window_s))
 
-    def _decode(self, settings: tuple[Any, ...], encoded: Sequence[np.ndarray]) -> list[str]:
-        """Decode windows of one length. `settings` opens with the language and the most tokens."""
+    def _decode(self, settings: _DecodeSettings, encoded: Sequence[np.ndarray]) -> list[str]:
         from ctranslate2 import StorageView
 
-        language, n_tokens, *_ = settings
-        tokenizer, batch = self._tokenizer(language), np.concatenate(encoded)
-        model = self._loaded()
-        results = model.generate(StorageView.from_array(batch), tokenizer, n_tokens, beam_size=1)
+        tokenizer, batch = self._tokenizer(settings.language), np.concatenate(encoded)
+        results = self._loaded().generate(
+            StorageView.from_array(batch), tokenizer, settings.max_tokens, beam_size=1
+        )
         return [tokenizer.decode(result.sequences_ids[0]).strip() for result in results]
 
     def _support(self, samples: np.ndarray, window_s: float, language: str, text: str) -> float:
