@@ -1,5 +1,6 @@
 """What every check knows of a take, worked out block by block while the speaker talks."""
 
+import math
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -28,7 +29,10 @@ _LOUD_SHARE = 0.05
 _MAX_CLIPPED_SHARE = 0.15
 _MIN_RANGE_DB = 8  # Speech as loud as its noise has vowels about 6 dB above the background.
 
-_BLOCK = 8 * FRAME
+_BLOCK_FRAMES = 8
+_BLOCK = _BLOCK_FRAMES * FRAME
+_BATCH = 12 * _BLOCK  # The blocks of a whole chunk are measured at once, which costs less.
+_KEPT = math.ceil(KEPT_S * RATE_HZ / _BLOCK) * _BLOCK
 _GAIN_MEMORY_BLOCKS = 24
 _SPEECH_PROBABILITY = 0.4
 _PAUSE_FRAMES = 9  # shorter gaps lie within words or between the words of a phrase
@@ -124,7 +128,7 @@ class SoundStream:
     def feed(
         self, samples: np.ndarray, *, last: bool = False
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Yield each block that is now complete: its frames, and which of them are speech."""
+        """Yield the blocks that are now complete, in batches: frames, and which are speech."""
         samples = np.clip(np.asarray(samples, np.float32), -1e5, 1e5)
         samples[np.isnan(samples)] = 0
         self._clipping.feed(samples)
@@ -133,8 +137,8 @@ class SoundStream:
         self._rest = waiting[whole:].copy()
         if whole:
             filtered = self._without_rumble(waiting[:whole])
-            for start in range(0, whole, _BLOCK):
-                yield self._measure(filtered[start : start + _BLOCK].astype(np.float32))
+            for start in range(0, whole, _BATCH):
+                yield self._measure(filtered[start : start + _BATCH].astype(np.float32))
 
     def stop_detecting(self, *, after_s: float) -> None:
         """Take the rest for speech, if this much has been heard clearly. Detecting it is slow."""
@@ -162,28 +166,32 @@ class SoundStream:
         )
         return samples
 
-    def _measure(self, block: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        frames = block.reshape(-1, FRAME)
+    def _measure(self, blocks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        frames = blocks.reshape(-1, FRAME)
         power = np.square(frames).mean(axis=1)
         if self._detector:
             is_speech = self._detector.detect(frames, power)
         else:
             is_speech = np.full(len(frames), self._is_all_speech)
-        if len(self._kept) * _BLOCK < KEPT_S * RATE_HZ:
-            self._kept.append(frames.ravel())
+        if room := _KEPT - sum(map(len, self._kept)):
+            self._kept.append(blocks[:room])
         self._level_db.append(10 * np.log10(power + 1e-14))
         self._is_speech.append(is_speech)
         return frames, is_speech
 
 
 class _LevelledDetector:
-    """Detects speech block by block, after a gain that evens out microphones."""
+    """Detects speech after a gain for each block, which evens out microphones."""
 
     def __init__(self) -> None:
         self._detector = SpeechDetector()
         self._recent_power: deque[float] = deque(maxlen=_GAIN_MEMORY_BLOCKS)
 
     def detect(self, frames: np.ndarray, power: np.ndarray) -> np.ndarray:
-        self._recent_power.append(float(np.sort(power)[-3:][0]))  # a click is too short to count
-        gain = 0.1 / max(max(self._recent_power) ** 0.5, 1e-3)
-        return self._detector.probabilities(frames, gain) > _SPEECH_PROBABILITY
+        gains = np.empty(len(frames), np.float32)
+        for start in range(0, len(frames), _BLOCK_FRAMES):
+            block = slice(start, start + _BLOCK_FRAMES)
+            # A click is too short to count.
+            self._recent_power.append(sorted(power[block].tolist())[-3:][0])
+            gains[block] = 0.1 / max(max(self._recent_power) ** 0.5, 1e-3)
+        return self._detector.probabilities(frames, gains) > _SPEECH_PROBABILITY

@@ -20,14 +20,18 @@ class SpeechDetector:
         self._state = [np.zeros((1, 1, 128), np.float32)] * 2
         self._context = np.zeros((1, _CONTEXT), np.float32)
 
-    def probabilities(self, frames: np.ndarray, gain: float) -> np.ndarray:
-        """Give the probability that each row of `FRAME` samples is speech, after `gain`."""
-        found = []
+    def probabilities(self, frames: np.ndarray, gain: float | np.ndarray) -> np.ndarray:
+        """Give the probability that each row of `FRAME` samples is speech, after `gain`.
+
+        There is one gain for all the rows, or one for each.
+        """
+        found, gains = [], np.broadcast_to(gain, len(frames))[:, None]
         for start in range(0, len(frames), _BLOCK_FRAMES):
-            block = frames[start : start + _BLOCK_FRAMES]
+            rows = slice(start, start + _BLOCK_FRAMES)
+            block = frames[rows]
             contexts = np.concatenate([self._context, block[:-1, -_CONTEXT:]])
             self._context = block[-1:, -_CONTEXT:]
-            heard = np.clip(gain * np.hstack([contexts, block]), -1, 1).astype(np.float32)
+            heard = np.clip(gains[rows] * np.hstack([contexts, block]), -1, 1).astype(np.float32)
             inputs = {"input": heard, "h": self._state[0], "c": self._state[1]}
             probabilities, *self._state = speech_model().run(None, inputs)
             found.append(probabilities.ravel())
