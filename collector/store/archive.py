@@ -35,7 +35,7 @@ class ErasedTake(DamagedTake):
 
 
 def samples_of(pcm: bytes) -> np.ndarray:
-    return np.frombuffer(pcm, "<i2").astype(np.float32) / 32768
+    return np.frombuffer(pcm, "<i2") / np.float32(32768)
 
 
 def chunk_bytes(rate_hz: int, chunk_s: float = MAX_CHUNK_S) -> int:
@@ -79,13 +79,26 @@ def read_flac(session: Session, storage: Storage, take: Take) -> bytes:
 
     Raises DamagedTake if this take fails, and OSError only if the whole storage is down.
     """
-    sha256 = take.file_sha256
-    if sha256 is None:
-        chunks = read_chunks(session, take.id, 0, take.n_chunks or 0)
-        if pcm_sha256(chunks) == take.pcm_sha256:
-            return _encoded(take, b"".join(chunks))
-        # The take may have been filed since it was read.
-        sha256 = session.scalar(select(Take.file_sha256).filter_by(id=take.id))
+    pcm = _unfiled_pcm(session, take)
+    return _encoded(take, pcm) if pcm else _read_file(session, storage, take)
+
+
+def read_samples(session: Session, storage: Storage, take: Take) -> np.ndarray:
+    """Read an acknowledged take at its own rate, with full scale at 1. It fails as `read_flac`."""
+    pcm = _unfiled_pcm(session, take)
+    return samples_of(pcm or _decoded(take, _read_file(session, storage, take)))
+
+
+def _unfiled_pcm(session: Session, take: Take) -> bytes | None:
+    if take.file_sha256:
+        return None
+    chunks = read_chunks(session, take.id, 0, take.n_chunks or 0)
+    return b"".join(chunks) if pcm_sha256(chunks) == take.pcm_sha256 else None
+
+
+def _read_file(session: Session, storage: Storage, take: Take) -> bytes:
+    # The take may have been filed since it was read.
+    sha256 = take.file_sha256 or session.scalar(select(Take.file_sha256).filter_by(id=take.id))
     try:
         if sha256 and hashlib.sha256(flac := storage.get(take.storage_key)).hexdigest() == sha256:
             return flac
@@ -98,14 +111,9 @@ def read_flac(session: Session, storage: Storage, take: Take) -> bytes:
     raise ErasedTake(take, "erased") if _is_erased(session, take) else DamagedTake(take, fault)
 
 
-def read_samples(session: Session, storage: Storage, take: Take) -> np.ndarray:
-    """Decode an acknowledged take at its own rate, with full scale at 1."""
-    return samples_of(_decoded(take, read_flac(session, storage, take)))
-
-
 def decode(flac: bytes) -> bytes:
     samples, _ = soundfile.read(io.BytesIO(flac), dtype="int16")
-    return bytes(samples.astype("<i2").tobytes())
+    return bytes(samples.astype("<i2", copy=False).tobytes())
 
 
 def _encode(pcm: bytes, rate_hz: int) -> bytes:

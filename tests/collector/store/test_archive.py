@@ -94,3 +94,18 @@ def test_filing_gives_way_to_a_crowd_but_not_for_long(study):
         session.commit()
         backlog.file_takes(session, runtime.storage, must_yield=lambda: True)
         assert list(session.scalars(select(Take.id).where(*backlog.UNFILED))) == ["recent"]
+
+
+def test_an_unfiled_take_is_read_from_its_chunks_or_from_the_file_that_replaced_them(study):
+    speak(study.folder, "ann", filed=False)
+    with open_study(study.folder) as (session, runtime):
+        take = session.get(Take, "ann")
+        session.expunge(take)  # It goes on saying that it is unfiled.
+        pcm = b"".join(archive.read_chunks(session, take.id, 0, take.n_chunks))
+        before = archive.read_samples(session, runtime.storage, take)
+        backlog.file_takes(session, runtime.storage)
+        assert not archive.read_chunks(session, take.id, 0, take.n_chunks)
+        after = archive.read_samples(session, runtime.storage, take)
+    for samples in (before, after):
+        assert samples.dtype == np.float32
+        assert np.array_equal(32768 * samples, np.frombuffer(pcm, "<i2"))
