@@ -116,7 +116,9 @@ def _read(
     table.attrs = attrs | ({"other_names": other_names} if other_names else {})
     table = _with_our_spelling(table)
     last = pd.DataFrame(last_cells, table.columns, index[-LAST_ROWS:], dtype=str).T
-    return without_summary_rows(table, last.assign(**table[-LAST_ROWS:].filter(SEX_COLUMNS)))
+    # With the sexes spelt out, a man's `M` is not taken for the label of a mean.
+    last = last.assign(**table[-LAST_ROWS:].filter(SEX_COLUMNS))
+    return without_summary_rows(table, last)
 
 
 def _with_our_spelling(table: pd.DataFrame) -> pd.DataFrame:

@@ -54,6 +54,7 @@ def _chunks(table: Parts) -> Iterator[bytes]:
 
 def _lines(rows: Iterable[Sequence[str]]) -> bytes:
     """Join fields as the csv module does, which would search every cell again for what to quote."""
+    # A row of one empty cell is quoted, or it would be read as a blank line.
     lines = [",".join(row) or '""' * len(row) for row in rows]
     return "\r\n".join([*lines, ""]).encode()
 

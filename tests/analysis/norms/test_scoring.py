@@ -234,7 +234,7 @@ def test_scores_are_written_in_blocks_that_make_up_the_whole_table(tmp_path, mon
     scores = score(table[:11], build_norms(table, controls="all"))
     written = pd.read_csv(write_scores(scores, tmp_path)[0])
 
-    values = table[:11].filter(regex=r"\d").stack()
+    values = table[:11].filter(regex=r"\d").stack(future_stack=True)  # This keeps NaN.
     values = values[[table["task"][row] == "a" or name in second for row, name in values.index]]
     for found in (written, scores.features):
         assert list(found["speaker"]) == [table["speaker"][row] for row, _ in values.index]
