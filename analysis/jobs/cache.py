@@ -4,7 +4,7 @@ import json
 import sqlite3
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -132,25 +132,29 @@ class ResultCache:
         self._parts = [part and f" {digest(part)}" for part in parts]
         self._hashes: dict[int, str] = {}
         self._hash_file = cache(sha256_if_readable)  # Several rows may name one long file.
-        self._fallbacks: list[sqlite3.Connection] = []
-
-    def fall_back_on(self, files: Iterable[Path]) -> None:
-        """Let `get` read what this cache lacks from others. Nothing of them is copied here."""
-        for file in files:
-            with suppress(sqlite3.DatabaseError):
-                self._fallbacks.append(_read_only(file))
+        self._others: dict[Path, sqlite3.Connection] = {}
+        self._damaged: set[Path] = set()
 
     def close(self) -> None:
-        for other in self._fallbacks:
+        for other in self._others.values():
             other.close()
 
-    def get(self, row: int, keys: Iterable[str]) -> dict[str, Any]:
-        """Return the values of those `keys` that are cached for this row."""
-        audio, wanted = self._audio(row), list(keys)
-        found = _select(self._database, audio, wanted)
-        for other in self._fallbacks:
-            with suppress(sqlite3.DatabaseError):  # What a damaged cache loses is measured again.
-                found |= _select(other, audio, (key for key in wanted if key not in found))
+    def get(self, row: int, keys: Iterable[str], others: Iterable[Path] = ()) -> dict[str, Any]:
+        """Return the values of those `keys` that are cached for this row, here or in `others`.
+
+        A value from another run's cache is copied here, since that cache may be deleted. One from
+        an export's is not, since it stays with its corpus.
+        """
+        wanted = list(keys)
+        found = _select(self._database, self._audio(row), wanted)
+        for file in others:
+            if lacking := [key for key in wanted if key not in found]:
+                sha256, values = self._look_up(file, row, lacking)
+                if values:
+                    found |= values
+                    self._hashes[row] = sha256  # That of an object in S3 may have been unknown.
+                    if file.name != EXPORTED:
+                        self.put(row, sha256, values)
         return found
 
     def put(self, row: int, sha256: str, values: Mapping[str, Any]) -> None:
@@ -162,21 +166,6 @@ class ResultCache:
             with self._database:
                 self._register([row])
                 self._database.executemany("INSERT OR REPLACE INTO answers VALUES (?, ?, ?)", cells)
-
-    def copy_from(self, file: Path, keys: Mapping[int, str]) -> dict[int, Any]:
-        """Copy each row's key from another run's cache. Return the values found, by row."""
-        found = {}
-        with (
-            suppress(sqlite3.DatabaseError),  # A damaged cache is reported by the run that owns it.
-            closing(_read_only(file)) as other,
-        ):
-            for row, key in keys.items():
-                sha256 = self._sha256(row) or self._sha256_by_version(other, row)
-                if values := _select(other, sha256 + self._parts[row], [key]):
-                    found[row] = sha256, values
-        for row, (sha256, values) in found.items():
-            self.put(row, sha256, values)
-        return {row: values[keys[row]] for row, (_, values) in found.items()}
 
     def prune(self) -> list[str]:
         """Erase the results of takes that have left the corpus. Return each row's hash.
@@ -199,6 +188,20 @@ class ResultCache:
                 "DELETE FROM answers WHERE audio NOT IN (SELECT audio FROM recordings)"
             )
         return hashes
+
+    def _look_up(self, file: Path, row: int, keys: list[str]) -> tuple[str, dict[str, Any]]:
+        """Give the hash of the row's file, and the values that another cache has for the row."""
+        if file not in self._damaged:
+            try:
+                if file not in self._others:
+                    address = f"{file.absolute().as_uri()}?mode=ro"
+                    self._others[file] = sqlite3.connect(address, uri=True)
+                other = self._others[file]
+                sha256 = self._sha256(row) or self._sha256_by_version(other, row)
+                return sha256, _select(other, sha256 + self._parts[row], keys)
+            except sqlite3.DatabaseError:  # Only the run that owns a cache reports its damage.
+                self._damaged.add(file)
+        return "", {}
 
     def _audio(self, row: int) -> str:
         """Identify the row's part of its file. This is empty where the file's hash is."""
@@ -231,10 +234,6 @@ class ResultCache:
             return ""
         found = database.execute("SELECT audio FROM recordings WHERE version = ?", (version,))
         return (found.fetchone() or [""])[0].partition(" ")[0]
-
-
-def _read_only(file: Path) -> sqlite3.Connection:
-    return sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True)
 
 
 def _select(database: sqlite3.Connection, audio: str, keys: Iterable[str]) -> dict[str, Any]:

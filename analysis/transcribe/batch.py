@@ -131,10 +131,8 @@ def _read_cached(
 ) -> dict[int, TranscriptResult]:
     values = {}
     for row, job in counted(jobs.items(), "Reading", unit="take"):
-        if cached := cache.get(row, [job.cache_key]):
+        if cached := cache.get(row, [job.cache_key], nearby):
             values[row] = cached[job.cache_key]
-    for file in counted(nearby, "Looking for earlier transcripts", unit="file"):
-        values |= cache.copy_from(file, {row: jobs[row].cache_key for row in jobs.keys() - values})
     # 0.1.0 averaged channels and closed gaps, so its transcripts hold only for plain files.
     for row in counted([row for row in values if not values[row][2:]], "Reading", unit="take"):
         path, cached = jobs[row].path, values.pop(row)

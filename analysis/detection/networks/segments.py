@@ -226,8 +226,7 @@ def _frames(
 
     def found() -> Iterator[tuple[int, list | str]]:
         for row, key in keys.items():
-            copies = (saved.copy_from(file, {row: key}).get(row) for file in nearby)
-            if packed := saved.get(row, [key]).get(key) or next(filter(None, copies), None):
+            if packed := saved.get(row, [key], nearby).get(key):
                 del jobs[row]
                 yield row, packed
         with closing(executor.run(_own_speech, jobs.items(), len(jobs))) as answers:

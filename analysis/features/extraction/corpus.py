@@ -24,7 +24,7 @@ from speechnorms.analysis.features.extraction.job import Job, Result, failure, h
 from speechnorms.analysis.features.extraction.output import Rows
 from speechnorms.analysis.features.extraction.planning import Planner, SavedResults, chosen_features
 from speechnorms.analysis.features.extraction.sz_ratio import with_sz_ratio
-from speechnorms.analysis.jobs.cache import EXPORTED, nearby_caches, open_cache
+from speechnorms.analysis.jobs.cache import nearby_caches, open_cache
 from speechnorms.analysis.jobs.executor import CRASHED, Executor
 from speechnorms.analysis.jobs.installation import ACOUSTIC, LANGUAGE
 from speechnorms.analysis.language.options import LanguageOptions
@@ -45,6 +45,7 @@ def measure_corpus(
     cluster: str | None = None,
     segmenter: Preset = DEFAULT_SEGMENTER,
     model: str | None = None,
+    transcript_caches: Sequence[Path | str] = (),
     encoder: str = DEFAULT_ENCODER,
     language_options: LanguageOptions | None = None,
     roles: Roles | None = None,
@@ -77,6 +78,8 @@ def measure_corpus(
         The Whisper model that transcribes what the language groups need and the corpus lacks;
         see `transcribe_corpus`. What an earlier run transcribed is reused if its output lies
         beside `out`, beside the manifest, or in the current folder.
+    transcript_caches
+        Other runs' `.saved.sqlite` files that lie elsewhere, whose transcripts are reused too.
     encoder
         The speaker encoder for `speaker_embedding`, as for `compare_voices`.
     language_options
@@ -116,14 +119,14 @@ def measure_corpus(
     rows = Rows(features, len(corpus.entries))
     with open_cache(out, corpus.rows["speaker"], corpus.audio_paths, corpus.part_keys) as saved:
         nearby, kinds = nearby_caches(out, corpus.manifest), planner.kinds_of_words
-        saved.fall_back_on([file for file in nearby if file.name == EXPORTED])
         if planner.needs_words:
             with working("Looking for corrections"):
                 warn_of_corrections(corpus, nearby)
+            others = [*nearby, *map(Path, transcript_caches)]
             said = recognise(
-                corpus, said, saved, nearby, model=model, executor=executor, kinds=kinds
+                corpus, said, saved, others, model=model, executor=executor, kinds=kinds
             )
-        n_reused = _measure(said, planner, SavedResults(saved), executor, rows)
+        n_reused = _measure(said, planner, SavedResults(saved, nearby), executor, rows)
         hashes = saved.prune()
 
     with working("Writing"):

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 
 import cloudpickle
 
@@ -13,7 +14,7 @@ from speechnorms.analysis.errors import SpeechnormsError, TableError
 from speechnorms.analysis.feature_group import Feature, RunOptions
 from speechnorms.analysis.features.catalogue import BUILT_IN_GROUPS, GROUPS, LANGUAGE_GROUPS
 from speechnorms.analysis.features.extraction.job import GroupJob, Job, Result, failure
-from speechnorms.analysis.jobs.cache import ResultCache
+from speechnorms.analysis.jobs.cache import EXPORTED, ResultCache
 from speechnorms.analysis.jobs.executor import cause_of
 from speechnorms.analysis.jobs.installation import ACOUSTIC, LANGUAGE, digest, model_identity
 from speechnorms.analysis.jobs.user_code import pickle_with_identity
@@ -180,15 +181,19 @@ def _group_job(name: str) -> GroupJob:
 
 
 class SavedResults:
-    """Caches each group's result for a take, under a key that holds all that decides it."""
+    """Caches each group's result for a take, under a key that holds all that decides it.
 
-    def __init__(self, saved: ResultCache) -> None:
-        self._saved = saved
+    Of the `nearby` caches it reads only those of exports.
+    """
+
+    def __init__(self, saved: ResultCache, nearby: Sequence[Path]) -> None:
+        self._saved, self._exported = saved, [file for file in nearby if file.name == EXPORTED]
         self._model_identity = cache(model_identity)  # A model's files are hashed once in a run.
 
     def get(self, row: int, job: Job) -> dict[str, Result]:
         groups = {key: group for group, key in self._keys(job).items()}
-        return {groups[key]: Result(**value) for key, value in self._saved.get(row, groups).items()}
+        found = self._saved.get(row, groups, self._exported)
+        return {groups[key]: Result(**value) for key, value in found.items()}
 
     def put(self, row: int, sha256: str, job: Job, results: dict[str, Result]) -> None:
         keys = self._keys(job)

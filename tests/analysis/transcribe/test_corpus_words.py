@@ -13,6 +13,8 @@ from speechnorms.analysis.cli.transcribe import command
 from speechnorms.analysis.errors import SpeechnormsError, TableError
 from speechnorms.analysis.features import measure_corpus
 from speechnorms.analysis.features.catalogue import GROUPS
+from speechnorms.analysis.jobs import executor
+from speechnorms.analysis.jobs.cache import EXPORTED
 from speechnorms.analysis.jobs.installation import TRANSCRIBING
 from speechnorms.analysis.language.options import LanguageOptions
 from speechnorms.analysis.norms import build_norms
@@ -100,6 +102,15 @@ def test_transcripts_are_found_in_the_current_folder_and_then_kept(home, monkeyp
     for _ in range(2):
         assert "garden" in transcribe_corpus("corpus", "new/u.csv", model=TINY)["transcript"][0]
         (home / "t.saved.sqlite").unlink(missing_ok=True)
+
+
+@pytest.mark.parametrize(("name", "is_kept"), [("t.saved.sqlite", True), (EXPORTED, False)])
+def test_a_named_cache_is_read_and_only_an_exports_is_not_copied(home, monkeypatch, name, is_kept):
+    monkeypatch.setattr(executor, "in_workers", lambda f, jobs, _: ((k, f(j)) for k, j in jobs))
+    cache, out = (home / "t.saved.sqlite").rename(home / name), home / "new/f.csv"
+    table = lexical(home / "corpus", out, transcript_caches=[home / "absent", cache])
+    assert "garden" in table["transcript"][0]
+    assert (b"garden" in out.with_suffix(".saved.sqlite").read_bytes()) == is_kept
 
 
 @pytest.mark.parametrize("changed", ["audio", "language", "model", "code"])
