@@ -111,12 +111,22 @@ class WorkFolder:
     @classmethod
     def of(cls, name: str) -> Self:
         # An emptied folder stays, so it must not bear a patient's pseudonym.
-        home = current_app.extensions[WORK_HOME]
+        home = current_app.extensions[WORK_HOME].absolute()
         return cls(home / (name if name == OWN_NORMS else hashed(name)[:16]))
 
     @property
     def features(self) -> Path:
         return self.path / "features.csv"
+
+    @property
+    def corpus(self) -> Path:
+        return self.path / "corpus"
+
+    @property
+    def cache(self) -> Path:
+        from speechnorms.analysis.jobs.cache import SUFFIX  # No speaker's request needs this.
+
+        return self.features.with_suffix(SUFFIX)
 
     @property
     def visits(self) -> dict[str, str]:
@@ -137,11 +147,11 @@ class WorkFolder:
 
     def sweep(self, barred: Set[str]) -> None:
         """Remove all but the other speakers' cached values. Hold the lock."""
-        from speechnorms.analysis.jobs import cache  # No speaker's request needs this.
+        from speechnorms.analysis.jobs.cache import forget_speakers
 
-        visits, saved = self.visits, self.features.with_suffix(cache.SUFFIX)
-        cache.forget_speakers(saved, {visits[visit_id] for visit_id in barred & visits.keys()})
-        self._remove_all_but(saved)
+        visits = self.visits
+        forget_speakers(self.cache, {visits[visit_id] for visit_id in barred & visits.keys()})
+        self._remove_all_but(self.cache)
         self._list({visit_id: each for visit_id, each in visits.items() if visit_id not in barred})
 
     def empty(self) -> None:

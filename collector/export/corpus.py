@@ -15,6 +15,7 @@ from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.analysis.files.atomic import folder_if_used, sha256_of
 from speechnorms.analysis.files.provenance import Provenance
 from speechnorms.analysis.progress import counted, working
+from speechnorms.analysis.tables import write_table
 from speechnorms.collector.export import bids, folder, measurements, patients, records
 from speechnorms.collector.export.datasheet import RETURNS_UNKNOWN, datasheet
 from speechnorms.collector.export.dictionary import dictionary
@@ -150,6 +151,30 @@ def export_visits(
     )
     also = ("refused", "clock") if with_refused else ()
     return _export(study, corpus, options, Visit.id.in_(visit_ids), None, also=also)
+
+
+def export_to_measure(
+    study: Path | str, corpus: Path, take_ids: Collection[str], *, cache: Path
+) -> dict[str, str]:
+    """Write these takes with only a manifest and its dictionary, and give their IDs by path.
+
+    What the server has measured of them before goes to `cache`. This asks no platform, judges no
+    visit and records nothing, so it is quick in any study, and holds no lock that a speaker needs.
+    """
+    with open_study(study) as (session, runtime):
+        takes = _acknowledged(session, Take.id.in_(take_ids))
+        names = {take.stimulus_digest: take.stimulus.task for take in takes}
+        names |= records.task_names(session)
+        rows = manifest_rows(session, runtime.study, takes, takes, names, {})
+        planned = list(zip(takes, rows, strict=True))
+        # The researcher's own export reports a damaged take.
+        copied, _ = _copy_audio(session, runtime, planned, corpus, {}, links=True)
+        table = pd.DataFrame([row for _, row in copied])
+        write_table(table, corpus / folder.MANIFEST)
+        write_table(dictionary(runtime.study, table), corpus / folder.DICTIONARY)
+        if write_cache := measurements.cache_writer(session, copied):
+            write_cache(cache)
+        return {row["path"]: take.id for take, row in copied}
 
 
 def _export(

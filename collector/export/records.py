@@ -34,8 +34,7 @@ def record(
             ExportedVisit(export_id=export.id, visit_id=visit.id, pseudonym=visit.speaker_pseudonym)
             for visit in {take.visit for take in takes}
         )
-    versions = list(session.scalars(select(TaskVersion).order_by(TaskVersion.id)))
-    names = {version.stimulus_digest: version.name for version in versions}
+    versions, names = list(session.scalars(select(TaskVersion))), task_names(session)
     for take in sorted(takes, key=lambda take: (take.visit.speaker.simulated, take.position)):
         if take.stimulus_digest not in names:
             versions.append(version := _next_version(take.stimulus, versions))
@@ -43,6 +42,12 @@ def record(
             names[take.stimulus_digest] = version.name
     session.commit()
     return export.id, names
+
+
+def task_names(session: Session) -> dict[str, str]:
+    """Give the name of each stimulus that has been exported, oldest first."""
+    versions = session.scalars(select(TaskVersion).order_by(TaskVersion.id))
+    return {version.stimulus_digest: version.name for version in versions}
 
 
 def mark_replaced(session: Session, place: str, by_id: int) -> None:

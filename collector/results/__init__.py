@@ -7,7 +7,7 @@ from speechnorms.collector.results.reports import (
     report_status,
     retry_report,
 )
-from speechnorms.collector.results.runner import wait_for_results
+from speechnorms.collector.results.waiting import wait_for_results
 
 __all__ = [
     "ReportStatus",

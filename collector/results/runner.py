@@ -11,14 +11,12 @@ import time
 from collections.abc import Callable, Iterator, Set
 from contextlib import contextmanager, suppress
 from functools import partial
-from pathlib import Path
 
 from filelock import Timeout
 from loky import cpu_count
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
-from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.collector.models import OWN_NORMS, WORDS_PREFIX, Result, Speaker, now
 from speechnorms.collector.results import measuring
 from speechnorms.collector.results.inputs import (
@@ -27,22 +25,20 @@ from speechnorms.collector.results.inputs import (
     reference_inputs,
     speakers_inputs,
 )
-from speechnorms.collector.results.job import Job, give_lowest_priority, running_worker
-from speechnorms.collector.results.norms import chosen_norms, files_of, store_files
-from speechnorms.collector.results.reports import (
-    BROKEN_OFF_AFTER_S,
-    report_request,
-    report_status,
+from speechnorms.collector.results.job import (
+    Job,
+    MeasuresJob,
+    NormsJob,
+    ReportJob,
+    WordsJob,
+    give_lowest_priority,
+    running_worker,
 )
+from speechnorms.collector.results.norms import chosen_norms, store_files
+from speechnorms.collector.results.reports import BROKEN_OFF_AFTER_S, report_request
 from speechnorms.collector.results.words import request_words, visit_inputs
-from speechnorms.collector.retraction import (
-    IS_REPORT,
-    IS_WORDS,
-    WorkFolder,
-    barred_visits,
-    retract,
-)
-from speechnorms.collector.runtime import Runtime, open_study
+from speechnorms.collector.retraction import IS_REPORT, IS_WORDS, WorkFolder, barred_visits
+from speechnorms.collector.runtime import Runtime
 from speechnorms.collector.store import database
 
 log = logging.getLogger(__name__)
@@ -67,6 +63,7 @@ class Runner:
 
     def __init__(self, runtime: Runtime, stopping: threading.Event) -> None:
         self._runtime, self._stopping = runtime, stopping
+        self._study = runtime.study.folder.absolute()
         self._started_at, self._may_measure_at_s = now(), 0.0
 
     def measure_visits(self, session: Session) -> None:
@@ -97,18 +94,18 @@ class Runner:
 
     def _measure(self, session: Session, folder: WorkFolder, visits: dict[str, str]) -> None:
         model, take_ids = measuring.model_of(session), measuring.usable_takes(session, visits)
-        folder.empty()
-        folder.admit(visits)
-        job = Job(
-            study=str(self._runtime.study.folder.absolute()),
-            folder=str(folder.path.absolute()),
-            visit_ids=list(visits),
-            # One worker needs least memory, and others join it only when it falls behind.
-            options={"model": model, "jobs": math.ceil(len(visits) / VISITS_PER_WORKER)},
-            transcribed_in=str(WorkFolder.of(OWN_NORMS).path.absolute()),
+        job = MeasuresJob(
+            study=self._study,
+            folder=folder,
+            visits=visits,
             take_ids=take_ids,
+            model=model,
+            transcript_cache=WorkFolder.of(OWN_NORMS).cache,
+            # One process needs least memory, and others join it only when it falls behind.
+            n_processes=math.ceil(len(visits) / VISITS_PER_WORKER),
         )
-        job.file("out").mkdir(parents=True)
+        folder.empty()
+        job.prepare(session)
         with running_worker(job) as process:
             if not self._watch(session, process, job, lambda: not barred_visits(session, visits)):
                 return
@@ -127,8 +124,17 @@ class Runner:
         with self._claim(session, OWN_NORMS) as folder:
             if not (folder and (norms := self._ready_to_make(session, OWN_NORMS))):
                 return
-            inputs = reference_inputs(session, include_rehearsal=norms.options["include_rehearsal"])
-            self._attempt(session, folder, norms, inputs)
+            options = norms.options
+            inputs = reference_inputs(session, include_rehearsal=options["include_rehearsal"])
+            job = NormsJob(
+                study=self._study,
+                folder=folder,
+                visits=inputs.visits,
+                model=options.get("model"),
+                controls=options.get("controls"),
+                include_rehearsal=options["include_rehearsal"],
+            )
+            self._attempt(session, job, norms, inputs)
 
     def make_words(self, session: Session) -> None:
         """Recognise and score the words of one visit for which they are owed."""
@@ -137,7 +143,14 @@ class Runner:
                 if not (folder and (words := self._ready_to_make(session, name))):
                     continue
                 if inputs := visit_inputs(session, name.removeprefix(WORDS_PREFIX)):
-                    self._attempt(session, folder, words, inputs)
+                    job = WordsJob(
+                        study=self._study,
+                        folder=folder,
+                        visits=inputs.visits,
+                        model=words.options["model"],
+                        transcript_cache=WorkFolder.of(words.options["counts_in"]).cache,
+                    )
+                    self._attempt(session, job, words, inputs)
                     return
 
     def make_reports(self, session: Session) -> None:
@@ -168,7 +181,14 @@ class Runner:
             session.add(report)
             session.commit()
         if report.is_owed:
-            self._attempt(session, folder, report, inputs, norms)
+            job = ReportJob(
+                study=self._study,
+                folder=folder,
+                visits=inputs.visits,
+                norms_name=norms.name,
+                norms_file=norms.summary["source"],
+            )
+            self._attempt(session, job, report, inputs, norms)
             if (made := _reloaded(session, name)) and made.made == wanted:
                 for visit_id in inputs.visits:  # This is quick, as the takes are transcribed now.
                     request_words(session, visit_id)
@@ -192,7 +212,7 @@ class Runner:
     def _attempt(
         self,
         session: Session,
-        folder: WorkFolder,
+        job: Job,
         result: Result,
         inputs: Inputs,
         norms: Result | None = None,
@@ -208,9 +228,9 @@ class Runner:
         # The attempt is counted first, since it may take this server down with it.
         _note(session, name, wanted, n_attempts=n_attempts + 1, progress="Starting.")
         try:
-            job = self._prepare(session, folder, result, inputs, norms)
+            job.prepare(session)
             with running_worker(job) as process:
-                follow = partial(_follow, session, job, name, wanted, folder.visits.keys())
+                follow = partial(_follow, session, job, name, wanted, job.folder.visits.keys())
                 has_ended = self._watch(session, process, job, follow)
             if not has_ended:
                 _note(session, name, wanted, n_attempts=n_attempts, progress="")
@@ -220,44 +240,14 @@ class Runner:
             session.rollback()
             _note(session, name, wanted, progress=f"A file could not be used ({error}).")
         finally:
-            shutil.rmtree(folder.path / "run", ignore_errors=True)
-
-    def _prepare(
-        self,
-        session: Session,
-        folder: WorkFolder,
-        result: Result,
-        inputs: Inputs,
-        norms: Result | None,
-    ) -> Job:
-        if (barred := barred_visits(session)) & folder.visits.keys():
-            folder.sweep(barred)
-        folder.admit(inputs.visits)
-        run, source = folder.path / "run", None
-        shutil.rmtree(run, ignore_errors=True)
-        run.mkdir()
-        if norms:
-            # The report calls the norms by their folder's name.
-            label = "this study" if norms.name == OWN_NORMS else "imported"
-            source = run / label / norms.summary["source"]
-            source.parent.mkdir()
-            source.write_bytes(files_of(session, norms.name).get(source.name, b""))
-        counts_in = result.options.get("counts_in")
-        return Job(
-            study=str(self._runtime.study.folder.absolute()),
-            folder=str(folder.path.absolute()),
-            visit_ids=list(inputs.visits),
-            options=result.options,
-            norms=source and str(source.absolute()),
-            transcribed_in=counts_in and str(WorkFolder.of(counts_in).path.absolute()),
-        )
+            shutil.rmtree(job.run_folder, ignore_errors=True)
 
     def _watch(
         self, session: Session, process: subprocess.Popen, job: Job, is_wanted: Callable[[], bool]
     ) -> bool:
         """Make the worker yield to speakers until it ends. Return False if it is to be stopped."""
         # A patient's report is short work, and a busy study must not put it off for hours.
-        yields = not job.norms
+        yields = not isinstance(job, ReportJob)
         has_lowest_priority = False
         while process.poll() is None:
             # From the start, that priority would let any busy program stall the work.
@@ -323,7 +313,7 @@ def _record(
     summary = json.loads(job.file("outcome").read_bytes())
     if "error" in summary:
         _note(session, name, wanted, error=summary["error"])
-        shutil.rmtree(Path(job.folder, "corpus"), ignore_errors=True)  # It may be the cause.
+        shutil.rmtree(job.folder.corpus, ignore_errors=True)  # It may be the cause.
         return
     if "crash" in summary:
         _note(session, name, wanted, progress=summary["crash"])
@@ -334,43 +324,10 @@ def _record(
     # A withdrawal comes either before this commit, and is seen here, or after, and finds the files.
     database.advisory_lock(session, "withdrawal")
     ours = update(Result).filter_by(name=name, wanted=wanted)
-    session.execute(ours.values(visit_ids=job.visit_ids, summary=summary))
+    session.execute(ours.values(visit_ids=list(job.visits), summary=summary))
     result, current = _reloaded(session, name), norms and chosen_norms(session)
     is_wanted = result and result.wanted == wanted and (current and current.made) == norms_made
-    if result and is_wanted and barred_visits(session).isdisjoint(job.visit_ids):
+    if result and is_wanted and barred_visits(session).isdisjoint(job.visits):
         store_files(session, result, files)
         session.commit()
     session.rollback()
-
-
-def wait_for_results(folder: Path | str, *, timeout_s: float = 3600) -> None:
-    """Wait until a study's server has made the norms and every patient's report that it owes.
-
-    Raises SpeechnormsError if one of them failed, or after `timeout_s`.
-
-    Examples
-    --------
-    >>> wait_for_results("my-study", timeout_s=600)
-    """
-    give_up_at_s = time.monotonic() + timeout_s
-    with open_study(folder) as (session, _):
-        while True:
-            retract(session)
-            norms = _reloaded(session, OWN_NORMS)
-            if norms and norms.error:
-                raise SpeechnormsError(f"The norms could not be made. {norms.error}")
-            patients = session.scalars(select(Speaker.pseudonym).where(Speaker.is_patient)).all()
-            statuses = {name: report_status(session, name) for name in patients}
-            is_owed = norms and norms.is_owed
-            session.rollback()
-            if not (is_owed or any(each.state == "under_way" for each in statuses.values())):
-                break
-            if time.monotonic() > give_up_at_s:
-                raise SpeechnormsError(
-                    f"The results of {folder} are still owed after {timeout_s:g} s. Check that "
-                    "the study is being served, or give a longer `timeout_s`."
-                )
-            time.sleep(_POLL_S)
-    for name, status in statuses.items():
-        if status.state == "failed":
-            raise SpeechnormsError(f"The report of {name} could not be made. {status.message}")

@@ -2,10 +2,11 @@
 
 import json
 import os
+import pickle
 import sys
 import threading
 import time
-from contextlib import chdir, suppress
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,14 +15,17 @@ from speechnorms.analysis import progress
 from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.analysis.startup import tune_process
 from speechnorms.collector.results import words
-from speechnorms.collector.results.job import Job, end_with_children
-from speechnorms.collector.retraction import WorkFolder
+from speechnorms.collector.results.job import (
+    Job,
+    MeasuresJob,
+    NormsJob,
+    ReportJob,
+    WordsJob,
+    end_with_children,
+)
 from speechnorms.collector.study import load_study
 
 if TYPE_CHECKING:
-    import pandas as pd
-
-    from speechnorms.analysis.corpus import Corpora
     from speechnorms.collector.export.corpus import Export
 
 _LISTEN = (
@@ -37,7 +41,7 @@ _INCOMPLETE = (
 def main() -> None:
     tune_process()
     _lower_priority()
-    job = Job(**json.loads(sys.stdin.buffer.readline()))
+    job = pickle.load(sys.stdin.buffer)
     threading.Thread(target=_end_with_server, daemon=True).start()
     run(job)
 
@@ -45,31 +49,46 @@ def main() -> None:
 def run(job: Job) -> None:
     """Do the job, and write its outcome."""
     try:
-        if job.take_ids is not None:
-            outcome = _measures(job)
-        else:
-            make = _report if job.norms else _words if job.transcribed_in else _norms
-            outcome = make(job)
+        outcome = _outcome_of(job)
     except SpeechnormsError as error:
-        outcome = {"error": str(error).replace(f"{job.folder}{os.sep}", "")}
+        outcome = {"error": str(error).replace(f"{job.folder.path}{os.sep}", "")}
     except Exception as error:
         outcome = {"crash": f"{type(error).__name__}: {error}"}
     job.file("draft").write_text(json.dumps(outcome), encoding="utf-8")
     job.file("draft").replace(job.file("outcome"))
 
 
-def _measures(job: Job) -> dict[str, Any]:
-    """Write each take's cache entries under its ID, and list the takes that lack nothing."""
-    _step(job, "Measuring")
+def _outcome_of(job: Job) -> dict[str, Any]:
+    match job:
+        case MeasuresJob():
+            return _measures(job)
+        case NormsJob():
+            return _norms(job)
+        case ReportJob():
+            return _report(job)
+        case WordsJob():
+            return _words(job)
+    raise NotImplementedError(type(job).__name__)
 
+
+def _measures(job: MeasuresJob) -> dict[str, Any]:
+    """Write each take's cache entries under its ID, and list the takes that lack nothing."""
+    from speechnorms.analysis.features import measure_corpus
     from speechnorms.analysis.jobs import cache
     from speechnorms.analysis.kinds import TASK_KINDS
-    from speechnorms.collector.export.measurements import export_to_measure
+    from speechnorms.collector.export.corpus import export_to_measure
 
-    corpus, out = Path(job.folder, "corpus"), WorkFolder(Path(job.folder)).features
-    take_ids = export_to_measure(job.study, corpus, job.take_ids or [])
-    table = _measure_nearby(job, corpus, jobs=job.options["jobs"])
-    packed, complete = cache.pack(out.with_suffix(cache.SUFFIX)), []
+    folder, earlier = job.folder, job.file("earlier")
+    take_ids = export_to_measure(job.study, folder.corpus, job.take_ids, cache=earlier)
+    _step(job, "Measuring")
+    table = measure_corpus(
+        folder.corpus,
+        folder.features,
+        jobs=job.n_processes,
+        model=job.model,
+        transcript_caches=[earlier, job.transcript_cache],
+    )
+    packed, complete = cache.pack(folder.cache), []
     for row in table.to_dict("records"):
         if content := packed.get(row["sha256"]):
             (job.file("out") / take_ids[row["path"]]).write_bytes(content)
@@ -78,37 +97,25 @@ def _measures(job: Job) -> dict[str, Any]:
     return {"complete": complete}
 
 
-def _measure_nearby(job: Job, corpus: "Corpora", **options: Any) -> "pd.DataFrame":
-    """Measure, and reuse the transcripts of the work folder that the job names."""
-    from speechnorms.analysis.features import measure_corpus
-
-    model, other = job.options["model"], Path(str(job.transcribed_in))
-    if model and Path(model).is_dir():
-        model = str(Path(model).absolute())
-    # `measure_corpus` reuses the transcripts that it finds in the current folder.
-    with chdir(other if other.is_dir() else job.folder):
-        return measure_corpus(corpus, WorkFolder(Path(job.folder)).features, model=model, **options)
-
-
-def _norms(job: Job) -> dict[str, Any]:
-    corpus, warnings = _export(job)
+def _norms(job: NormsJob) -> dict[str, Any]:
+    corpus, warnings = _export(job, n_steps=3)
 
     from speechnorms.analysis.features import measure_corpus
     from speechnorms.analysis.norms import build_norms, write_norms
     from speechnorms.analysis.norms.reference import FILE
     from speechnorms.analysis.norms.report.page import neediest_tasks
 
-    features = WorkFolder(Path(job.folder)).features
+    features = job.folder.features
     _step(job, "Step 2 of 3, measuring")
-    table = measure_corpus(corpus, features, model=job.options.get("model"))
+    table = measure_corpus(corpus, features, model=job.model)
     _step(job, "Step 3 of 3, computing limits")
     title = load_study(job.study).settings.title
-    norms = build_norms(features, population=title, controls=job.options.get("controls"))
+    norms = build_norms(features, population=title, controls=job.controls)
     write_norms(norms, job.file("out"))
     return {
         "source": FILE,
         "simulated": norms.provenance.simulated,
-        "rehearsal": job.options["include_rehearsal"],
+        "rehearsal": job.include_rehearsal,
         "n_speakers": norms.n_speakers,
         "n_measured": len(table) - table.attrs["n_reused"],
         "n_takes": len(table),
@@ -117,8 +124,8 @@ def _norms(job: Job) -> dict[str, Any]:
     }
 
 
-def _report(job: Job) -> dict[str, Any]:
-    corpus, warnings = _export(job)
+def _report(job: ReportJob) -> dict[str, Any]:
+    corpus, warnings = _export(job, n_steps=3)
 
     from speechnorms.analysis.corpus import read_corpus
     from speechnorms.analysis.dataset.population import is_usable
@@ -133,7 +140,7 @@ def _report(job: Job) -> dict[str, Any]:
     tried = usable.groupby([takes.rows["visit_number"], takes.rows["task"]], sort=False).any()
     if lacking := [f"{task} in visit {number}" for number, task in tried[~tried].index]:
         warnings.append(f"It lacks {', '.join(lacking)}, where no take was usable. {_LISTEN}")
-    features = WorkFolder(Path(job.folder)).features
+    features = job.folder.features
     _step(job, "Step 2 of 3, measuring")
     measured = measure_as(takes, read_norms(norms), {}, out=features)
     _step(job, "Step 3 of 3, scoring")
@@ -146,10 +153,11 @@ def _report(job: Job) -> dict[str, Any]:
     return {"warnings": warnings, "model": min(measured.settings.get("recognisers") or [None])}
 
 
-def _words(job: Job) -> dict[str, Any]:
-    corpus, _ = _export(job)
+def _words(job: WordsJob) -> dict[str, Any]:
+    corpus, _ = _export(job, n_steps=2)
 
     from speechnorms.analysis.corpus import read_corpus
+    from speechnorms.analysis.features import measure_corpus
     from speechnorms.analysis.features.catalogue import CATALOGUE, label_of
     from speechnorms.analysis.features.missing import reason_for, reasons_by_name
     from speechnorms.analysis.kinds import TASK_KINDS
@@ -163,8 +171,14 @@ def _words(job: Job) -> dict[str, Any]:
     if answers.table.empty:
         raise SpeechnormsError("None of this visit’s answers goes into the corpus.")
     _step(job, "Step 2 of 2, recognising the words")
-    table = _measure_nearby(job, read_corpus(answers), groups=[each.group for each in features])
-    listed = WorkFolder(Path(job.folder)).features.with_suffix(".responses.csv")
+    table = measure_corpus(
+        read_corpus(answers),
+        job.folder.features,
+        groups=[each.group for each in features],
+        model=job.model,
+        transcript_caches=[job.transcript_cache],
+    )
+    listed = job.folder.features.with_suffix(".responses.csv")
     responses = read_table(listed).to_dict("records") if listed.exists() else []
     by_take = {}
     for row in table.to_dict("records"):
@@ -188,26 +202,25 @@ def _words(job: Job) -> dict[str, Any]:
                 if each["path"] == row["path"] and each["mark"] != "correct"
             ],
         )
-    job.file("out").mkdir()
     (job.file("out") / words.FILE).write_text(json.dumps(by_take, default=asdict), "utf-8")
     return {}
 
 
-def _export(job: Job) -> tuple["Export", list[str]]:
+def _export(job: Job, *, n_steps: int) -> tuple["Export", list[str]]:
     """Return the corpus, and what the researcher should know about it."""
     # The export writes to the database, so a pause could keep a speaker waiting for its lock.
-    _step(job, f"Step 1 of {2 if job.transcribed_in else 3}, copying the takes", pauses=False)
+    _step(job, f"Step 1 of {n_steps}, copying the takes", pauses=False)
 
     from speechnorms.collector.export.corpus import export_visits
 
-    corpus = Path(job.folder, "corpus")
-    export = export_visits(job.study, corpus, job.visit_ids, with_refused=bool(job.norms))
+    is_report = isinstance(job, ReportJob)
+    export = export_visits(job.study, job.folder.corpus, list(job.visits), with_refused=is_report)
     warnings = list(export.warnings)
     if n := len(export.problems):
         warnings.append(f"Takes left out because their files are missing or damaged: {n}.")
     if n := export.n_takes_in_doubt:
         warnings.append(f"Takes left out because another visit’s have the same sound: {n}.")
-    if job.norms and (export.problems or export.n_takes_in_doubt):
+    if is_report and (export.problems or export.n_takes_in_doubt):
         raise SpeechnormsError(" ".join([*warnings, _INCOMPLETE]))
     if not export.n_takes:
         raise SpeechnormsError(" ".join(["There is no usable take.", *warnings]))
