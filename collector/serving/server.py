@@ -110,7 +110,7 @@ class Server:
             threads=32,  # A request that waits for the recogniser holds a thread.
             connection_limit=500,  # select() on Windows watches at most 512 sockets
             max_request_body_size=MAX_REQUEST_BYTES,
-            recv_bytes=64 * 1024,  # A whole chunk arrives in one read.
+            recv_bytes=MAX_REQUEST_BYTES,  # A whole chunk arrives in one read.
             # Anyone may say that a request came by HTTPS, since that only adds safeguards.
             trusted_proxy="*",
             trusted_proxy_headers={"x-forwarded-proto"},
