@@ -122,7 +122,8 @@ class BackgroundJobs:
 
     def _file_takes(self) -> None:
         self._checks.forget_abandoned()
-        backlog.file_takes(db.session(), self._runtime.storage, lambda: self._checks.is_behind)
+        storage = self._runtime.storage
+        backlog.file_takes(db.session(), storage, lambda: self._checks.is_recognising_crowd)
 
     def _check_overdue(self) -> None:
         storage, recogniser = self._runtime.storage, self._checks.recogniser

@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 UNFILED = (Take.file_sha256.is_(None), Take.finished_at.is_not(None))
 
-_FILE_WITHIN = timedelta(minutes=2)
+_FILE_WITHIN = timedelta(minutes=5)  # A crowd that arrives at once has often left by then.
 _CHECK_AGAIN_AFTER = timedelta(minutes=1)
 # A browser keeps a finished take until it is acknowledged, and sends again what is dropped here.
 _DROP_UNFINISHED_AFTER = timedelta(days=1)

@@ -33,7 +33,7 @@ _JUDGED_KEPT = 200
 _WORKERS = cpu_count()  # In a container, this counts its own share of the processors.
 _JOBS_PER_WORKER = 5  # The recogniser can batch only the jobs that it has at once.
 # This many takes may wait for their words. More would wait too long, or use up the threads.
-_MAX_WAITING = min(4 * _WORKERS, 16)
+_MAX_WAITING = min(8 * _WORKERS, 16)
 UNCHECKED = Verdict(accepted=True, pending=True)
 
 
@@ -87,9 +87,9 @@ class LiveChecks:
         return speaking >= 8 * _WORKERS
 
     @property
-    def is_behind(self) -> bool:
-        """Whether a crowd's speech is waiting for the recogniser."""
-        return self.busy and self._pool.n_queued > 0
+    def is_recognising_crowd(self) -> bool:
+        """Whether a crowd's speech is with the recogniser just now. Filing uses the gaps."""
+        return self.busy and not self._pool.is_idle
 
     def feed(
         self,

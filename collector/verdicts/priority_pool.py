@@ -27,17 +27,20 @@ class PriorityPool:
     def __init__(self, workers: int) -> None:
         self._threads = ThreadPoolExecutor(workers, thread_name_prefix="recogniser")
         self._queued: list[tuple[TakeExecutor, Future[Any], Callable[[], Any]]] = []
+        self._unfinished: set[Future[Any]] = set()
         self._lock = threading.Lock()
 
     @property
-    def n_queued(self) -> int:
-        return len(self._queued)
+    def is_idle(self) -> bool:
+        return not self._unfinished
 
     def add(self, executor: TakeExecutor, job: Callable[[], Any]) -> Future[Any]:
         future: Future[Any] = Future()
         with self._lock:
             self._threads.submit(self._run_most_urgent)
             self._queued.append((executor, future, job))
+            self._unfinished.add(future)
+        future.add_done_callback(self._unfinished.discard)
         return future
 
     def close(self) -> None:

@@ -89,7 +89,7 @@ def test_filing_gives_way_to_a_crowd_but_not_for_long(study):
         speak(study.folder, name, filed=False)
     with open_study(study.folder) as (session, runtime):
         session.execute(update(Take).values(finished_at=now()))
-        earlier = now() - timedelta(minutes=3)
+        earlier = now() - timedelta(minutes=6)
         session.execute(update(Take).filter_by(id="older").values(finished_at=earlier))
         session.commit()
         backlog.file_takes(session, runtime.storage, must_yield=lambda: True)

@@ -13,6 +13,7 @@ from speechnorms.analysis.transcribe import WhisperRecogniser
 from speechnorms.collector.review.overview import tallies
 from speechnorms.collector.review.summary import summaries
 from speechnorms.collector.serving.server import Server
+from speechnorms.collector.store.archive import chunked
 from speechnorms.collector.store.database import db
 from speechnorms.collector.study import create_study
 from speechnorms.collector.verdicts import backlog, live
@@ -83,6 +84,26 @@ def test_newcomers_wait_once_a_check_is_put_off_in_a_crowd(study, whisper, monke
         monkeypatch.setattr(live.LiveChecks, "busy", True)
         assert say(second, study.tasks[2])["verdict"]["pending"]
         assert arrive("t" * 32) == 429
+
+
+def test_filing_waits_only_while_the_recogniser_works_for_a_crowd(whisper, monkeypatch):
+    monkeypatch.setattr(live, "_WORKERS", 1)
+    monkeypatch.setattr(live, "_SPEAKING_WITHIN_S", 600)
+    recogniser, prompt = Faulty(whisper, "hanging"), BUILT_IN["rainbow"]
+    checks = live.LiveChecks(recogniser)
+    speech = b"".join(chunked(performance(prompt, 16_000), 16_000))
+    try:
+        checks.feed("reader", 16_000, 0, speech, lambda: prompt, None)
+        assert not checks.is_recognising_crowd
+        for number in range(7):
+            checks.feed(f"silent {number}", 16_000, 0, bytes(3200), lambda: prompt, None)
+        assert checks.is_recognising_crowd
+        recogniser.mended.set()
+        eventually(lambda: not checks.is_recognising_crowd)
+        assert checks.busy
+    finally:
+        recogniser.mended.set()
+        checks.close()
 
 
 def test_a_chunk_that_its_end_overtook_does_not_start_the_check_again():
