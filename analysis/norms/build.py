@@ -153,7 +153,7 @@ def _prepared(
     sample = ReferenceSample.of(selection.dataset, named, by, adjust, options, conditions)
     by_task = list(sample.by_task())
     tasks = [_task_values(takes, plans, were_named=bool(named)) for takes in by_task]
-    size.check_size(dataset.name, tasks)
+    size.check_rows(dataset.name, [len(t.features) for t in tasks], [len(t.members) for t in tasks])
     tasks = with_reliability(tasks, by_trial, dataset, [*by, *adjust])
     if not any(task.features for task in tasks):
         raise TableError(

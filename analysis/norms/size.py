@@ -1,5 +1,6 @@
 """How large a set of norms may be. Reading and scoring with norms have no such limits."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,61 +9,62 @@ import pandas as pd
 from speechnorms.analysis.dataset.table import Dataset
 from speechnorms.analysis.errors import TableError
 from speechnorms.analysis.features.catalogue import is_used_by_default
-from speechnorms.analysis.norms.fitting import TaskValues
 
 MAX_TASKS = 1000
 MAX_FEATURES = 2000  # in one task
-_PLAINLY_TOO_MANY = 2200  # Some columns turn out not to be features.
 MAX_ROWS = 200_000  # of norms.csv
 MAX_CORRELATIONS = 10_000_000  # A task stores one for each ordered pair of its features.
+_DIGIT = re.compile(r"\d")
+_SPLIT = ", or split the table by task and make norms of each part"
 
 
 def check_table(dataset: Dataset, named: Sequence[str]) -> None:
-    """Refuse a table that is plainly too large, before the slow work of finding its features."""
+    """Refuse too large a table as it was read, before the slow work of finding its features.
+
+    Unless features are `named`, every column with numbers counts that has no other role.
+    """
     table, rows = dataset.name, dataset.table
-    if (n_tasks := rows["task"].nunique()) > MAX_TASKS:
+    codes, tasks = pd.factorize(rows["task"])
+    if len(tasks) > MAX_TASKS:
         raise TableError(
-            f"{table} has {n_tasks:,} different tasks, and norms may have {MAX_TASKS:,}. Check "
+            f"{table} has {len(tasks):,} different tasks, and norms may have {MAX_TASKS:,}. Check "
             "that the task column names what speakers were asked, and not each recording. If it "
             "does, split the table by task, and make norms of each part."
         )
-    if not named and len(rows.columns) > _PLAINLY_TOO_MANY:
-        others = {name for name, column in dataset.columns.items() if column.role != "feature"}
-        codes, tasks = pd.factorize(rows["task"])
-        counts = np.zeros(len(tasks), int)
-        for name in rows.columns:
-            if name not in others and is_used_by_default(name):
-                cells = rows[name].to_numpy()
-                counts[np.unique(codes[pd.notna(cells) & (cells != "")])] += 1
-        if counts.max(initial=0) > _PLAINLY_TOO_MANY:
-            _refuse_features(
-                table, tasks[int(counts.argmax())], f"{counts.max():,} columns with values"
-            )
-
-
-def check_size(table: str, tasks: Sequence[TaskValues]) -> None:
-    n_features = [len(task.features) for task in tasks]
-    most, fewer = max(n_features), "Name fewer in `features`"
-    split = ", or split the table by task and make norms of each part." if tasks[1:] else "."
-    if most > MAX_FEATURES:
-        _refuse_features(table, tasks[n_features.index(most)].name, f"{most:,} features")
-    if (n_correlations := sum(n**2 for n in n_features)) > MAX_CORRELATIONS:
+    others = {name for name, column in dataset.columns.items() if column.role != "feature"}
+    names = (
+        set(map(dataset.column, named)) or set(filter(is_used_by_default, rows.columns)) - others
+    )
+    counts = np.zeros(len(tasks), int)
+    for name in names:
+        counts[codes[_has_number(rows[name])]] += 1  # A task that is listed twice counts once.
+    if (most := counts.max(initial=0)) > MAX_FEATURES:
+        task = tasks[int(counts.argmax())]
         raise TableError(
-            f"{table} has {len(tasks):,} tasks of up to {most:,} features, which have "
-            f"{n_correlations:,} correlations, and norms may have {MAX_CORRELATIONS:,}. "
-            f"{fewer}{split}"
+            f"{table} has {most:,} columns of numbers{f' in {task}' if task else ''}, and a "
+            f"task's norms may have {MAX_FEATURES:,} features. Name fewer in `features`."
         )
-    if (n_rows := sum(task.n_cells for task in tasks)) > MAX_ROWS:
+    if (n_correlations := counts @ counts) > MAX_CORRELATIONS:
+        raise TableError(
+            f"{table} has {len(tasks):,} tasks with up to {most:,} columns of numbers, which have "
+            f"{n_correlations:,} correlations, and norms may have {MAX_CORRELATIONS:,}. "
+            f"Name fewer in `features`{_SPLIT}."
+        )
+
+
+def check_rows(table: str, n_features: Sequence[int], n_partitions: Sequence[int]) -> None:
+    """Refuse too many rows of norms, given each task's numbers of features and of partitions."""
+    if (n_rows := np.dot(n_features, n_partitions)) > MAX_ROWS:
         raise TableError(
             f"{table} would give {n_rows:,} rows of norms, one for each task, feature and "
-            f"partition, and norms may have {MAX_ROWS:,}. A task has up to {most:,} features and "
-            f"{max(len(task.members) for task in tasks):,} partitions. Name fewer in `features` "
-            f"or `by`{split}"
+            f"partition, and norms may have {MAX_ROWS:,}. A task has up to {max(n_features):,} "
+            f"features and {max(n_partitions):,} partitions. Name fewer in `features` or "
+            f"`by`{_SPLIT if n_features[1:] else ''}."
         )
 
 
-def _refuse_features(table: str, task: str, found: str) -> None:
-    raise TableError(
-        f"{table} has {found}{f' in {task}' if task else ''}, and a task's norms may have "
-        f"{MAX_FEATURES:,} features. Name fewer in `features`."
-    )
+def _has_number(column: pd.Series) -> np.ndarray:
+    if pd.api.types.is_numeric_dtype(column):
+        return pd.notna(column.array)
+    codes, cells = pd.factorize(np.asarray(column))  # A missing value has code -1.
+    return np.array([*(bool(_DIGIT.search(str(cell))) for cell in cells), False])[codes]

@@ -48,17 +48,20 @@ def test_a_task_for_each_recording_is_refused():
         build_norms(table_of(1, 1001, 1))
 
 
-def test_a_very_wide_table_is_refused_before_its_features_are_found(monkeypatch):
-    monkeypatch.setattr(size, "_PLAINLY_TOO_MANY", 5)
-    with pytest.raises(TableError, match=r"columns with values in 0, .* fewer in `features`"):
-        build_norms(table_of(5, 1, 6).astype({"m0": str, "m1": "Float64"}))
-    assert len(build_norms(table_of(5, 1, 6), features="m0").cells) == 2
+def test_one_column_too_many_is_refused_before_any_role_is_inferred(monkeypatch):
+    monkeypatch.setattr(size, "MAX_FEATURES", 5)
+    table = table_of(5, 1, 6).astype({"m0": str, "m1": "Float64"}).assign(note="none", empty=np.nan)
+    assert len(build_norms(table, features="m0").cells) == 2
+    assert len(build_norms(table, roles={"m5": "metadata"}).cells) == 10
+    monkeypatch.delattr("speechnorms.analysis.dataset.table.inferred_role")
+    with pytest.raises(TableError, match=r"6 columns of numbers in 0, .* fewer in `features`"):
+        build_norms(table)
 
 
 @pytest.mark.parametrize(
     ("limit", "needed", "message"),
     [
-        ("MAX_FEATURES", 3, "3 features in 0, .* fewer in `features`"),
+        ("MAX_FEATURES", 3, "3 columns of numbers in 0, .* fewer in `features`"),
         ("MAX_CORRELATIONS", 2 * 3 * 3, "18 correlations, .* split the table by task"),
         ("MAX_ROWS", 2 * 3 * 2, "12 rows .* 3 features and 2 partitions. .* `by`"),
     ],
