@@ -5,7 +5,7 @@ import hashlib
 import math
 import re
 from collections.abc import Iterable, Mapping
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -29,9 +29,13 @@ def figure(value: float, scale: float, is_count: bool = False) -> str:
     scale = abs(scale) or abs(value)
     if not scale:
         return "0"
+    return format(value, _three_digits_of(scale)).replace("-", "−")
+
+
+@lru_cache(maxsize=32)
+def _three_digits_of(scale: float) -> str:
     decimals = max(0, 2 - math.floor(math.log10(scale)))
-    text = f"{value:.2e}" if decimals > 7 or scale > 1e9 else f"{value:z.{decimals}f}"
-    return text.replace("-", "−")
+    return ".2e" if decimals > 7 or scale > 1e9 else f"z.{decimals}f"
 
 
 def counted(count: int, noun: str) -> str:

@@ -1,6 +1,7 @@
 """Which answers mean female and male. This module is quick to import."""
 
 import re
+from functools import lru_cache
 from unicodedata import normalize
 
 SEX_COLUMNS = ("sex", "gender")  # Either stands in for the other.
@@ -11,6 +12,7 @@ _WORDS = {"female": "female", "woman": "female", "male": "male", "man": "male"}
 _OTHER_ANSWERS = ("other", "nonbinary", "diverse", "intersex", "prefernotto", "rathernot")
 
 
+@lru_cache(maxsize=1000)
 def plain_sex(answer: str) -> str:
     """Return `female` or `male` if the answer plainly says so, and else the answer in lower case.
 

@@ -8,6 +8,7 @@ import click
 
 from speechnorms.analysis.cli._options import declarations, folder_output, names, speaker_options
 from speechnorms.analysis.norms.options import METHODS, OUTLIER_RULES, Options
+from speechnorms.analysis.startup import without_cycle_collection
 
 
 def _years(ctx: click.Context, param: click.Parameter, text: str) -> list[int]:
@@ -91,6 +92,7 @@ def _years(ctx: click.Context, param: click.Parameter, text: str) -> list[int]:
 @click.option("--all-takes", is_flag=True, help="Use accepted retakes and later visits too.")
 @declarations
 @speaker_options
+@without_cycle_collection()
 def command(table: Path, folder: Path, list_outliers: Path | None, **arguments: Any) -> None:
     """Make reference intervals and a report from a feature table.
 

@@ -57,8 +57,9 @@ def ages_of(table: pd.DataFrame) -> pd.Series:
 def possible_ages(table: pd.DataFrame) -> np.ndarray:
     """Return each take's youngest and oldest possible age, reading each cell on its own."""
     cells = _cells(table)
-    bands = {label: age_range(label) for label in cells.unique() if _is_band(label)}
-    ranges = np.array([bands.get(label, (math.nan,) * 2) for label in cells], float).reshape(-1, 2)
+    codes, labels = pd.factorize(cells.to_numpy())
+    bands = list(filter(_is_band, labels))
+    ranges = np.array(list(map(age_range, labels)), float).reshape(-1, 2)[codes]
     if (in_years := ~cells.isin(["", *bands]).to_numpy()).any():
         ranges[in_years] = _years(table[["age"]][in_years]).to_numpy()[:, None]
     return ranges

@@ -12,12 +12,12 @@ _MAX_POWER = 5
 _LEAST_POWER = 2.0**-80  # A power this small gives the logarithms exactly.
 
 
+@np.errstate(over="ignore")
 def transform(sample: Sample, power: np.ndarray | float) -> np.ndarray:
     """Transform the values divided by their median, which keeps high powers finite."""
     # This is `special.boxcox`, with each logarithm taken only once. It has the same limit at 0.
     power = np.where(np.abs(power) < _LEAST_POWER, _LEAST_POWER, power)
-    with np.errstate(over="ignore"):
-        return np.expm1(power * _logs(sample)) / power
+    return np.expm1(power * _logs(sample)) / power
 
 
 def inverse_transform(sample: Sample, values: np.ndarray, power: np.ndarray | float) -> np.ndarray:

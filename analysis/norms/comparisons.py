@@ -158,7 +158,7 @@ class Comparison:
     @cached_property
     def mann_whitney_p(self) -> float:
         """The smallest p-value of any pair of groups, with Bonferroni's correction."""
-        pairs = list(combinations([s.speaker_means(s.values) for s in self.samples], 2))
+        pairs = list(combinations([s.means for s in self.samples], 2))
         return min(1.0, len(pairs) * min(mann_whitney_p(*pair) for pair in pairs))
 
 
@@ -170,7 +170,7 @@ def compare(groups: Mapping[Partition, Sample], *, spreads: bool = True) -> Comp
     groups = {name: sample for name, sample in groups.items() if sample.n_speakers >= MIN_COMPARED}
     if len(groups) < 2:
         return None
-    means = [sample.speaker_means(sample.values) for sample in groups.values()]
+    means = [sample.means for sample in groups.values()]
     log_scale = False
     if all(sample.values[0] > 0 for sample in groups.values()):
         logs = [np.log(group) for group in means]

@@ -17,7 +17,7 @@ from speechnorms.analysis.norms.report.methods import methods_paragraph
 from speechnorms.analysis.norms.report.page import norms_report
 from speechnorms.analysis.norms.report.papers import paper_table
 from speechnorms.analysis.norms.report.workbook import table_files
-from speechnorms.analysis.norms.results import Norms, Row, without_rounding_error
+from speechnorms.analysis.norms.results import Norms, Row
 from speechnorms.analysis.norms.second_process import SecondProcess
 from speechnorms.analysis.progress import working
 from speechnorms.analysis.tables.outputs import Content, check_files, check_outputs, write_together
@@ -102,10 +102,7 @@ def _facts(norms: Norms) -> list[tuple[str, str]]:
 
 def sheets(norms: Norms) -> dict[str, pd.DataFrame]:
     """Return the tables by name, without those that have no rows."""
-    found = {
-        name: without_rounding_error(pd.DataFrame(rows(norms)))
-        for name, rows in OPTIONAL_SHEETS.items()
-    }
+    found = {name: pd.DataFrame(rows(norms)) for name, rows in OPTIONAL_SHEETS.items()}
     return {"norms": norms.to_frame()} | {
         name: _marked(table, norms) for name, table in found.items() if len(table)
     }

@@ -107,10 +107,13 @@ def _is_outside(feature: FeatureNorms, cell: Cell, draws: np.ndarray) -> np.ndar
     the tail, and its speaker's draw from 0 to 1 decides for the rank that straddles the limit.
     """
     sample, (lower, upper) = cell.takes, cell.used.limits
-    total = np.r_[0, np.cumsum(sample.weights)]
+    total = np.concatenate([[0], sample.weights.cumsum()])
+    # Each run of equal values begins at one of these positions, and ends at the next.
+    edges = np.concatenate([[True], sample.values[1:] > sample.values[:-1], [True]]).nonzero()[0]
+    n_tied = edges[1:] - edges[:-1]
     own = draws[sample.rows] * sample.weights
-    as_low = total[np.searchsorted(sample.values, sample.values, "right")] - own
-    as_high = total[-1] - total[np.searchsorted(sample.values, sample.values, "left")] - own
+    as_low = total[edges[1:]].repeat(n_tied) - own
+    as_high = total[-1] - total[edges[:-1]].repeat(n_tied) - own
     below, above = np.multiply(counted_tails(feature.concern, cell.sides), sample.n_speakers)
     is_low = (as_low < below) | (sample.values < lower.value)
     is_high = (as_high < above) | (sample.values > upper.value)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import Self
 
 import numpy as np
@@ -85,7 +86,7 @@ class ReferenceSample:
 
     @cached_property
     def measured(self) -> list[str]:
-        return list(self.values.columns[self.values.notna().any()])
+        return list(self.values.columns[np.count_nonzero(self.values.notna(), axis=0) > 0])
 
     @cached_property
     def left_out(self) -> list[str]:
@@ -97,13 +98,17 @@ class ReferenceSample:
     def by_task(self) -> Iterator[Self]:
         """Divide the takes by task. Each task keeps only the features that it has values of."""
         tasks, has_value = self.rows["task"], self.values.notna().to_numpy()
+        columns = [column.to_numpy() for _, column in self.values.items()]
         for at in sorted(tasks.groupby(tasks).indices.values(), key=lambda at: at[0]):
             is_measured = np.count_nonzero(has_value[at], axis=0) > 0
             is_kept = ~self.rows.columns.isin(self.values.columns[~is_measured])
+            # In one array, the columns are many times quicker for pandas to search.
+            own = np.array([column[at] for column in compress(columns, is_measured)])
+            values = own.reshape(-1, len(at)).T, tasks.index[at], self.values.columns[is_measured]
             yield replace(
                 self,
                 dataset=replace(self.dataset, table=self.rows.iloc[at, is_kept]),
-                values=self.values.iloc[at].loc[:, is_measured],
+                values=pd.DataFrame(*values, copy=False),
                 labels=self.labels.iloc[at],
                 covariates=self.covariates.iloc[at],
                 conditions=self.conditions.iloc[at],

@@ -32,6 +32,7 @@ from speechnorms.analysis.norms.limits.interval import (
 from speechnorms.analysis.norms.options import Options, OutlierRule, Sides
 from speechnorms.analysis.norms.partitions import Partition
 from speechnorms.analysis.norms.reliability import Reliability
+from speechnorms.analysis.norms.rounding import without_rounding_error
 from speechnorms.analysis.norms.sample import Sample
 from speechnorms.analysis.norms.trend import Covariates, Trend
 from speechnorms.analysis.pages import summary_html
@@ -120,6 +121,8 @@ class Cell:
     @cached_property
     def without_outliers(self) -> Estimate:
         drops = self.options.drop_outliers
+        if not drops and self.takes.n_speakers < min_speakers(self.options.method):
+            return self.with_outliers  # It says that there are too few.
         return self._estimate(
             self.sample if drops else self.takes.without(self._outliers), cis=drops
         )
@@ -267,7 +270,7 @@ class Norms:
         recommended = self.to_frame().query("recommended")[columns]
         return summary_html("Norms", self.summary, recommended, simulated=self.provenance.simulated)
 
-    @property
+    @cached_property
     def cells(self) -> list[Cell]:
         return [cell for _, _, cell in self.each_cell()]
 
@@ -333,11 +336,3 @@ def _outlier_rows(task: TaskNorms) -> Iterator[Row]:
 
 def tidy_frame(rows: Iterable[Row]) -> pd.DataFrame:
     return without_rounding_error(pd.DataFrame(list(rows)))
-
-
-def without_rounding_error(table: pd.DataFrame) -> pd.DataFrame:
-    """Round to twelve digits, so that 8.9025 is not written as 8.902500000000002."""
-    for name in table.select_dtypes(float):
-        codes, values = pd.factorize(table[name].to_numpy(), use_na_sentinel=False)
-        table[name] = np.array([float(f"{value:.12g}") for value in values.tolist()])[codes]
-    return table

@@ -43,12 +43,18 @@ class Sample:
         if not np.count_nonzero(flagged):
             return self
         kept = (~flagged).nonzero()[0]
-        return self._of_sorted(self.values[kept], self.rows[kept], self.speaker_of_row)
+        return self._of_own_takes(self.values[kept], self.rows[kept])
 
     def with_values(self, values: np.ndarray) -> Self:
         """Make a sample of the same takes with other values, given in the order of `rows`."""
         order = _ascending(values)
-        return self._of_sorted(values[order], self.rows[order], self.speaker_of_row)
+        return self._of_own_takes(values[order], self.rows[order])
+
+    def _of_own_takes(self, values: np.ndarray, rows: np.ndarray) -> Self:
+        speakers = self.speaker_of_row
+        if self.has_repeats:
+            return self._of_sorted(values, rows, speakers)
+        return type(self)(values=values, rows=rows, speaker_of_row=speakers, n_speakers=len(rows))
 
     def is_in(self, other: Self) -> np.ndarray:
         """Mark the takes that another sample of the same input also has."""
@@ -73,7 +79,7 @@ class Sample:
     def weights(self) -> np.ndarray:
         """The weights of each speaker's takes add up to 1."""
         if not self.has_repeats:
-            return np.ones(len(self.values))
+            return _ones_and_ranks(len(self.speaker_of_row))[0, : len(self.values)]
         speakers = self.speaker_of_row.take(self.rows)
         return 1 / np.bincount(speakers)[speakers]
 
@@ -113,13 +119,19 @@ class Sample:
 
     def speaker_means(self, per_take: np.ndarray) -> np.ndarray:
         """Each speaker's mean of a quantity that is given in the order of `values`."""
-        return np.bincount(self.speakers, self.weights * per_take)
+        return np.bincount(self.speakers, self.weights * per_take if self.has_repeats else per_take)
+
+    @property
+    @recent
+    def means(self) -> np.ndarray:
+        """Each speaker's mean value."""
+        return self.speaker_means(self.values)
 
     @property
     @recent
     def _ranks(self) -> np.ndarray:
         if not self.has_repeats:
-            return np.arange(1.0, len(self.values) + 1)
+            return _ones_and_ranks(len(self.speaker_of_row))[1, : len(self.values)]
         weights = self.weights
         return (weights.cumsum() - weights / 2) * (self.kish_size / self.n_speakers) + 0.5
 
@@ -127,3 +139,8 @@ class Sample:
 def _ascending(values: np.ndarray) -> np.ndarray:
     """Give the positions that sort the values, without those of NaN, which sorts last."""
     return values.argsort(stable=True)[: len(values) - np.count_nonzero(np.isnan(values))]
+
+
+@recent
+def _ones_and_ranks(n: int) -> np.ndarray:
+    return np.broadcast_to([np.ones(n), np.arange(1, n + 1)], (2, n))  # This view is read-only.

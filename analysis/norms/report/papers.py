@@ -24,6 +24,8 @@ _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "†": r"\dag{}",
     "…": r"\dots{}",
 }
+_IN_LATEX = str.maketrans(_LATEX)
+_MARKUP = re.compile(r"[\\`*\[\]<>|&~$]|\b_|_\b")
 
 
 def paper_table(norms: Norms, form: Literal["tex", "md"]) -> str:
@@ -81,7 +83,7 @@ def _limit(limit: Limit, scale: float, is_count: bool) -> str:
 
 def _latex(caption: str, rows: list[list[str]]) -> str:
     def text(plain: str) -> str:
-        return "".join(_LATEX.get(character, character) for character in " ".join(plain.split()))
+        return " ".join(plain.split()).translate(_IN_LATEX)
 
     heading, *body = (" & ".join(map(text, row)) + r" \\" for row in [_HEADINGS, *rows])
     head = [r"\toprule", heading, r"\midrule"]
@@ -94,7 +96,7 @@ def _latex(caption: str, rows: list[list[str]]) -> str:
 
 def _markdown(caption: str, rows: list[list[str]]) -> str:
     def text(plain: str) -> str:
-        return re.sub(r"[\\`*\[\]<>|&~$]|\b_|_\b", r"\\\g<0>", " ".join(plain.split()))
+        return _MARKUP.sub(lambda found: f"\\{found[0]}", " ".join(plain.split()))
 
     heading, *body = (f"| {' | '.join(map(text, row))} |" for row in [_HEADINGS, *rows])
     return "\n".join([text(caption), "", heading, "|---|---|--:|--:|--:|--:|", *body, ""])

@@ -12,6 +12,7 @@ import pandas as pd
 import xlsxwriter
 from xlsxwriter.utility import xl_col_to_name, xl_range
 
+from speechnorms.analysis.norms.rounding import without_rounding_error
 from speechnorms.analysis.tables.writing import csv_bytes
 
 _MAX_ROWS = 1_048_575  # This is Excel's limit. The CSV files have none.
@@ -33,6 +34,7 @@ def table_files(
     tables: Mapping[str, pd.DataFrame], facts: Sequence[tuple[str, str]]
 ) -> dict[str, bytes]:
     """Give the content of each table's CSV file and of the workbook, by file name."""
+    tables = {name: without_rounding_error(table.copy()) for name, table in tables.items()}
     files = {f"{name}.csv": csv_bytes(table) for name, table in tables.items()}
     return files | {"norms.xlsx": _workbook(tables, facts)}
 

@@ -18,7 +18,7 @@ from speechnorms.analysis.features.totals import FEWER_TRIALS, TRIALS, forms_of,
 from speechnorms.analysis.norms.conditions import conditions_of
 from speechnorms.analysis.norms.outside_counts import negligible_difference
 from speechnorms.analysis.norms.reference import ReferenceFeature
-from speechnorms.analysis.norms.results import without_rounding_error
+from speechnorms.analysis.norms.rounding import without_rounding_error
 from speechnorms.analysis.norms.scoring.task_scores import Columns, TaskScores, Unjudged
 
 _COLUMNS = (
