@@ -9,18 +9,19 @@ from typing import Literal, get_args
 
 import pandas as pd
 from sqlalchemy import ColumnElement, Select, select
-from sqlalchemy.orm import Session, defer, selectinload
+from sqlalchemy.orm import Session, contains_eager, defer, joinedload
 
 from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.analysis.files.atomic import folder_if_used, sha256_of
 from speechnorms.analysis.files.provenance import Provenance
 from speechnorms.analysis.progress import counted, working
+from speechnorms.analysis.startup import without_cycle_collection
 from speechnorms.analysis.tables import write_table
 from speechnorms.collector.export import bids, folder, measurements, patients, records
 from speechnorms.collector.export.datasheet import RETURNS_UNKNOWN, datasheet
 from speechnorms.collector.export.dictionary import dictionary
 from speechnorms.collector.export.manifest import COLUMNS, Row, manifest_rows
-from speechnorms.collector.models import ExportedVisit, Speaker, Take, Visit, VoiceDoubt
+from speechnorms.collector.models import ExportedVisit, Speaker, Stimulus, Take, Visit, VoiceDoubt
 from speechnorms.collector.paying.reconcile import refresh_where_possible
 from speechnorms.collector.recruiters.platform import PlatformError
 from speechnorms.collector.review.decision import LABELS, returned_speakers
@@ -196,7 +197,7 @@ def _export(
             outage = refresh_where_possible(session).get("prolific")
         # Voiceprints change no corpus. Only the researcher's own export waits to warn of them.
         uncompared = voiceprints.check_pending(session, runtime.storage) if place else ""
-        with working("Choosing takes"):
+        with working("Choosing takes"), without_cycle_collection():
             selection = _Selection(options=options, takes=_acknowledged(session, wanted), also=also)
             selection.update(session)
             export_id, planned = _plan(session, runtime.study, selection, place)
@@ -236,15 +237,21 @@ def _finish_checks(session: Session, runtime: Runtime, wanted: ColumnElement[boo
 
 def _acknowledged(session: Session, wanted: ColumnElement[bool]) -> list[Take]:
     """Load the acknowledged takes, in the order spoken."""
-    query = _takes(wanted).order_by(Take.position, Take.id)
-    # A join would parse each visit's and task's JSON anew for every take.
-    query = query.options(
-        selectinload(Take.visit).joinedload(Visit.speaker),
-        selectinload(Take.stimulus),
+    session.expire_all()
+    # Visits and tasks are loaded first, or a join would parse their JSON anew for every take.
+    of_takes = _takes(wanted).subquery().c
+    visits = select(Visit).where(Visit.id.in_(select(of_takes.visit_id)))
+    _kept_in_session = [
+        *session.scalars(visits.options(joinedload(Visit.speaker))),
+        *session.scalars(select(Stimulus)),
+    ]
+    query = _takes(wanted).options(
+        contains_eager(Take.visit).load_only(Visit.id),
+        joinedload(Take.stimulus).load_only(Stimulus.digest),
         defer(Take.details),
         defer(Take.heard),
     )
-    return list(session.scalars(query.execution_options(populate_existing=True)))
+    return list(session.scalars(query.order_by(Take.position, Take.id)))
 
 
 def _plan(

@@ -92,7 +92,7 @@ def adding(corpus: Path, names: Iterable[str]) -> Iterator[None]:
     """
     planned = dict.fromkeys(names, _ANY)
     with _locked(corpus):
-        new = [name for name in planned if not os.path.exists(f"{corpus}/{name}")]
+        new = [name for name in planned if not os.access(f"{corpus}/{name}", os.F_OK)]
         journal = scratch_for(corpus / CHECKSUMS)
         try:
             _write_checksums(journal, _listed(corpus / CHECKSUMS) | planned)
@@ -197,7 +197,8 @@ def _known_checksums(corpus: Path) -> defaultdict[str, set[str]]:
 
 def _remove_leftovers(corpus: Path) -> None:
     """Delete scratch files, whose names may hold a pseudonym, and only then the journals."""
-    names = set(_known_checksums(corpus))
+    journals = _journals(corpus)
+    names = {name for path in journals for name in _read_checksums(path) if _is_exported(name)}
     for place in ("", "audio/*/", "sub-*/", "sub-*/ses-*/beh/"):
         for path in list(corpus.glob(f"{place}.*")):
             name = target.relative_to(corpus).as_posix() if (target := target_of(path)) else ""
@@ -205,7 +206,7 @@ def _remove_leftovers(corpus: Path) -> None:
                 path.unlink()
                 names.add(name)
     _remove_emptied_folders(corpus, names)
-    for path in _journals(corpus):
+    for path in journals:
         path.unlink()
 
 

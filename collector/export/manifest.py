@@ -26,6 +26,8 @@ _PROCESSING = {
     "autoGainControl": "gain_control",
     "voiceIsolation": "voice_isolation",
 }
+_REPORTED = _PROCESSING.keys() - {"voiceIsolation"}
+_UNSURE = re.compile("Android|iOS|Safari")
 # A manifest's other columns do not show these reasons for leaving a take out.
 _FLAG_OF_REASON = {
     **{name: name for name in ("held", "asked_to_return", "rejected", "replaced", "other_story")},
@@ -123,12 +125,13 @@ def _step_cells(
 ) -> list[Row]:
     """Give each chosen take its cells of those `STEP_COLUMNS` that the corpus needs."""
     stimuli = {take.stimulus for take in chosen}
-    has_trials = any(max(take.trial, take.stimulus.n_trials) > 1 for take in chosen)
+    has_trials = max([1, *(take.trial for take in chosen), *(e.n_trials for e in stimuli)]) > 1
     limits_s = {e.digest: prompt_of(e.definition, e.item_names[0]).time_limit_s for e in stimuli}
+    forms = {each.digest: each.form for each in stimuli}
     delays_s = recall_delays_s(session, chosen)
     cells: list[Row] = [
         {
-            "task_form": take.stimulus.form or None,
+            "task_form": forms[take.stimulus_digest] or None,
             "task_item": take.item or None,
             "trial": take.trial if has_trials else None,
             "time_limit_s": limits_s[take.stimulus_digest],
@@ -236,7 +239,7 @@ def _row(
         "simulated": visit.speaker.simulated,
         "browser": take.browser,
         "sample_rate_hz": take.rate_hz,
-        "processing": _processing(take),
+        "processing": _processing(take.capture, take.browser),
     }
 
 
@@ -250,17 +253,15 @@ def _without_ids(text: str, known_ids: Iterable[str]) -> str:
     return text
 
 
-def _processing(take: Take) -> str:
+def _processing(capture: Mapping[str, Any], browser: str) -> str:
     """The voice processing that stayed on although the recorder asked for none.
 
     It is "off" only where the browser can know. Chrome on Android never opens the unprocessed
     input, and Safari, which every browser on iOS is built on, has no switch for gain or noise.
     """
-    if still_on := [name for key, name in _PROCESSING.items() if take.capture.get(key)]:
+    if still_on := [name for key, name in _PROCESSING.items() if capture.get(key)]:
         return " ".join(still_on)
-    is_reported = take.capture.keys() >= _PROCESSING.keys() - {"voiceIsolation"}
-    cannot_promise = any(name in take.browser for name in ("Android", "iOS", "Safari"))
-    return "off" if is_reported and not cannot_promise else "unknown"
+    return "off" if capture.keys() >= _REPORTED and not _UNSURE.search(browser) else "unknown"
 
 
 def content_units_cell(study: Study, stimulus: Stimulus, item: str = "") -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import select, update
+from sqlalchemy import insert, select, update
 from sqlalchemy.orm import Session
 
 from speechnorms.collector.models import (
@@ -29,13 +29,12 @@ def record(
     session.flush()  # On SQLite, this first write makes any other export wait.
     if place is None:
         session.delete(export)
-    else:
-        session.add_all(
-            ExportedVisit(export_id=export.id, visit_id=visit.id, pseudonym=visit.speaker_pseudonym)
-            for visit in {take.visit for take in takes}
-        )
+    elif visits := {take.visit for take in takes}:
+        held = [{"visit_id": each.id, "pseudonym": each.speaker_pseudonym} for each in visits]
+        session.execute(insert(ExportedVisit).values(export_id=export.id), held)
     versions, names = list(session.scalars(select(TaskVersion))), task_names(session)
-    for take in sorted(takes, key=lambda take: (take.visit.speaker.simulated, take.position)):
+    unnamed = [take for take in takes if take.stimulus_digest not in names]
+    for take in sorted(unnamed, key=lambda take: (take.visit.speaker.simulated, take.position)):
         if take.stimulus_digest not in names:
             versions.append(version := _next_version(take.stimulus, versions))
             session.add(version)

@@ -31,7 +31,8 @@ def flac_reader(engine: Engine | Connection, storage: Storage) -> Callable[[Take
         try:
             return read_flac(cast(Session, session), storage, take)
         finally:
-            session.remove()
+            if session.registry.has():
+                session.remove()
 
     return read
 
