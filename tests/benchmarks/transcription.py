@@ -74,7 +74,7 @@ def running_speech(sentences, folder):
     return pd.DataFrame(rows)
 
 
-def measured(side, paths, *options):
+def measured(side, paths, options=()):
     # The command runs in an empty folder, where no earlier run's transcripts are found.
     with tempfile.TemporaryDirectory() as folder:
         rows = pd.DataFrame({"path": paths, "speaker": range(len(paths))})
@@ -116,10 +116,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--models", nargs="+", default=[], help="others to try in this checkout")
     options = parser.parse_args()
-    model_folder(DEFAULT_MODEL)  # It is downloaded off the clock.
+    for model in (DEFAULT_MODEL, *options.models):
+        model_folder(model)  # It is downloaded off the clock.
     with sides() as both, tempfile.TemporaryDirectory() as folder:
         ways = {side.name: partial(measured, side) for side in both}
+        for model in options.models:
+            ways[model] = partial(measured, both[1], options=["--model", model])
         if "running" in options.parts:
             speech = running_speech(takes(options.data, SPEECH, 1), Path(folder))
             is_learner = speech.set == "speechocean762"
@@ -129,7 +133,7 @@ def main():
             compare("Takes as they are", takes(options.data, SPEECH, 1), ways)
         if "noises" in options.parts:
             sounds = pd.concat([takes(options.data, NOISES, 1), takes(options.data, VOWELS, 2)])
-            sounds["heard"] = measured(both[1], list(sounds.path), "--groups", "lexical")
+            sounds["heard"] = measured(both[1], list(sounds.path), ["--groups", "lexical"])
             for name, rows in sounds.groupby("set"):
                 heard = [text for text in rows.heard if text]
                 print(f"{name}: words in {len(heard)} of {len(rows)} sounds", *heard)
