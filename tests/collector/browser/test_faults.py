@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
+from speechnorms.collector import limits
 from speechnorms.collector.review.overview import overview
 from speechnorms.collector.serving.server import Server
 from speechnorms.collector.store.database import db
@@ -62,7 +63,9 @@ def test_sound_streams_up_while_the_speaker_talks(person, server, study, vowel):
     person.press("Stop")
     person.sees("that recording is fine")
     row = assert_one_whole_take(study)
-    assert sent_before_stop > 0.5 * row["samples"].nbytes
+    # At most the chunk that Stop cuts, and the tail after it, are left to send.
+    left_s = (row["samples"].nbytes - sent_before_stop) / 2 / row["rate_hz"]
+    assert left_s < limits.MAX_CHUNK_S + 0.5
     assert sum(sizes) >= row["samples"].nbytes
     assert row["rate_hz"] == person.page.evaluate("new AudioContext().sampleRate")
     assert person.page.evaluate(OUTBOX) == 0
