@@ -205,7 +205,7 @@ def _task_values(takes: ReferenceSample, plans: totals.Plans, *, were_named: boo
     return TaskValues(
         name=takes.task,
         plan=plans.get(takes.task) or totals.Plan(),
-        features=[_feature_values(takes, name) for name in names],
+        features=list(_feature_values(takes, names)),
         speakers=pd.factorize(takes.rows["speaker"], sort=True)[0],
         by=list(takes.labels.columns),
         members=partitions.partitions_of(takes.labels),
@@ -215,15 +215,19 @@ def _task_values(takes: ReferenceSample, plans: totals.Plans, *, were_named: boo
     )
 
 
-def _feature_values(takes: ReferenceSample, name: str) -> FeatureValues:
-    column = takes.dataset.columns.get(name, Column(role="feature"))
-    return FeatureValues(
-        name=name,
-        unit=column.unit or tables.unit_of(takes.rows, name),
-        definition=column.definition,
-        concern=concern_of(name, takes.kind),
-        values=takes.values[name].to_numpy(),
-    )
+def _feature_values(takes: ReferenceSample, names: list[str]) -> Iterator[FeatureValues]:
+    values = dict(zip(takes.values.columns, takes.values.to_numpy().T, strict=True))
+    dtypes = takes.rows.dtypes.to_dict()
+    for name in names:
+        column = takes.dataset.columns.get(name, Column(role="feature"))
+        is_text = dtypes[name].kind != "f"
+        yield FeatureValues(
+            name=name,
+            unit=column.unit or (tables.unit_of(takes.rows, name) if is_text else ""),
+            definition=column.definition,
+            concern=concern_of(name, takes.kind),
+            values=values[name],
+        )
 
 
 def _provenance(sample: ReferenceSample, arguments: dict[str, Any]) -> Provenance:
