@@ -563,3 +563,10 @@ def test_a_table_in_parts_is_written_as_the_csv_module_writes_it(rows):
     frame, expected = pd.DataFrame(rows, columns=["x", "a,b"]), io.StringIO()
     csv.writer(expected).writerows([frame.columns, *rows])
     assert tables.csv_bytes(iter([frame[:2], frame[2:]])) == expected.getvalue().encode()
+
+
+def test_a_label_with_an_underscore_is_no_number_and_none_is_missing():
+    table = pd.DataFrame({"code": ["12_e3", "4_e1", "7"], "done": [True, None, False]})
+    with pytest.raises(TableError, match="code is '12_e3', expected a number"):
+        tables.numbers(table, "code")
+    assert list(tables.numbers(table, "done").fillna(-1)) == [1, -1, 0]
