@@ -32,6 +32,7 @@ _SCHEMA = """
 """
 _REGISTER = "INSERT OR IGNORE INTO recordings VALUES (?, ?, ?)"
 _IN_LIST = "IN (SELECT value FROM json_each(?))"
+_MAX_OPEN = 64  # So many other caches stay open. On macOS, a process may open only 256 files.
 
 
 @contextmanager
@@ -194,6 +195,8 @@ class ResultCache:
         if file not in self._damaged:
             try:
                 if file not in self._others:
+                    if len(self._others) >= _MAX_OPEN:
+                        self._others.popitem()[1].close()
                     address = f"{file.absolute().as_uri()}?mode=ro"
                     self._others[file] = sqlite3.connect(address, uri=True)
                 other = self._others[file]
