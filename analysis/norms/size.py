@@ -1,6 +1,5 @@
 """How large a set of norms may be. Reading and scoring with norms have no such limits."""
 
-import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,12 +8,12 @@ import pandas as pd
 from speechnorms.analysis.dataset.table import Dataset
 from speechnorms.analysis.errors import TableError
 from speechnorms.analysis.features.catalogue import is_used_by_default
+from speechnorms.analysis.tables.cells import split_unit
 
 MAX_TASKS = 1000
 MAX_FEATURES = 2000  # in one task
 MAX_ROWS = 200_000  # of norms.csv
 MAX_CORRELATIONS = 10_000_000  # A task stores one for each ordered pair of its features.
-_DIGIT = re.compile(r"\d")
 _SPLIT = ", or split the table by task and make norms of each part"
 
 
@@ -67,4 +66,4 @@ def _has_number(column: pd.Series) -> np.ndarray:
     if pd.api.types.is_numeric_dtype(column):
         return pd.notna(column.array)
     codes, cells = pd.factorize(np.asarray(column))  # A missing value has code -1.
-    return np.array([*(bool(_DIGIT.search(str(cell))) for cell in cells), False])[codes]
+    return np.array([*(bool(split_unit(str(cell).strip())) for cell in cells), False])[codes]

@@ -50,7 +50,8 @@ def test_a_task_for_each_recording_is_refused():
 
 def test_one_column_too_many_is_refused_before_any_role_is_inferred(monkeypatch):
     monkeypatch.setattr(size, "MAX_FEATURES", 5)
-    table = table_of(5, 1, 6).astype({"m0": str, "m1": "Float64"}).assign(note="none", empty=np.nan)
+    table = table_of(5, 1, 6).astype({"m0": str, "m1": "Float64"})
+    table = table.assign(note="microphone SM58", empty=np.nan)
     assert len(build_norms(table, features="m0").cells) == 2
     assert len(build_norms(table, roles={"m5": "metadata"}).cells) == 10
     monkeypatch.delattr("speechnorms.analysis.dataset.table.inferred_role")
