@@ -10,7 +10,7 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from speechnorms.collector.export.manifest import Row
-from speechnorms.collector.models import Consent, Speaker, Take, Visit
+from speechnorms.collector.models import Consent, Speaker, Stimulus, Take, Visit
 from speechnorms.collector.review.selection import REASONS
 from speechnorms.collector.study import Study
 from speechnorms.collector.study.questionnaire import listed
@@ -47,6 +47,7 @@ def datasheet(
     to identify people.
     """
     visits = list(dict.fromkeys(take.visit for take, _ in copied))
+    stimuli = {take.stimulus for take, _ in copied}
     n_simulated = len({row["speaker"] for _, row in copied if row["simulated"]})
     parts = [f"# Datasheet: {_text(study.settings.title)}"]
     if n_simulated:
@@ -60,12 +61,12 @@ def datasheet(
         _speakers(study, [visit for visit in visits if not visit.speaker.is_patient]),
         *_patients(study, [visit for visit in visits if visit.speaker.is_patient]),
         "## Tasks",
-        *_order(study, copied),
-        *_tasks(copied),
+        *_order(study, stimuli),
+        *_tasks(copied, stimuli),
         "## Left out",
         "Refused and replaced takes are included, and those of held and rejected visits."
         if all_takes
-        else _which_takes(copied),
+        else _which_takes(copied, stimuli),
         _left_out(session, copied, takes, left_out),
         *_screening(session, study),
         *([f"**{RETURNS_UNKNOWN}**"] if are_returns_unknown else []),
@@ -137,32 +138,32 @@ def _patients(study: Study, visits: Sequence[Visit]) -> Iterable[str]:
         yield _speakers(study, visits)
 
 
-def _order(study: Study, copied: Sequence[tuple[Take, Row]]) -> Iterable[str]:
+def _order(study: Study, stimuli: Collection[Stimulus]) -> Iterable[str]:
     """Say how the study now shuffles and deals. The manifest has what each visit got."""
     settings = study.settings
     if settings.shuffle_tasks:
         yield f"These tasks swap places at random in each visit: {_names(settings.shuffle_tasks)}."
     if shuffled := [task.name for task in settings.tasks if task.shuffle]:
         yield f"Each visit gets the items of these tasks in a random order: {_names(shuffled)}."
-    if any(take.stimulus.form for take, _ in copied):
+    if any(each.form for each in stimuli):
         later = "the next one" if settings.forms_by == "visit" else "the same one"
         yield f"Speakers are dealt the forms in turn, and get {later} at a later visit."
 
 
-def _tasks(copied: Sequence[tuple[Take, Row]]) -> Iterable[str]:
-    by_name = defaultdict(list)
+def _tasks(copied: Sequence[tuple[Take, Row]], stimuli: Collection[Stimulus]) -> Iterable[str]:
+    by_name, forms = defaultdict(list), {each.digest: each.form for each in stimuli}
     for take, row in copied:
-        by_name[row["task"], take.stimulus.form].append(take)
+        by_name[row["task"], forms[row["stimulus"]]].append((take, row))
     for (name, form), takes in sorted(by_name.items()):
-        stimulus = takes[0].stimulus
+        stimulus = takes[0][0].stimulus
         unlisted = {"name", "form", "items", "recalled_material"}
         unlisted |= {"repeats"} - set(stimulus.kind.keys)
         facts = {"Stimulus": stimulus.digest, **_given(stimulus.definition, unlisted)}
         for item, given in stimulus.definition.get("items", {}).items():
             facts[f"Item {item}"] = "; ".join(f"{k}: {v}" for k, v in _given(given).items())
-        if (n_trials := max(take.trial for take in takes)) > 1:
+        if (n_trials := max(take.trial for take, _ in takes)) > 1:
             facts["Trials"] = n_trials
-        n_speakers = len({take.visit.speaker_pseudonym for take in takes})
+        n_speakers = len({row["speaker"] for _, row in takes})
         yield f"### `{name}`" + (f", form `{form}`" if form else "")
         yield _table(facts | {"Speakers": n_speakers, "Takes": len(takes)})
 
@@ -175,9 +176,9 @@ def _given(definition: Mapping[str, object], unlisted: Collection[str] = ()) -> 
     }
 
 
-def _which_takes(copied: Sequence[tuple[Take, Row]]) -> str:
+def _which_takes(copied: Sequence[tuple[Take, Row]], stimuli: Collection[Stimulus]) -> str:
     has_steps = any(take.item or take.trial > 1 for take, _ in copied)
-    is_scored = any(take.stimulus.kind.is_scored for take, _ in copied)
+    is_scored = any(each.kind.is_scored for each in stimuli)
     return (
         f"Each visit gives at most one take of each task{', item and trial' if has_steps else ''}: "
         f"the last accepted one{', or the first if the answer is scored' if is_scored else ''}. "
