@@ -3,16 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
-from contextlib import suppress
 from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
-from pydantic_core import SchemaValidator, core_schema
 
 from speechnorms.analysis.errors import TableError
 
-_FLOATS = SchemaValidator(core_schema.list_schema(core_schema.float_schema(), fail_fast=True))
 # These are the ways that R, pandas, SQL, SPSS, Praat, Prolific and spreadsheets write "no value".
 _MISSING = frozenset(
     {"", "na", "n/a", "n.a.", "<na>", "nan", "null", "none", "missing", "unknown", "undefined"}
@@ -134,20 +131,12 @@ def numbers(table: pd.DataFrame, column: str, *, unit: str = "") -> pd.Series:
         try:
             found, values = np.asarray(cells, object), np.full(len(cells), np.nan)
             is_filled = (found != "") & (found != "NA")
-            values[is_filled] = _floats(found[is_filled].tolist())
+            values[is_filled] = found[is_filled].astype(float)
         except (TypeError, ValueError):
             values = _parsed_numbers(table, column, unit)
         if table.attrs.get("writes_commas"):
             _refuse_unclear_points(table, column)
     return pd.Series(np.where(np.isfinite(values), values, np.nan), table.index, name=column)
-
-
-def _floats(cells: list) -> np.ndarray:
-    """Convert cells as `float` does, with NaN for None. Pydantic needs half the time for text."""
-    with suppress(TypeError):  # Some cells are not text.
-        if "_" not in "".join(cells):  # Pydantic would read the label `12_e3` as 12000.
-            return np.array(_FLOATS.validate_python(cells))
-    return np.array(cells, object).astype(float)
 
 
 def unit_of(table: pd.DataFrame, column: str) -> str:
