@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/installed
 
-.PHONY: demo test lint install
+.PHONY: docs demo test lint install
 
 demo: $(INSTALLED)
 	$(BIN)/speechnorms demo
@@ -17,6 +17,11 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Every page is read again, because Sphinx cannot see a change in the code that a page comes from.
+docs: $(INSTALLED)
+	$(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning --doctree-dir build/doctrees docs build/site
+	@echo "Open build/site/index.html in a browser."
 
 install: $(INSTALLED)
 

@@ -17,11 +17,11 @@ from speechnorms.analysis.startup import tune_process
 
 _PACKAGES = (__name__, "speechnorms.analysis.cli")
 # The help lists commands in the order of the data's path. Any not named here come last.
-_SECTIONS = {
+SECTIONS = {
     "Collect": "demo init serve rehearse export",
     "Recruit and pay": "launch recruit invite due review pay",
     "Look after a study": "backup verify restore rotate-secret withdraw",
-    "Measure": "manifest check transcribe measure draw textgrids",
+    "Measure": "manifest check transcribe measure draw textgrids voices",
     "Make and use norms": "norms adopt score",
     "Detect": "audit classify pretrain predict mcnemar",
 }
@@ -34,7 +34,7 @@ class _Commands(click.Group):
             name: (name.ljust(width), command.get_short_help_str(formatter.width - width - 4))
             for name, command in self.commands.items()
         }
-        for title, names in _SECTIONS.items():
+        for title, names in SECTIONS.items():
             with formatter.section(title):
                 formatter.write_dl([rows.pop(name) for name in names.split()])
         if rows:

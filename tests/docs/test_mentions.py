@@ -1,11 +1,13 @@
 """What the docs mention exists: commands, options, functions, files and links."""
 
 import re
+from functools import cache
 from importlib import import_module
 
 import click
-import pytest
 
+from docs import generated
+from speechnorms.analysis.features.catalogue import CATALOGUE
 from speechnorms.collector.cli import main
 from tests.docs.pages import FENCED, FUNCTIONS, PAGES, ROOT
 
@@ -30,8 +32,13 @@ def options_of(command):
     return [{*each.opts, *each.secondary_opts} for each in options]
 
 
+@cache
+def on_the_site(page):
+    return generated.expand(page.stem, page.read_text("utf-8"))
+
+
 def anchors(page):
-    headings = re.findall(r"^#+ (.*)", FENCED.sub("", page.read_text("utf-8")), re.MULTILINE)
+    headings = re.findall(r"^#+ (.*)", FENCED.sub("", on_the_site(page)), re.MULTILINE)
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
@@ -45,12 +52,16 @@ def test_every_command_line_names_a_real_command_and_options():
         assert set(OPTION.findall(line)) <= real, f"{page}: {line}"
 
 
-@pytest.mark.parametrize("name", sorted(main.commands))
-def test_every_option_is_on_a_page_that_names_its_command(name):
-    pages = [text for text in PAGES.values() if re.search(rf"(`|speechnorms ){name}\b", text)]
-    assert pages
-    shown = set(OPTION.findall("\n".join(pages)))
-    assert [each for each in options_of(main.commands[name]) if not each & shown] == []
+def test_the_site_lists_every_command_and_option():
+    sections = dict(re.findall(r"^### (\S+)\n((?:(?!#).*\n)*)", generated.commands(), re.M))
+    assert set(sections) == set(main.commands)
+    for name, command in main.commands.items():
+        assert set().union(*options_of(command)) <= set(OPTION.findall(sections[name]))
+
+
+def test_the_site_lists_every_feature_on_its_group_s_page():
+    for name, feature in CATALOGUE.items():
+        assert f"| `{name}`" in on_the_site(ROOT / f"docs/measures/{feature.group}.md")
 
 
 def test_every_relative_link_and_anchor_resolves():

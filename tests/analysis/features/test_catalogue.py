@@ -1,19 +1,7 @@
 import subprocess
 import sys
-from pathlib import Path
 
 from speechnorms.analysis.features.catalogue import CATALOGUE, GROUPS
-
-DOCS = Path(__file__).parents[3] / "docs" / "measures"
-
-
-def test_the_docs_list_exactly_the_catalogue():
-    for group in GROUPS:
-        features = GROUPS[group].features
-        section = (DOCS / f"{group}.md").read_text(encoding="utf-8").splitlines()
-        first = section.index("| Feature | Unit | Definition | Source |") + 2
-        rows = [f"| `{f.name}` | {f.unit} | {f.definition} | {f.source} |" for f in features]
-        assert section[first : first + len(rows) + 1] == [*rows, ""]
 
 
 def test_names_are_unique_and_filed_under_their_group():

@@ -1,4 +1,3 @@
-import fnmatch
 import json
 
 import numpy as np
@@ -7,11 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from speechnorms.analysis.features import Tolerance, measure_corpus
-from speechnorms.analysis.features.catalogue import CATALOGUE
+from speechnorms.analysis.features import measure_corpus
 from speechnorms.analysis.norms import build_norms, check_adoption, score, write_norms
 from speechnorms.analysis.norms.reference import Reference
-from tests.docs.pages import PAGES
 from tests.signals import phrases, write_audio
 
 GOOD = {"snr_db": 40.0, "decay_time_s": 0.09, "bandwidth_hz": 8000.0, "clipped_pct": 0.0}
@@ -154,15 +151,3 @@ def test_a_recording_is_measured_for_its_conditions_too(tmp_path):
     norms = norms_of(takes(60, kind="spontaneous", **quiet))
     assert withheld(score(tmp_path / "quiet.wav", norms, task="read")) == set()
     assert "hnr_db" in withheld(score(tmp_path / "noisy.wav", norms, task="read"))
-
-
-def test_the_manual_gives_each_features_tolerance():
-    listed = {}
-    for line in reversed(PAGES["docs/conditions.md"].splitlines()):
-        if line.endswith(("| yes |", "| no |")):
-            patterns, *cells, any_microphone = (cell.strip() for cell in line.split("|")[1:-1])
-            limits = {name: float(cell) for name, cell in zip(GOOD, cells, strict=True) if cell}
-            tolerance = Tolerance(**limits, any_microphone=any_microphone == "yes")
-            for pattern in patterns.replace("`", "").split(", "):
-                listed |= dict.fromkeys(fnmatch.filter(CATALOGUE, pattern), tolerance)
-    assert listed == {name: each.tolerance for name, each in CATALOGUE.items() if each.tolerance}
