@@ -75,6 +75,10 @@ class Seaweed(Program):
                 return self.client.create_bucket(Bucket="study")
 
         eventually(is_made)
+        # A new SeaweedFS holds its second write for longer than our client waits.
+        for _ in range(2):
+            self.client.put_object(Bucket="study", Key="probe", Body=b"probe")
+        self.client.delete_object(Bucket="study", Key="probe")
         return "study"
 
 
