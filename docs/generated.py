@@ -59,13 +59,14 @@ def tolerances() -> str:
 
 def _command(name: str) -> str:
     command = main.commands[name]
-    context = click.Context(command, info_name=name)
+    context = click.Context(command, info_name=name, **command.context_settings)
     usage = " ".join(["speechnorms", name, *command.collect_usage_pieces(context)])
     blocks = [f"### {name}", f"```text\n{usage}\n```"]
     for paragraph in inspect.cleandoc(command.help or "").split("\n\n"):
         is_verbatim = paragraph.startswith("\b")  # This is click's mark for lines that it keeps.
         blocks.append(f"```text{paragraph[1:]}\n```" if is_verbatim else _escaped(paragraph))
-    records = filter(None, (each.get_help_record(context) for each in command.params))
+    options = (each for each in command.params if isinstance(each, click.Option))
+    records = filter(None, (each.get_help_record(context) for each in options))
     blocks += [f"`{flags}`\n: {_escaped(' '.join(text.split()))}" for flags, text in records]
     return "\n\n".join(blocks) + "\n\n"
 

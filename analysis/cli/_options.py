@@ -43,60 +43,82 @@ table_output = click.option(
     metavar="CSV",
     required=True,
     type=click.Path(path_type=Path),
-    help="The table.",
+    help="The CSV file to write.",
 )
 row_per_speaker = click.option(
-    "--row-per-speaker", is_flag=True, help="Each row is another person: no speaker column needed."
+    "--row-per-speaker",
+    is_flag=True,
+    help="Treat each row as a different person, so that the table needs no speaker column.",
 )
 roles = click.option(
     "--role",
     "roles",
     metavar="COLUMN=ROLE",
     multiple=True,
-    help="What a column means, as in Alter=age. Repeat it for each column.",
+    help="Say what a column means, as in Alter=age. Repeat the option for each column.",
 )
 sexes = click.option(
-    "--sexes", metavar="VALUE=SEX,...", callback=names, help="Codes for sex, as in 1=female,2=male."
+    "--sexes",
+    metavar="VALUE=SEX,...",
+    callback=names,
+    help="Say what the codes for sex mean, as in 1=female,2=male. Each may be female, male, "
+    "other or unknown.",
 )
 controls = click.option(
     "--controls",
     metavar="COLUMN=VALUE",
     multiple=True,
-    help="The healthy speakers, or all. Repeat it for several values.",
+    help="Say who the healthy speakers are, as in arm=A. Repeat the option for several values, "
+    "or give `all` if everyone is healthy.",
 )
 norms_folder = click.option(
     "--norms",
     metavar="DIR_OR_TABLE",
     required=True,
     type=click.Path(exists=True, path_type=Path),
-    help="A folder that `norms` wrote, or a table of limits.",
+    help="The norms to use: a folder that `norms` wrote, or a table of limits.",
 )
-task = click.option("--task", metavar="NAME", help="The norms' name for the takes' task.")
+task = click.option(
+    "--task", metavar="NAME", help="The name that the takes' task has in the norms."
+)
 channel = click.option(
     "--channel",
     metavar="N",
-    help="The channel with the speaker, from 1, where a row of the manifest names none.",
+    help="The channel that holds the speaker: a number from 1, `left`, `right`, or `mix` for the"
+    " average. A channel that a manifest names comes first. By default, the channel with "
+    "the voice is found.",
 )
 jobs = click.option(
-    "--jobs", type=click.IntRange(min=1), metavar="N", help="Cores to use. By default, all."
+    "--jobs",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="How many processor cores to use. By default, all are used.",
 )
 network_encoder = click.option(
-    "--encoder", metavar="NAME_OR_DIR", help="The pretrained model that a network reads through."
+    "--encoder",
+    metavar="NAME_OR_DIR",
+    help="The pretrained model that turns a network's input into vectors, as a Hugging Face name"
+    " or a folder. `prompt` takes one of the wav2vec 2.0, HuBERT or WavLM family, and "
+    "`lstm` and `cnn` take a sentence model.",
 )
 cluster = click.option(
-    "--cluster", metavar="ADDRESS", help="A Dask scheduler to work on, such as tcp://host:8786."
+    "--cluster",
+    metavar="ADDRESS",
+    help="Work on the Dask cluster whose scheduler has this address, such as tcp://host:8786.",
 )
 model = click.option(
     "--model",
     metavar="NAME",
-    help=f"The Whisper model for takes without a transcript.  [default: {DEFAULT_MODEL}]",
+    help=f"The Whisper model that transcribes takes without a transcript, as a Hugging Face name "
+    f"or a folder.  [default: {DEFAULT_MODEL}]",
 )
 encoder = click.option(
     "--encoder",
     metavar="NAME",
     default=DEFAULT_ENCODER,
     show_default=True,
-    help="The speaker encoder: the default, or an x-vector model on Hugging Face or in a folder.",
+    help="The speaker encoder, which turns a voice into a vector. It may be an x-vector model on"
+    " Hugging Face or in a folder.",
 )
 
 
@@ -108,19 +130,34 @@ def declarations(function: Callable[..., Any]) -> Callable[..., Any]:
 def stretch(function: Callable[..., Any]) -> Callable[..., Any]:
     """Add the options that choose a stretch of one recording."""
     start = click.option(
-        "--start", "start_s", metavar="TIME", help="Where the task starts, as in 65.5 or 1:05.5."
+        "--start",
+        "start_s",
+        metavar="TIME",
+        help="Where the task starts in the recording, in seconds or minutes, as in 65.5 or 1:05.5. "
+        "By default, it starts with the file.",
     )
-    end = click.option("--end", "end_s", metavar="TIME", help="Where the task ends.")
+    end = click.option(
+        "--end",
+        "end_s",
+        metavar="TIME",
+        help="Where the task ends in the recording. By default, it ends with the file.",
+    )
     return start(end(function))
 
 
 def speaker_options(function: Callable[..., Any]) -> Callable[..., Any]:
     """Add the options that say who spoke each row."""
-    column = click.option("--speaker", metavar="COLUMN", help="The column that identifies people.")
+    column = click.option(
+        "--speaker",
+        metavar="COLUMN",
+        help="The column that identifies people. By default, it is the column whose role is "
+        "`speaker`.",
+    )
     pattern = click.option(
         "--speaker-pattern",
         metavar="REGEX",
-        help="The part of that column that is the speaker: the match, or its first group.",
+        help="A regular expression for the part of that column that identifies the speaker. If it "
+        "has groups, the first one is used.",
     )
     return column(pattern(row_per_speaker(function)))
 

@@ -27,7 +27,8 @@ from speechnorms.analysis.cli._options import (
 def command(takes: Path | str, norms: Path, out: Path, **options: Any) -> None:
     """Check that norms hold at your site, on 20 healthy speakers.
 
-    This is CLSI EP28's verification. Each partition needs its own 20.
+    TABLE_OR_CORPUS is a feature table or a corpus of those speakers. This is the verification of
+    the guideline CLSI EP28. Each partition needs its own 20 speakers.
     """
     from speechnorms.analysis.progress import working
 

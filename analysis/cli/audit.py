@@ -10,19 +10,28 @@ from speechnorms.analysis.cli._options import PathOrS3, channel, folder_output, 
 
 @click.command("audit")
 @click.argument("corpus", type=PathOrS3())
-@click.option("--target", metavar="COLUMN", help="The manifest's column of groups.")
+@click.option(
+    "--target", metavar="COLUMN", help="The column of the manifest that gives each speaker's group."
+)
 @click.option(
     "--against",
     metavar="OTHER_CORPUS",
     type=PathOrS3(),
-    help="In place of a target, a reference corpus to compare with.",
+    help="Compare CORPUS with this corpus, instead of comparing the groups of a --target.",
 )
-@folder_output("out", "A folder for audit.json and report.html.")
+@folder_output("out", "The folder to write audit.json and report.html to.")
 @click.option(
-    "--wav2vec2", is_flag=True, help="Use wav2vec 2.0 in place of MFCCs. Needs the torch extra."
+    "--wav2vec2",
+    is_flag=True,
+    help="Describe the background sound by wav2vec 2.0 instead of MFCCs. This needs the `torch` "
+    "extra.",
 )
 @click.option(
-    "--seed", type=click.IntRange(min=0), default=0, metavar="N", help="Of folds and permutations."
+    "--seed",
+    type=click.IntRange(min=0),
+    default=0,
+    metavar="N",
+    help="The random seed of the folds and the permutations.  [default: 0]",
 )
 @roles
 @channel

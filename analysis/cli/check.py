@@ -13,7 +13,8 @@ from speechnorms.analysis.cli import _options
 @click.option(
     "--model",
     metavar="NAME",
-    help="A Whisper model's hub name or CTranslate2 folder.  [default: openai/whisper-tiny]",
+    help="The Whisper model that checks the words, as a Hugging Face name or a CTranslate2 "
+    "folder.  [default: openai/whisper-tiny]",
 )
 @_options.jobs
 @_options.channel
@@ -22,8 +23,8 @@ def command(
 ) -> None:
     """Check whether each recording in CORPUS does its task.
 
-    CORPUS is a manifest, or a folder with manifest.csv, on a disk or at s3://bucket/prefix.
-    The check is the one that speakers get.
+    CORPUS is a manifest, or a folder with manifest.csv, on a disk or at s3://bucket/prefix. The
+    check is the same one that speakers get during a study.
     """
     from speechnorms.analysis.checks import check_corpus
     from speechnorms.analysis.transcribe.whisper import LIVE_MODEL

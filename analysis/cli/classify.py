@@ -16,7 +16,9 @@ from speechnorms.analysis.cli._options import (
     network_encoder,
     speaker_options,
 )
-from speechnorms.analysis.detection.options import CHOICES, DetectionOptions
+from speechnorms.analysis.detection.options import CHOICES, NETWORK_EPOCHS, DetectionOptions
+
+_DEFAULT_EPOCHS = ", ".join(f"{epochs} for {model}" for model, epochs in NETWORK_EPOCHS.items())
 
 
 def _columns(flag: str, text: str) -> Any:
@@ -30,48 +32,100 @@ def _choice(name: str, text: str) -> Any:
 
 @click.command("classify")
 @click.argument("tables", metavar="TABLE_OR_CORPUS...", nargs=-1, required=True, type=PathOrS3())
-@click.option("--target", metavar="COLUMN", required=True, help="Groups, or a clinical score.")
-@folder_output("out", "A folder for the results.")
-@_columns("--features", "Columns, or groups such as voice.  [default: all measures of speech]")
-@_columns("--exclude", "Columns to leave out.")
-@click.option("--negative", metavar="GROUP", help="[default: control or healthy; 0, no or false]")
+@click.option(
+    "--target",
+    metavar="COLUMN",
+    required=True,
+    help="The column to predict. It holds groups or a clinical score.",
+)
+@folder_output("out", "The folder to write the results and the model to.")
+@_columns(
+    "--features",
+    "Predict from these columns, or from groups of features such as `voice`.  [default: all"
+    " measures of speech]",
+)
+@_columns("--exclude", "Leave these columns out of the features.")
+@click.option(
+    "--negative",
+    metavar="GROUP",
+    help="The group that the others are compared with. By default it is the controls, or else 0,"
+    " no or false in a column of two values.",
+)
 @declarations
 @speaker_options
-@_choice("model", "[default: logistic, or ridge for a score]")
-@_choice("reduce", "Principal components, or one of each cluster of correlated features.")
-@click.option("--select", metavar="N", type=click.IntRange(1), help="Keep the N best features.")
+@_choice("model", "The kind of model to fit.  [default: logistic, or ridge for a score]")
+@_choice(
+    "reduce",
+    "Reduce the features first. `pca` keeps the principal components with 95% of the "
+    "variance. `prototypes` keeps one feature of each cluster of correlated features.",
+)
+@click.option(
+    "--select",
+    metavar="N",
+    type=click.IntRange(1),
+    help="Keep only the N features that correlate most with the target in the training speakers.",
+)
 @_choice("normalise", "Which training speakers set each feature's mean and SD.")
 @click.option(
     "--norms",
     metavar="DIR",
     type=click.Path(exists=True, path_type=Path),
-    help="Norms of other speakers, to turn features into deviation scores.",
+    help="Replace each feature by its deviation from these norms, which must be of other speakers.",
 )
-@_choice("deviation", "The score to use with --norms.")
-@click.option("--folds", type=click.IntRange(2), default=DetectionOptions.folds, show_default=True)
-@click.option("--leave-one-out", is_flag=True, help="A fold for each speaker.")
-@click.option("--holdout", metavar="SHARE|COLUMN=VALUE", help="Test on these speakers only.")
-@_columns("--subgroups", "Columns to give results by, besides sex and age.")
-@_columns("--correlate", "Clinical scores to correlate each feature with.")
+@_choice("deviation", "The deviation score to use with --norms.")
 @click.option(
-    "--seed", type=click.IntRange(0, 2**32 - 1), default=DetectionOptions.seed, show_default=True
+    "--folds",
+    type=click.IntRange(2),
+    default=DetectionOptions.folds,
+    show_default=True,
+    metavar="N",
+    help="The number of folds in the cross-validation.",
+)
+@click.option(
+    "--leave-one-out", is_flag=True, help="Make one fold for each speaker, instead of --folds."
+)
+@click.option(
+    "--holdout",
+    metavar="SHARE|COLUMN=VALUE",
+    help="Instead of cross-validating, test on a share of the speakers, as in 0.25, or on those "
+    "with a value, as in site=B.",
+)
+@_columns(
+    "--subgroups",
+    "Also give the results for each value of these columns, as is done for sex and age.",
+)
+@_columns("--correlate", "Correlate each feature with the clinical scores in these columns.")
+@click.option(
+    "--seed",
+    type=click.IntRange(0, 2**32 - 1),
+    default=DetectionOptions.seed,
+    show_default=True,
+    metavar="N",
+    help="The random seed, which decides who is in each fold.",
 )
 @network_encoder
 @click.option(
     "--unit-model",
     metavar="DIR",
     type=click.Path(exists=True),
-    help="For the prompt model, a folder that `pretrain` wrote.  [default: trained in each fold]",
+    help="A folder that `pretrain` wrote, for the `prompt` model. By default, a unit model is "
+    "trained in each fold.",
 )
-@_columns("--diseases", "A name for each corpus.  [default: its folder's]")
+@_columns(
+    "--diseases", "A name for each corpus, in order. By default, each is named after its folder."
+)
 @click.option(
-    "--epochs", metavar="N", type=click.IntRange(1), help="The most that a network trains."
+    "--epochs",
+    metavar="N",
+    type=click.IntRange(1),
+    help=f"The most epochs that a network trains for.  [default: {_DEFAULT_EPOCHS}]",
 )
 @jobs
 def command(tables: tuple[Path | str, ...], target: str, out: Path, **options: Any) -> None:
     """Predict a group or a score, tested on unseen speakers.
 
-    The models prompt, crnn, lstm and cnn read a corpus, and the others a feature table.
+    TABLE_OR_CORPUS is a corpus for the models `prompt`, `crnn`, `lstm` and `cnn`, and a feature
+    table for the others. Only `prompt` takes several.
     """
     from speechnorms.analysis.progress import working
 

@@ -16,7 +16,7 @@ from speechnorms.analysis.prompts import KINDS
     "out",
     required=True,
     type=click.Path(dir_okay=False, path_type=Path),
-    help="A .png, .pdf or .svg file.",
+    help="The picture to write, as a .png, .pdf or .svg file.",
 )
 @click.option(
     "--kind",
@@ -29,7 +29,8 @@ from speechnorms.analysis.prompts import KINDS
 def command(audio: Path | str, out: Path, kind: str, **part: str | None) -> None:
     """Draw one take: waveform, segments, syllables and pitch.
 
-    A repetition also gets its self-distance matrix and diagonal profile.
+    AUDIO is one recording, on a disk or at s3://bucket/key. A repetition task also gets its
+    self-distance matrix and diagonal profile.
     """
     from speechnorms.analysis.reports.take import draw_take
 

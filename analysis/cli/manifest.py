@@ -26,36 +26,59 @@ def _kinds(
     metavar="SHEET",
     required=True,
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="A CSV file or workbook with one row for each speaker.",
+    help="A CSV file or workbook with one row for each speaker. Every column is copied to the "
+    "manifest, so remove names first.",
 )
 @table_output
 @click.option(
-    "--id-column", metavar="NAME", default="speaker", show_default=True, help="The sheet's IDs."
+    "--id-column",
+    metavar="NAME",
+    default="speaker",
+    show_default=True,
+    help="The sheet's column that holds the speakers' IDs.",
 )
 @click.option(
     "--layout",
     metavar="PATTERN",
-    help='How the paths end, such as "{speaker}/{task}_*".  [default: found from the IDs]',
+    help='How the paths end, without the suffix, as in "{speaker}/{task}_*". By default, the '
+    "layout is found from the IDs.",
 )
-@click.option("--task", metavar="NAME", help="The task of every recording.")
+@click.option(
+    "--task",
+    metavar="NAME",
+    help="The name of every recording's task, if the paths do not give it.",
+)
 @click.option(
     "--kind",
     metavar="[TASK=]KIND",
     multiple=True,
     callback=_kinds,
-    help=f"One of {', '.join(KINDS)}. Repeat it for each task.",
+    help="The kind of the tasks that are not built in. If they differ, repeat the option, as in "
+    f"--kind a=vowel --kind pataka=ddk. The kinds are {', '.join(KINDS)}.",
 )
 @click.option(
     "--from-textgrids",
     is_flag=True,
     help="Make a row for each task that is labelled in the TextGrid beside a recording.",
 )
-@click.option("--tier", metavar="NAME", help="The TextGrids' tier of tasks, if they have several.")
+@click.option(
+    "--tier",
+    metavar="NAME",
+    help="The tier that labels the tasks, if the TextGrids have several tiers.",
+)
 @channel
-@click.option("--ignore-zeros", is_flag=True, help="Match 007 in a path with 7 in the sheet.")
+@click.option(
+    "--ignore-zeros",
+    is_flag=True,
+    help="Ignore leading zeros, so that 007 in a path matches 7 in the sheet.",
+)
 @declarations
 def command(folder: Path, speakers: Path, out: Path, **options: Any) -> None:
-    """Match a folder of recordings to a sheet of speakers."""
+    """Match a folder of recordings to a sheet of speakers.
+
+    FOLDER is searched with its subfolders. The output is a manifest: a table with one row for each
+    recording, which the other commands read.
+    """
     from speechnorms.analysis.manifest import make_manifest
 
     made = make_manifest(folder, speakers, out, **options)

@@ -11,7 +11,11 @@ _RUN = click.Path(exists=True, file_okay=False, path_type=Path)
 @click.argument("first", type=_RUN)
 @click.argument("second", type=_RUN)
 def command(first: Path, second: Path) -> None:
-    """Test whether two runs of classify differ on the same speakers."""
+    """Test whether two runs of classify differ in accuracy.
+
+    FIRST and SECOND are folders that `classify` wrote. They are compared by McNemar's exact test,
+    on the speakers that both tested.
+    """
     from speechnorms.analysis.detection import mcnemar
 
     test = mcnemar(first, second)

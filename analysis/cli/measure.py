@@ -22,7 +22,10 @@ class _GroupsOption(click.Option):
     def get_help_record(self, ctx: click.Context) -> tuple[str, str] | None:
         from speechnorms.analysis.features.catalogue import GROUPS
 
-        self.help = f"Any of {', '.join(GROUPS)}. By default, those that suit the corpus."
+        self.help = (
+            "The groups of features to measure. By default, those that suit the corpus are "
+            f"measured. The groups are {', '.join(GROUPS)}."
+        )
         return super().get_help_record(ctx)
 
 
@@ -42,8 +45,9 @@ class _GroupsOption(click.Option):
     type=click.Choice(PRESETS),
     default=DEFAULT_SEGMENTER,
     show_default=True,
-    help="How pauses are found. silero vetoes noises, adaptive goes by level alone, webrtc is "
-    "WebRTC's detector, and clac is CLAC's fixed 65 dB, which depends on the microphone.",
+    help="How speech is told from pauses. `adaptive` goes by the sound level alone, and `silero`"
+    " also rejects noises that are not speech. `webrtc` is WebRTC's detector. `clac` is "
+    "CLAC's fixed threshold of 65 dB, whose result depends on the microphone.",
 )
 @_options.model
 @_options.encoder
@@ -51,7 +55,7 @@ class _GroupsOption(click.Option):
     "--keep-fillers/--drop-fillers",
     default=LanguageOptions.keep_fillers,
     show_default=True,
-    help="Whether uh and um count as words.",
+    help="Whether fillers such as uh and um count as words.",
 )
 @click.option(
     "--keep-punctuation/--drop-punctuation",
@@ -64,14 +68,16 @@ class _GroupsOption(click.Option):
     type=click.Choice(EMBEDDING_UNITS),
     default=LanguageOptions.embedding_per,
     show_default=True,
-    help="Average the sentences' vectors, or embed the transcript whole.",
+    help="`sentence` averages the vectors of the sentences. `transcript` makes one vector of the"
+    " whole text.",
 )
 @click.option(
     "--embedding-model",
     metavar="NAME",
     default=LanguageOptions.embedding_model,
     show_default=True,
-    help="An ONNX sentence model on Hugging Face, or its folder.",
+    help="The sentence model for the groups `embedding` and `coherence`: an ONNX model on "
+    "Hugging Face or in a folder.",
 )
 @click.option(
     "--lexicon",
@@ -99,7 +105,8 @@ def command(
     """Measure the features of every recording in CORPUS.
 
     CORPUS is a manifest, a folder with manifest.csv, or the CLAC release, on a disk or at
-    s3://bucket/prefix. A run that is stopped resumes, and a grown corpus costs only its new takes.
+    s3://bucket/prefix. A run that was stopped goes on where it ended. If the corpus has grown,
+    only the new takes are measured.
     """
     from speechnorms.analysis.features import measure_corpus
 

@@ -17,79 +17,117 @@ def _years(ctx: click.Context, param: click.Parameter, text: str) -> list[int]:
 
 @click.command("norms", context_settings={"show_default": True})
 @click.argument("table", type=click.Path(exists=True, dir_okay=False, path_type=Path))
-@folder_output("folder", "Folder for norms.csv, norms.xlsx, report.html and the rest.")
+@folder_output(
+    "folder", "The folder to write norms.csv, norms.xlsx, report.html and the other files to."
+)
 @click.option(
     "--by",
     metavar="COLUMNS",
     callback=names,
-    help="Columns to partition by, singly and crossed.  [default: sex or gender, and age]",
+    help="Give separate limits for the values of each of these columns, and for their "
+    'combinations. Give "" for no partitions.  [default: sex or gender, and age]',
 )
 @click.option(
     "--adjust",
     metavar="COLUMNS",
     multiple=True,
     callback=lambda ctx, param, given: names(ctx, param, ",".join(given)),
-    help="Numeric columns that limits follow, besides age, such as education_years.",
+    help="Let a speaker's limits follow these numeric columns, such as education_years, as well "
+    "as age.",
 )
 @click.option(
-    "--age-bands", metavar="AGES", default="50", callback=_years, help="Where new bands start."
+    "--age-bands",
+    metavar="AGES",
+    default="50",
+    callback=_years,
+    help="The ages at which a new age band starts, as in 40,60.",
 )
 @click.option(
     "--features",
     metavar="A,B",
     callback=names,
-    help="Columns to make norms for.  [default: every measurement]",
+    help="Make norms for these columns, in this order.  [default: every measurement]",
 )
 @click.option(
     "--best",
     metavar="A,B",
     callback=names,
-    help="Features whose best trial counts, not the mean.  [default: phonation time and the like]",
+    help="Use the best trial of these features, and not the mean of the trials. By default, this"
+    " is done for maximal efforts such as phonation time.",
 )
 @click.option(
     "--method",
     type=click.Choice(METHODS, case_sensitive=False),
     default=Options.method,
-    help="How the limits are found.",
+    help="The statistical method that estimates the limits.",
 )
-@click.option("--bootstrap", is_flag=True, help="Confidence intervals by resampling speakers.")
-@click.option("--resamples", metavar="N", default=Options.resamples, help="For the bootstrap.")
+@click.option(
+    "--bootstrap",
+    is_flag=True,
+    help="Find the limits' confidence intervals by resampling the speakers.",
+)
+@click.option(
+    "--resamples",
+    metavar="N",
+    default=Options.resamples,
+    help="How many resamples the bootstrap draws.",
+)
 @click.option(
     "--seed",
     metavar="N",
     type=click.IntRange(min=0),
     default=Options.seed,
-    help="For the bootstrap.",
+    help="The random seed of the bootstrap.",
 )
 @click.option(
-    "--upper-only", metavar="A,B", callback=names, help="Features with no lower limit, or all."
+    "--upper-only",
+    metavar="A,B",
+    callback=names,
+    help="Give these features, or `all`, only an upper limit, at the 95th percentile.",
 )
 @click.option(
-    "--lower-only", metavar="A,B", callback=names, help="Features with no upper limit, or all."
+    "--lower-only",
+    metavar="A,B",
+    callback=names,
+    help="Give these features, or `all`, only a lower limit, at the 5th percentile.",
 )
 @click.option(
     "--outliers",
     type=click.Choice(OUTLIER_RULES, case_sensitive=False),
     default=Options.outliers,
-    help="The rule by which limits are shown both ways.",
+    help="The rule that finds outliers. The report shows the limits both with and without them.",
 )
-@click.option("--drop-outliers", is_flag=True, help="Give the limits without that rule's outliers.")
+@click.option(
+    "--drop-outliers",
+    is_flag=True,
+    help="Leave the outliers out of the limits in norms.csv. By default they are kept.",
+)
 @click.option(
     "--list-outliers",
     metavar="FILE",
     type=click.Path(dir_okay=False, path_type=Path),
-    help="A CSV file outside the folder, for the outliers with their speakers.",
+    help="Write the outliers, with their speakers and values, to this CSV file. It must lie "
+    "outside the folder of norms.",
 )
 @click.option(
     "--cluster-threshold",
     metavar="R",
     default=Options.cluster_threshold,
-    help="The least correlation within a cluster of features.",
+    help="The lowest absolute correlation that features in one cluster may have.",
 )
 @click.option(
-    "--population", metavar="TEXT", default="", help="Who the speakers are, for patients' pages."
+    "--population",
+    metavar="TEXT",
+    default="",
+    help='Say who the speakers are, as in "US crowdworkers, recorded at home". Each patient\'s '
+    "page repeats it.",
 )
-@click.option("--all-takes", is_flag=True, help="Use accepted retakes and later visits too.")
+@click.option(
+    "--all-takes",
+    is_flag=True,
+    help="Also use accepted retakes and later visits. By default, only the take that counts in "
+    "the first visit is used.",
+)
 @declarations
 @speaker_options
 @without_cycle_collection()

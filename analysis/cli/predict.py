@@ -20,16 +20,32 @@ _EXISTING = click.Path(exists=True, path_type=Path)
 @click.command("predict")
 @click.argument("table", metavar="TABLE_OR_CORPUS", type=PathOrS3())
 @click.option(
-    "--model", metavar="DIR", required=True, type=_EXISTING, help="A folder that `classify` wrote."
+    "--model",
+    metavar="DIR",
+    required=True,
+    type=_EXISTING,
+    help="The model to apply: a folder that `classify` wrote.",
 )
 @table_output
-@click.option("--norms", metavar="DIR", type=_EXISTING, help="Those the model was fitted with.")
+@click.option(
+    "--norms",
+    metavar="DIR",
+    type=_EXISTING,
+    help="The norms that the model was fitted with, if it was fitted with any.",
+)
 @roles
 @speaker_options
-@click.option("--disease", metavar="NAME", help="Which to test, if the model knows several.")
+@click.option(
+    "--disease",
+    metavar="NAME",
+    help="The disease to test for, if the model was trained on several corpora.",
+)
 @network_encoder
 def command(table: Path | str, model: Path, out: Path, **options: Any) -> None:
-    """Apply a model that classify saved to new speakers."""
+    """Apply a model that classify saved to new speakers.
+
+    TABLE_OR_CORPUS is a feature table, or a corpus if the model was trained on one.
+    """
     from speechnorms.analysis.progress import working
 
     with working("Predicting"):  # The imports take seconds.

@@ -22,16 +22,27 @@ def _size(name: str, text: str) -> Any:
 
 @click.command("pretrain")
 @click.argument("corpora", metavar="CORPUS...", nargs=-1, required=True, type=PathOrS3())
-@folder_output("out", "A folder for the unit model.")
+@folder_output("out", "The folder to write the unit model to.")
 @network_encoder
-@_size("width", "The transformer's width, a multiple of 32.")
-@_size("depth", "Its number of blocks.")
-@_size("epochs", "Passes over the speech.")
+@_size("width", "The width of the transformer. It must be a multiple of 32.")
+@_size("depth", "The number of blocks in the transformer.")
+@_size("epochs", "The number of passes over the speech.")
 @roles
-@click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True)
+@click.option(
+    "--seed",
+    type=click.IntRange(0, 2**32 - 1),
+    default=0,
+    show_default=True,
+    metavar="N",
+    help="The random seed of the training.",
+)
 @jobs
 def command(corpora: tuple[Path | str, ...], out: Path, **options: Any) -> None:
-    """Train the prompt model's units on unlabelled speech."""
+    """Train the prompt model's units on unlabelled speech.
+
+    Each CORPUS is a manifest, or a folder with manifest.csv, on a disk or at s3://bucket/prefix.
+    Give the output to `classify` as --unit-model.
+    """
     from speechnorms.analysis.progress import working
 
     with working("Pretraining"):  # The imports take seconds.

@@ -28,13 +28,25 @@ from speechnorms.analysis.cli._options import (
     metavar="OUT",
     required=True,
     type=click.Path(path_type=Path),
-    help="A folder, or NAME.csv to have NAME.html beside it.",
+    help="A folder for the scores and the report. If you give NAME.csv instead, the report is "
+    "written beside it as NAME.html.",
 )
-@click.option("--speaker", metavar="ID", help="Score only this speaker, or name a recording's.")
-@task
-@click.option("--sex", help="The speaker's sex, as one recording needs. Set on every take.")
 @click.option(
-    "--age", metavar="YEARS", type=click.FloatRange(0, 125), help="The speaker's age, likewise."
+    "--speaker",
+    metavar="ID",
+    help="Score only this speaker of a table or corpus. For one recording, this is the name on "
+    "the report.",
+)
+@task
+@click.option(
+    "--sex",
+    help="The speaker's sex, which a single recording does not carry. It is set on every take.",
+)
+@click.option(
+    "--age",
+    metavar="YEARS",
+    type=click.FloatRange(0, 125),
+    help="The speaker's age. It is set on every take.",
 )
 @click.option(
     "--covariate",
@@ -42,30 +54,38 @@ from speechnorms.analysis.cli._options import (
     metavar="COLUMN=NUMBER",
     multiple=True,
     callback=lambda _ctx, _param, given: dict(each.partition("=")[::2] for each in given),
-    help="Likewise, for each column that the norms adjust for.",
+    help="The speaker's value of a column that the norms adjust for, as in education_years=12. "
+    "It is set on every take. Repeat the option for each column.",
 )
 @click.option(
     "--by",
     metavar="COLUMNS",
     callback=names,
-    help='Partition by these, or "" for none.  [default: as recommended for each feature]',
+    help='Use the partitions by these columns for every feature, or none with "". By default, '
+    "each feature uses what the norms recommend for it.",
 )
-@click.option("--compare", metavar="COLUMN", help="Also write tables and figures by these groups.")
+@click.option(
+    "--compare",
+    metavar="COLUMN",
+    help="Also write tables and figures that compare the groups in this column.",
+)
 @click.option(
     "--figures",
     type=click.Choice(FIGURE_FORMATS, case_sensitive=False),
-    help="The format of the figures of --compare.  [default: svg]",
+    help="The file format of the figures that --compare writes.  [default: svg]",
 )
 @click.option(
     "--local-controls",
     metavar="TABLE",
     type=PathOrS3(),
-    help="Other healthy speakers of the same site, to normalise by within each partition.",
+    help="Other healthy speakers, recorded at the same site. Within each partition, values are "
+    "scaled so that these speakers have the mean and SD of the norms.",
 )
 @click.option(
     "--same-microphone",
     is_flag=True,
-    help="The takes used the reference's microphone, so judge the features that follow it too.",
+    help="Declare that the takes were recorded with the same microphone as the norms. The "
+    "features that depend on the microphone are then judged too.",
 )
 @channel
 @stretch

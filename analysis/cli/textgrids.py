@@ -9,7 +9,10 @@ from speechnorms.analysis.cli import _options
 
 @click.command("textgrids")
 @click.argument("corpus", type=_options.PathOrS3())
-@_options.folder_output("folder", "The corpus's own folder puts each beside its audio.")
+@_options.folder_output(
+    "folder",
+    "The folder to write to. Give the corpus's own folder to put each TextGrid beside its audio.",
+)
 @_options.jobs
 @_options.channel
 def command(corpus: Path | str, folder: Path, jobs: int | None, channel: str | None) -> None:

@@ -18,8 +18,9 @@ from speechnorms.analysis.cli import _options
 def command(corpus: Path | str, out: Path, **options: Any) -> None:
     """Transcribe the takes of CORPUS that have no transcript.
 
-    The output is a manifest: correct it in a spreadsheet, then give it to `measure`. A run that
-    is stopped resumes, and a later one keeps your corrections.
+    CORPUS is a manifest, or a folder with manifest.csv, on a disk or at s3://bucket/prefix. The
+    output is a manifest too: correct it in a spreadsheet, then give it to `measure`. A run that was
+    stopped goes on where it ended, and a later run keeps your corrections.
     """
     from speechnorms.analysis.transcripts import transcribe_corpus
 

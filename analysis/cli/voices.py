@@ -16,7 +16,8 @@ from speechnorms.analysis.cli import _options
     "--threshold",
     type=float,
     metavar="COSINE",
-    help="List every pair that is this similar. By default, the limit adapts to the corpus.",
+    help="List every pair of speakers whose similarity reaches this value. By default, the limit"
+    " adapts to the corpus.",
 )
 @_options.jobs
 @_options.roles

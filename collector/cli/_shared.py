@@ -15,16 +15,28 @@ if TYPE_CHECKING:
     from speechnorms.collector.serving.server import Server
 
 port_option = click.option(
-    "--port", type=click.IntRange(0, 65535), default=8000, show_default=True, help="0 takes any."
+    "--port",
+    metavar="N",
+    type=click.IntRange(0, 65535),
+    default=8000,
+    show_default=True,
+    help="The port to listen on. With 0, any free port is used.",
 )
 
 study_folder = click.argument(
     "folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path)
 )
 own_device_option = click.option(
-    "--own-device", is_flag=True, help="Patients' links for a device of their own."
+    "--own-device",
+    is_flag=True,
+    help="Give patients a link for their own device, which can open its visit again. By default "
+    "a patient's link opens it only once, since the device may be a clinic's.",
 )
-yes = click.option("--yes", is_flag=True, help="Do it. Without this, nothing changes.")
+yes = click.option(
+    "--yes",
+    is_flag=True,
+    help="Carry the action out. Without this option, the command only shows what it would do.",
+)
 
 
 def ids_option(name: str, help_text: str) -> Callable[[Any], Any]:

@@ -15,12 +15,13 @@ from speechnorms.collector.cli._shared import study_folder
     metavar="BACKUP",
     required=True,
     type=click.Path(file_okay=False, path_type=Path),
-    help="A new folder, or the one with this study's last backup.",
+    help="A new folder, or the folder that holds this study's last backup.",
 )
 def command(folder: Path, output: Path) -> None:
     """Back up a study, which may be running.
 
-    Run again, it copies only new audio, and erases speakers who have withdrawn since.
+    DIR is the study's folder. A later run copies only new audio, and erases from the backup the
+    speakers who have withdrawn since.
     """
     from speechnorms.collector.backups import back_up
 

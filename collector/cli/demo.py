@@ -17,13 +17,13 @@ from speechnorms.collector.cli._shared import announce_and_wait, port_option
     default=80,
     show_default=True,
     metavar="N",
-    help="Limits need 39 of each sex.",
+    help="How many speakers to simulate. Limits need at least 39 of each sex.",
 )
 @port_option
 def command(folder: Path, speakers: int, port: int) -> None:
     """Run the whole path on simulated speakers, then keep serving.
 
-    Everything is written under DIR, which is ./demo unless named.
+    Everything is written in the folder DIR, which is ./demo by default.
     """
     from speechnorms.analysis.progress import working
 

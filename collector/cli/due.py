@@ -9,7 +9,9 @@ from speechnorms.collector.cli._shared import own_device_option, study_folder
 
 @click.command("due")
 @study_folder
-@click.option("--url", required=True, help="The study's public address.")
+@click.option(
+    "--url", required=True, help="The study's public address, such as https://speech.example.org."
+)
 @own_device_option
 @click.option(
     "-o",
@@ -17,12 +19,13 @@ from speechnorms.collector.cli._shared import own_device_option, study_folder
     "out",
     metavar="CSV",
     type=click.Path(path_type=Path),
-    help="Write the list here, in place of printing it.",
+    help="Write the list to this file instead of printing it.",
 )
 def command(folder: Path, url: str, own_device: bool, out: Path | None) -> None:
     """List who is due for a follow-up, with their personal links.
 
-    Those who are overdue or coming due are listed too. Keep the list private.
+    DIR is the study's folder. Those who are overdue or will soon be due are listed too. Keep the
+    list private.
     """
     from speechnorms.analysis.progress import working
 

@@ -17,20 +17,32 @@ from speechnorms.collector.cli._shared import offer_erasure, study_folder
     metavar="CORPUS",
     required=True,
     type=click.Path(file_okay=False, path_type=Path),
-    help="Folder for the audio and manifest.csv.",
+    help="The folder to write the audio and manifest.csv to. An earlier export there is brought "
+    "up to date.",
 )
-@click.option("--all-takes", is_flag=True, help="Refused, replaced, shared and held takes too.")
+@click.option(
+    "--all-takes",
+    is_flag=True,
+    help="Also export takes that were refused, replaced or shared with another speaker, and "
+    "those of held and rejected visits.",
+)
 @click.option(
     "--include-returned",
     is_flag=True,
-    help="Those who returned the study too, if they agreed to it.",
+    help="Also export speakers who returned the study. Returning is a way to withdraw, so use "
+    "this only if they have agreed.",
 )
-@click.option("--include-rehearsal", is_flag=True, help="Simulated speakers too, marked as such.")
+@click.option(
+    "--include-rehearsal",
+    is_flag=True,
+    help="Also export simulated speakers, who are marked as such.",
+)
 @click.option(
     "--layout",
     type=click.Choice(["tasks", "bids"], case_sensitive=False),
     default="tasks",
-    help="A folder for each task (the default), or for each speaker in the style of BIDS.",
+    help="`tasks` makes a folder for each task. `bids` makes one for each speaker, in the style "
+    "of the Brain Imaging Data Structure.  [default: tasks]",
 )
 def command(
     folder: Path,
@@ -42,7 +54,8 @@ def command(
 ) -> None:
     """Write a study's takes as a corpus.
 
-    It holds each visit's take of each task, item and trial. The study may be running.
+    DIR is the study's folder. The study may be running. The corpus holds each visit's take of each
+    task, item and trial.
     """
     from speechnorms.analysis.jobs.cache import EXPORTED
     from speechnorms.collector.export import export_corpus

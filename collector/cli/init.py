@@ -15,11 +15,15 @@ from speechnorms.hit_templates import TEMPLATES
     type=click.Choice(TEMPLATES, case_sensitive=False),
     default="clac",
     show_default=True,
-    help="clac is CLAC's battery, and quick four of its tasks; voice is a voice clinic's battery; "
-    "cognition tests language and memory.",
+    help="The tasks to start from. `clac` is the battery of the CLAC corpus, and `quick` is four"
+    " of its tasks. `voice` is a voice clinic's battery. `cognition` tests language and "
+    "memory.",
 )
 def command(folder: Path, template: str) -> None:
-    """Make a study folder."""
+    """Make a study folder.
+
+    DIR is the folder to make. It gets study.toml and consent.md, for you to edit.
+    """
     from speechnorms.collector.study import create_study
 
     study = create_study(folder, template=template)

@@ -10,16 +10,24 @@ from speechnorms.collector.cli._shared import own_device_option, study_folder
 @click.command("invite")
 @study_folder
 @click.argument("labels", nargs=-1)
-@click.option("--url", required=True, help="The study's public address.")
+@click.option(
+    "--url", required=True, help="The study's public address, such as https://speech.example.org."
+)
 @click.option(
     "--from",
     "table",
     metavar="TABLE",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="A table with a column named label.",
+    help="Read labels from this table's column named `label`.",
 )
-@click.option("--again", is_flag=True, help="A new visit for those who have used their link.")
-@click.option("--patients", is_flag=True, help="They never enter the norms or quotas.")
+@click.option(
+    "--again", is_flag=True, help="Give a link for a new visit to those who have used theirs."
+)
+@click.option(
+    "--patients",
+    is_flag=True,
+    help="Declare these people patients, who never enter the norms or the quotas.",
+)
 @own_device_option
 @click.option(
     "-o",
@@ -27,7 +35,7 @@ from speechnorms.collector.cli._shared import own_device_option, study_folder
     "out",
     metavar="CSV",
     type=click.Path(path_type=Path),
-    help="Write the links here, in place of printing them.",
+    help="Write the links to this file instead of printing them.",
 )
 def command(
     folder: Path,
@@ -41,8 +49,9 @@ def command(
 ) -> None:
     """Make personal links.
 
-    LABELS are your own codes for people, or pseudonyms of earlier speakers. They stay out of the
-    corpus. Keep the list private: it ties each label to a pseudonym.
+    DIR is the study's folder. LABELS are your own codes for people, or the pseudonyms of earlier
+    speakers. Labels never enter the corpus. Keep the list private, because it ties each label to a
+    pseudonym.
     """
     from speechnorms.analysis.progress import working
 

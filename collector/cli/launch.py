@@ -14,21 +14,37 @@ if TYPE_CHECKING:
 
 @click.command("launch")
 @study_folder
-@click.option("--on", required=True, type=click.Choice(["prolific", "mturk"], case_sensitive=False))
+@click.option(
+    "--on",
+    required=True,
+    type=click.Choice(["prolific", "mturk"], case_sensitive=False),
+    help="The platform to recruit on.",
+)
 @click.option(
     "--places",
     type=click.IntRange(1, 100_000),
     metavar="N",
-    help="Participants to pay for.",
+    help="How many participants to pay for, over all quotas. Leave it out with --follow-ups.",
 )
-@click.option("--url", required=True, help="The study's public HTTPS address.")
-@click.option("--again", is_flag=True, help="A further wave, without the earlier participants.")
-@click.option("--follow-ups", is_flag=True, help="Invite those who are newly due for a follow-up.")
+@click.option(
+    "--url", required=True, help="The public HTTPS address at which the study is being served."
+)
+@click.option(
+    "--again",
+    is_flag=True,
+    help="Start a further wave once the last has ended. Earlier participants are kept out of it.",
+)
+@click.option(
+    "--follow-ups",
+    is_flag=True,
+    help="Invite the earlier participants who have become due for a follow-up.",
+)
 @yes
 def command(folder: Path, on: str, **options: Any) -> None:
     """Show a paid study and its price, and with --yes publish it.
 
-    Prolific needs PROLIFIC_API_TOKEN. Run again, this publishes nothing twice.
+    DIR is the study's folder. For Prolific, set PROLIFIC_API_TOKEN first. It is safe to run the
+    command again: nothing is published twice.
     """
     from speechnorms.analysis.progress import working
 

@@ -13,17 +13,45 @@ if TYPE_CHECKING:
 
 @click.command("pay")
 @study_folder
-@click.option("--bonus", metavar="AMOUNT", help="Dollars or pounds for everyone approved: 0.50.")
-@ids_option("--to", "Only for these submissions, participants or speakers.")
-@click.option("--label", default="bonus", show_default=True, help="Nobody gets a label twice.")
-@click.option("--top-up", is_flag=True, help="Make up the platform's least hourly pay.")
-@click.option("--resend", is_flag=True, help="Also those lost for over an hour. Check first.")
-@click.option("--even-if-paid", is_flag=True, help="Also those with bonuses that a restore forgot.")
+@click.option(
+    "--bonus",
+    metavar="AMOUNT",
+    help="Pay this amount, in dollars or pounds as in 0.50, to everyone who is approved.",
+)
+@ids_option(
+    "--to",
+    "Pay the --bonus only to these submissions, participants or speakers, separated by commas.",
+)
+@click.option(
+    "--label",
+    default="bonus",
+    show_default=True,
+    help="A name for the --bonus. Nobody is paid twice under the same name.",
+)
+@click.option(
+    "--top-up",
+    is_flag=True,
+    help="Raise the pay of everyone who is approved to the platform's minimum hourly rate, at "
+    "the median time taken.",
+)
+@click.option(
+    "--resend",
+    is_flag=True,
+    help="Also send the bonuses that the platform still does not show after an hour. Check on "
+    "the platform first that they were not paid.",
+)
+@click.option(
+    "--even-if-paid",
+    is_flag=True,
+    help="In a restored study, also pay people who have a bonus that the study has no record of."
+    " By default they are skipped.",
+)
 @yes
 def command(folder: Path, bonus: str | None, **options: Any) -> None:
     """Pay bonuses, each at most once.
 
-    By default these are for the work of people who returned the study or timed out.
+    DIR is the study's folder. By default, the bonuses pay for the work of people who returned the
+    study or timed out.
     """
     from speechnorms.collector.paying import pay
     from speechnorms.collector.paying.money import format_totals, parse_cents

@@ -14,13 +14,22 @@ _ACTIONS = ["status", "pause", "resume", "stop", "places", "fill"]
 @study_folder
 @click.argument("action", type=click.Choice(_ACTIONS), default="status")
 @click.argument("total", type=click.IntRange(1, 100_000), required=False)
-@click.option("--follow-ups", is_flag=True, help="Act on the follow-ups alone. `stop` needs it.")
-@click.option("--yes", is_flag=True, help="Add the places.")
+@click.option(
+    "--follow-ups",
+    is_flag=True,
+    help="Act on the follow-ups alone. `stop` ends follow-ups only with this option.",
+)
+@click.option(
+    "--yes",
+    is_flag=True,
+    help="Add the places and pay for them. Without this option, only their price is shown.",
+)
 def command(folder: Path, action: Any, total: int | None, follow_ups: bool, yes: bool) -> None:
     """See, pause, resume or stop a launched study, or add places.
 
-    `places TOTAL` raises the places to that total, and `fill` to what the quotas still need.
-    Both show the price, and need --yes. The other actions are done at once.
+    DIR is the study's folder. The default action is `status`. `places TOTAL` raises the places to
+    that total, and `fill` raises them to what the quotas still need. Both show the price, and need
+    --yes. The other actions are done at once.
     """
     from speechnorms.collector.paying import set_places, steer
     from speechnorms.collector.paying.money import format_money

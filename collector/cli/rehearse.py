@@ -11,28 +11,38 @@ from speechnorms.collector.cli._shared import study_folder
 
 @click.command("rehearse")
 @study_folder
-@click.option("--url", default="http://127.0.0.1:8000", show_default=True, help="The study's link.")
+@click.option(
+    "--url",
+    default="http://127.0.0.1:8000",
+    show_default=True,
+    help="The address at which the study is being served.",
+)
 @click.option(
     "--speakers",
     type=click.IntRange(1, 100_000),
     default=1,
     show_default=True,
     metavar="N",
-    help="How many.",
+    help="How many speakers to simulate.",
 )
 @click.option(
     "--day",
     type=click.IntRange(0, 3650),
     default=0,
     metavar="N",
-    help="The same speakers come back, as if N days had passed since their first visit.",
+    help="Bring the same speakers back, as if N days had passed since their first visit.",
 )
-@click.option("--fast", is_flag=True, help="Send sound as fast as the server takes it.")
+@click.option(
+    "--fast",
+    is_flag=True,
+    help="Send sound as fast as the server takes it, and not at the pace of speech.",
+)
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
 def command(folder: Path, url: str, speakers: int, day: int, fast: bool, as_json: bool) -> None:
     """Send simulated speakers through a running study.
 
-    Up to 200 take it at once. Exports leave their takes out unless asked.
+    DIR is the study's folder. Up to 200 speakers take the study at once. `export` leaves their
+    takes out unless you ask for them.
     """
     from speechnorms.analysis.progress import working
 

@@ -13,8 +13,9 @@ from speechnorms.collector.cli._shared import study_folder
 def command(backup: Path, folder: Path) -> None:
     """Make a study from a backup. Nothing is overwritten.
 
-    DIR is a new folder, or a study that has lost its database or its secret.
-    With SPEECHNORMS_DATABASE_URL and SPEECHNORMS_STORAGE_URL set, its data goes there.
+    BACKUP is a folder that `backup` wrote. DIR is a new folder, or a study that has lost its
+    database or its secret. If SPEECHNORMS_DATABASE_URL and SPEECHNORMS_STORAGE_URL are set, the
+    study's data goes there.
     """
     from speechnorms.collector.backups import restore
 

@@ -33,17 +33,22 @@ _VERBS = {
 
 @click.command("review")
 @study_folder
-@ids_option("--approve", "Only these, whatever the doubts about them.")
+@ids_option("--approve", "Approve only these, even if there are doubts about them.")
 @ids_option("--hold", "Do not pay, count or export these for now.")
-@ids_option("--request-return", "Ask these to return it.")
-@ids_option("--reject", "Never for poor audio.")
-@click.option("--message", default="", help="For those rejected or asked to return.")
+@ids_option("--request-return", "Ask these participants to return the study.")
+@ids_option("--reject", "Reject these. Never reject anyone for poor audio.")
+@click.option(
+    "--message",
+    default="",
+    help="The text that is sent to those who are rejected or asked to return the study.",
+)
 @yes
 def command(folder: Path, **options: Any) -> None:
-    """Set the platform's submissions beside the visits, and approve.
+    """Compare submissions with their visits, and approve them.
 
-    With --yes, every finished visit with nothing doubtful in it is approved. IDS are submissions,
-    participants or speakers, separated by commas. Nothing is rejected unless named.
+    DIR is the study's folder. With --yes, every finished visit with nothing doubtful in it is
+    approved. IDS are submissions, participants or speakers, separated by commas. Nobody is rejected
+    unless you name them.
     """
     from speechnorms.collector.paying import review
     from speechnorms.collector.paying.money import format_totals

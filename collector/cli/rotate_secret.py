@@ -12,13 +12,15 @@ from speechnorms.collector.cli._shared import study_folder
 @click.option(
     "--lost",
     is_flag=True,
-    help="No copy of the old secret is left. The withdrawal links that it made stop working.",
+    help="Go on although no copy of the old secret is left. The withdrawal links that it made "
+    "then stop working.",
 )
 def command(folder: Path, lost: bool) -> None:
     """Replace a leaked secret.
 
-    Withdrawal links keep working, and everyone is signed out. A running server answers 503 until
-    you restart it. If you use SPEECHNORMS_SECRET, run this with the old value.
+    DIR is the study's folder. Withdrawal links keep working, and everyone is signed out. A running
+    server answers 503 until you restart it. If you use SPEECHNORMS_SECRET, run this with the old
+    value.
     """
     from speechnorms.collector.backups import rotate_secret
 

@@ -14,15 +14,19 @@ from speechnorms.collector.cli._shared import announce_and_wait, port_option, st
     "--host",
     default="127.0.0.1",
     show_default=True,
-    help="Address to listen on. Browsers on other machines record only over HTTPS.",
+    help="The address to listen on. Browsers on other machines can record only over HTTPS.",
 )
 @click.option(
     "--no-measure",
     is_flag=True,
-    help="Do not measure finished visits in spare time. This saves memory, and norms take longer.",
+    help="Do not measure finished visits while the server is idle. This saves memory, but norms "
+    "then take longer to make.",
 )
 def command(folder: Path, port: int, host: str, no_measure: bool) -> None:
-    """Serve a study, and print its links."""
+    """Serve a study, and print its links.
+
+    DIR is the study's folder. One link is for the speakers, and the other opens the dashboard.
+    """
     from speechnorms.analysis.progress import working
     from speechnorms.collector.study import load_study
 

@@ -13,12 +13,13 @@ from speechnorms.collector.cli._shared import study_folder
     "--mend-from",
     metavar="BACKUP",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
-    help="Copy missing files from here first.",
+    help="First copy any missing files from this backup. No file is overwritten.",
 )
 def command(folder: Path, mend_from: Path | None) -> None:
     """Check every acknowledged take against its checksum.
 
-    DIR is a study, which may be running, or a backup. Exits with 1 if a take is not whole.
+    DIR is a study, which may be running, or a backup. The exit status is 1 if a take is missing or
+    damaged.
     """
     from speechnorms.collector.backups import verify
 

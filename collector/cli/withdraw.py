@@ -16,14 +16,23 @@ _MINUTE = "%Y-%m-%d %H:%M UTC"
 @click.command("withdraw")
 @study_folder
 @click.argument("who", required=False)
-@click.option("--list", "listing", is_flag=True, help="Who has withdrawn, and their exports.")
-@click.option("--returned", is_flag=True, help="In place of WHO, all who returned the study.")
+@click.option(
+    "--list",
+    "listing",
+    is_flag=True,
+    help="List the speakers who have withdrawn, and the exports that they were in.",
+)
+@click.option(
+    "--returned",
+    is_flag=True,
+    help="Erase everyone who returned the study on Prolific. Leave out WHO.",
+)
 @yes
 def command(folder: Path, who: str | None, listing: bool, returned: bool, yes: bool) -> None:
     """Erase a speaker's audio, transcripts and answers, for good.
 
-    WHO is a pseudonym, a participant or submission ID, an invitation's label or a completion code.
-    The study may be running.
+    DIR is the study's folder. The study may be running. WHO is a pseudonym, a participant or
+    submission ID, an invitation's label or a completion code.
     """
     from speechnorms.collector.withdrawal import withdraw, withdraw_returned, withdrawals
 

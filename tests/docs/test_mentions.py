@@ -5,6 +5,7 @@ from functools import cache
 from importlib import import_module
 
 import click
+import pytest
 
 from docs import generated
 from speechnorms.analysis.features.catalogue import CATALOGUE
@@ -57,6 +58,19 @@ def test_the_site_lists_every_command_and_option():
     assert set(sections) == set(main.commands)
     for name, command in main.commands.items():
         assert set().union(*options_of(command)) <= set(OPTION.findall(sections[name]))
+
+
+@pytest.mark.parametrize("name", sorted(main.commands))
+def test_the_help_explains_every_argument_and_option(name):
+    command = main.commands[name]
+    context = click.Context(command)
+    for each in command.params:
+        if isinstance(each, click.Option):
+            _, text = each.get_help_record(context)
+            assert re.match(r"[A-Z`]\S*( \S+){3,}\.", text), each.name
+        else:
+            placeholders = re.findall(r"[A-Z_]+", each.make_metavar(context))
+            assert all(placeholder in command.help for placeholder in placeholders)
 
 
 def test_the_site_lists_every_feature_on_its_group_s_page():
