@@ -46,7 +46,9 @@ def read_text(content: str, speaker: str = "", row: Row | None = None) -> Excerp
             "give the participant's label in a column named chat_speaker"
         )
         is_timed = any(turn.span for turn in turns)
-        return Excerpt(unknown_words=unknown, unknown_turns=unknown if is_timed else "")
+        # Whoever the participant is, the others may say too much for the sound to be measured.
+        is_mixed = is_timed or all(excerpt(turns, {n}, row, "").unknown_turns for n in names[:10])
+        return Excerpt(unknown_words=unknown, unknown_turns=unknown if is_mixed else "")
     found = excerpt(turns, labels, row, "\n")
     # Captions are timed loosely, so a recording of one speaker is left whole.
     return replace(found, left_out_s=()) if labels >= set(names) else found

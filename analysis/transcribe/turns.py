@@ -12,6 +12,8 @@ from speechnorms.analysis.parts.part import Span
 _WORD_S = 0.4  # A word takes this long at an ordinary 150 words a minute.
 # Times are rounded and include silence, so a turn may pass a stretch's end by this much.
 _SLACK_S, _SLACK_SHARE = 1.0, 0.2
+# An examiner's brief prompts are tolerated. Above this share of the words, the sound is a dialogue.
+_MOST_OTHERS_SHARE = 0.2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -122,7 +124,25 @@ def excerpt(turns: Sequence[Turn], labels: Collection[str], row: Row, separator:
             "start_s and end_s, or a start_s of 0 if the recording holds only this task"
         )
         return replace(found, unknown_turns=unknown)
+    if not is_cut and (share := _others_share(turns, own, uncut)) > _MOST_OTHERS_SHARE:
+        unknown = (
+            f"gives {share:.0%} of its words to other speakers, and has no times to cut them from "
+            "the sound; mark the participant's turns in a TextGrid, or give a start_s of 0 if "
+            "the recording holds only the participant"
+        )
+        return replace(found, unknown_turns=unknown)
     return replace(found, left_out_s=left_out_s, duration_s=duration_s)
+
+
+def _others_share(turns: Sequence[Turn], own: list[int], uncut: set[int]) -> float:
+    """Give the share of the words in the participant's sound that other speakers say.
+
+    Only turns between two of the participant's count, since an instruction before the first
+    may have been given before the recording began.
+    """
+    others = uncut.intersection(range(own[0], own[-1])).difference(own) if own else set()
+    n_others, n_own = (sum(len(turns[n].text.split()) for n in each) for each in (others, own))
+    return n_others / max(n_others + n_own, 1)
 
 
 def _within(

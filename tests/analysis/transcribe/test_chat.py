@@ -65,6 +65,28 @@ def test_the_interviewer_is_neither_measured_nor_a_pause(tmp_path, interviewer_a
     assert (row["analysed_start_s"], row["analysed_end_s"]) == pytest.approx((1, 8.5), abs=0.1)
 
 
+def test_a_dialogue_without_times_is_not_measured_as_one_voice(tmp_path):
+    write_audio(tmp_path / "a.wav", np.pad(vowel(1, f0_hz=120), 8000))
+    own, long_turn = ("PAR", "the boy flies a kite ."), ("INV", "and what else is there ?")
+    transcripts = {
+        "dialogue": chat(own, long_turn, own),  # The examiner says 5 of 15 words.
+        "prompted": chat(own, ("INV", "and ?"), own),
+        "instructed": chat(long_turn, own, long_turn),
+    }
+    for name, text in transcripts.items():
+        (tmp_path / f"{name}.cha").write_text(text)
+    (tmp_path / "unknown.txt").write_text("Ann: What is it?\nBo: It is a kite.\n" * 2)
+    cells = ["dialogue.cha,", "unknown.txt,", "dialogue.cha,0", "prompted.cha,", "instructed.cha,"]
+    (tmp_path / "manifest.csv").write_text(
+        "path,speaker,task,transcript,start_s\n"
+        + "".join(f"a.wav,{n},picnic,{cell}\n" for n, cell in enumerate(cells))
+    )
+    table = measure_corpus(tmp_path, groups=["timing", "lexical"], jobs=1)
+    assert table["speech_duration_s"].isna().tolist() == [True, True, False, False, False]
+    assert "33% of its words to other speakers" in table["missing"].iloc[0]
+    assert table["word_count"].iloc[0] == 10
+
+
 def session(*lines, is_timed=False):
     """Each line is a header, or a word of the participant. Word n lasts from 2n to 2n + 1 s."""
     said = [line for line in lines if line[0] != "@"]
