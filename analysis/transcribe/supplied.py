@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from unicodedata import normalize
 
 from speechnorms.analysis import clac
 from speechnorms.analysis.corpus import Corpus, Entry
@@ -167,6 +168,8 @@ def _read(content: str, name: str, source: str, label: str, row: Row) -> Transcr
     """Read a row's part of a transcript, which reasons call by this `name`."""
     from speechnorms.analysis.transcribe.text import read_text  # Its patterns are slow to compile.
 
+    # An accent that is stored apart from its letter would hide a speaker's label.
+    content = normalize("NFC", re.sub(r"\r\n?", "\n", content))
     read = read_chat if source == "chat" or is_chat(content) else read_text
     try:
         part = read(content, label, row)

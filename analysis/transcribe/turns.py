@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
+from unicodedata import normalize
 
 from speechnorms.analysis.language.text import ChatUtterance
 from speechnorms.analysis.parts.part import Span
@@ -65,7 +66,7 @@ def matching(names: Iterable[str], cell: str) -> set[str]:
     """Find the names that a cell lists with `;`, in any case and spacing. None if one is absent."""
 
     def key(name: str) -> str:
-        return re.sub(r"[\W_]+", "", name.casefold())
+        return re.sub(r"[\W_]+", "", normalize("NFC", name).casefold())
 
     wanted = {key(name) for name in cell.split(";")} - {""}
     found = {name for name in names if key(name) in wanted}

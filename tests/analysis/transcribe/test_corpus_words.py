@@ -293,3 +293,18 @@ def test_words_copied_from_a_file_yield_to_its_second_speaker(tmp_path, no_recog
     transcribe_corpus(tmp_path, tmp_path / "t.csv")
     (tmp_path / "a.txt").write_text("Ann: The boy\nBo: flies a kite.")
     assert "the speakers Ann, Bo" in lexical(tmp_path / "t.csv")["missing"][0]
+
+
+@pytest.mark.parametrize(
+    ("label", "text"),
+    [
+        ("Zoë", "Examiner: Tell me.\nZoe\u0308: A cafe\u0301."),
+        ("Zoe\u0308", "Examiner: Tell me.\nZoë: A café."),
+        ("", "@Begin\r*INV:\ttell me .\r*PAR:\tA café .\r@End"),
+    ],
+)
+def test_a_macs_accents_and_line_ends_hide_no_speaker(tmp_path, label, text):
+    (tmp_path / "a.txt").write_bytes(text.encode())
+    row = {"speaker": "1", "task": "picnic", "transcript": "a.txt", "chat_speaker": label}
+    write_table(pd.DataFrame([row]), tmp_path / "manifest.csv")
+    assert transcribe_corpus(tmp_path, jobs=1)["transcript"].tolist() == ["A café."]
