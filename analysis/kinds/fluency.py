@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING
 
 from speechnorms.analysis.kinds._kind import SimulatedVoice, TaskKind
@@ -22,6 +23,11 @@ _INTRUSIONS = ("table", "window")
 
 
 def text_fault(prompt: Prompt) -> str | None:
+    if bracketed := re.search(r"[^,;\n]*[(\[][^,;\n]*", prompt.text):
+        return (
+            f"text has {bracketed[0].strip()!r}, and a speaker would have to say the words in "
+            "brackets too. Remove them, or join the names of one thing as in aubergine/eggplant."
+        )
     if target_of(prompt.text):
         return None
     return (

@@ -24,7 +24,9 @@ def target_of(text: str) -> Target | None:
         return Target()
     if len(text) == 1 and text.isalpha():
         return Target(letter=text)
-    entries = re.split(r"[,;\n،、，]", re.sub(r"\s*/\s*", "/", text))
+    # A line's number would become part of its answer, which nobody would then say.
+    text = re.sub(r"(?:^|(?<=[,;\n])) *\d+(?:[.)]\s+|\t)", "", re.sub(r"\s*/\s*", "/", text))
+    entries = re.split(r"[,;\t\n،、，]", text)
     items = [
         tuple(name.strip() for name in entry.split("/") if any(map(str.isalnum, name)))
         for entry in entries

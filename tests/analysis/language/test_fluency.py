@@ -46,6 +46,7 @@ def bare(said):
         ("F", "France, 40, phone, fast, faster", "!france, !forty, !phone, fast, =fast"),
         ("a", "Ant, and a, um, arm, I can't think of any more, axe, about", "ant, arm, axe, about"),
         ("S", "So, sun, sorry, cell, let me see, I said sun, seed, see", "sun, sell, seed, see"),
+        ("1. apple, 2) pear\n3\tfig\tplum", "Fig, apple, plum, pear", "fig, apple, plum, pear"),
         (FRUIT, "Apples, egg plant, chair, grape", "apple, aubergine, !chair, grapes"),
         (FRUIT, "passion fruit, bananna, I don't know, pair", "passionfruit, banana, pear"),
     ],
@@ -180,3 +181,8 @@ def test_simulated_speakers_vary_make_slips_and_stop_in_time():
         marks.update(found)
     assert len(counts) > 4
     assert marks == SIGNS.keys()
+
+
+def test_a_list_with_a_note_in_brackets_is_refused():
+    prompt = Prompt(kind="fluency", text="apple, aubergine (eggplant), pear")
+    assert "has 'aubergine (eggplant)'" in TASK_KINDS["fluency"].text_fault(prompt)
