@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator
+from unicodedata import normalize
 
 import pandas as pd
 
@@ -199,7 +200,7 @@ def _who_is_healthy(dataset: Dataset, unexplained: dict[str, str]) -> TableError
 
 def _matching(dataset: Dataset, name: str, values: Iterable[str]) -> pd.Series:
     answers = dataset.answers(name, keep_missing=True)
-    return answers.str.lower().isin([as_code(value).lower() for value in values])
+    return answers.str.lower().isin([normalize("NFC", as_code(value)).lower() for value in values])
 
 
 def _hinted(answers: pd.Series) -> list[str]:

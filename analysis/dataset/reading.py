@@ -24,6 +24,7 @@ from speechnorms.analysis.sexes import SEX_COLUMNS, plain_sex
 from speechnorms.analysis.tables.columns import folded
 
 DICTIONARY = ".dictionary.csv"
+_DICTIONARY_SUFFIXES = (".CSV", ".tsv", ".xlsx", ".ods")
 # An exported corpus has these files beside its manifest.
 EXPORT_DICTIONARY, EXPORT_CHECKSUMS = "dictionary.csv", "SHA256SUMS"
 
@@ -100,6 +101,9 @@ def _of_file(path: Location, floats: bool, labels: Collection[str]) -> Dataset:
     is_export = record.get("command") == "export"
     dictionary = path.with_name(EXPORT_DICTIONARY if is_export else path.stem + DICTIONARY)
     columns = {}
+    if not dictionary.exists():  # A user may write it in a spreadsheet, as they did the table.
+        saved = (path.with_name(dictionary.stem + suffix) for suffix in _DICTIONARY_SUFFIXES)
+        dictionary = next((file for file in saved if file.exists()), dictionary)
     if dictionary.exists():
         columns = declared.from_dictionary(tables.read_table(dictionary, header_has=declared.KEYS))
     others = [name for name, column in columns.items() if column.role != "feature"]

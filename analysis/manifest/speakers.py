@@ -13,7 +13,7 @@ from speechnorms.analysis.dataset.roles import Roles
 from speechnorms.analysis.dataset.table import Dataset
 from speechnorms.analysis.errors import TableError
 from speechnorms.analysis.manifest.layouts import id_key
-from speechnorms.analysis.tables.cells import is_missing
+from speechnorms.analysis.tables.cells import is_missing, refuse_unclear_points
 from speechnorms.analysis.tables.columns import folded
 
 _log = logging.getLogger(__name__)
@@ -42,8 +42,10 @@ def read_sheet(speakers: Table, id_column: str, roles: Roles | None) -> Dataset:
                 "the sheet has a row for each recording, use it as the manifest."
             )
     # A decimal comma is told by the sheet's separator, which the manifest does not keep.
+    others = sheet.columns.drop(column)
+    for name in others:
+        refuse_unclear_points(sheet, name)
     if sheet.attrs.get("decimal_comma"):
-        others = sheet.columns.drop(column)
         sheet[others] = sheet[others].replace(r"^([+-]?\d+),(\d+)$", r"\1.\2", regex=True)
     sheet[column] = tables.texts(sheet, column)
     has_id = sheet[column] != ""

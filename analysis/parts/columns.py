@@ -21,13 +21,13 @@ from speechnorms.analysis.errors import (
 )
 from speechnorms.analysis.files.locations import Location
 from speechnorms.analysis.parts.part import WHOLE, Part, Span
-from speechnorms.analysis.tables.cells import is_missing
+from speechnorms.analysis.tables.cells import is_blank
 
 Given = int | float | str | None  # a channel or a time, as a caller or a cell gives it
 
 _TIME = re.compile(
     r"(?:(?:(\d+):(?=[0-5]\d:))?(\d+):(?=[0-5]\d(?!\d)))?"  # hours and minutes, if there are any
-    r"(\d*[.,]?\d+(?:e-\d+)?)\s*(?:s|sec)?"
+    r"(\d*[.,]?\d+(?:[eE][+-]?\d\d?)?)\s*(?:s|sec)?"
 )
 _REWRITTEN = ("channel", "start_s", "end_s")
 _HOURS_AND_MINUTES = r"\d+:\d\d:00"
@@ -50,7 +50,7 @@ def part_of(channel: Given, start_s: Given, end_s: Given) -> Part:
 
 def _seconds(name: str, given: Given, default_s: float) -> float:
     text = "" if given is None else str(given).strip()
-    if is_missing(text):
+    if is_blank(text):
         return default_s
     if not (found := _TIME.fullmatch(text)):
         raise SpeechnormsError(
@@ -102,7 +102,7 @@ def read_parts(
 def part_cells(rows: pd.DataFrame, names: dict[str, str]) -> pd.DataFrame:
     """Give the cells of the `part_columns`, which are empty where a column or a value is absent."""
     cells = pd.DataFrame({ours: tables.texts(rows, names[ours]) for ours in names}, rows.index)
-    cells = cells.map(lambda cell: "" if is_missing(cell) else cell)
+    cells = cells.map(lambda cell: "" if is_blank(cell) else cell)
     return cells.reindex(columns=[*OF_PART, "tier", "label"], fill_value="")
 
 

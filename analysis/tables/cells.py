@@ -58,6 +58,14 @@ def is_missing(cell: str) -> bool:
     return cell.casefold() in _MISSING
 
 
+def is_blank(cell: str) -> bool:
+    """Whether a cell was left without a value on purpose, unlike a spreadsheet's `#VALUE!`.
+
+    This is for columns in which no value has a meaning, such as "from the start of the file".
+    """
+    return is_missing(cell) and not cell.startswith("#")
+
+
 def texts(table: pd.DataFrame, column: str) -> pd.Series:
     """Return a column as trimmed text, with "" for NaN.
 
@@ -134,8 +142,7 @@ def numbers(table: pd.DataFrame, column: str, *, unit: str = "") -> pd.Series:
             values[is_filled] = found[is_filled].astype(float)
         except (TypeError, ValueError):
             values = _parsed_numbers(table, column, unit)
-        if table.attrs.get("writes_commas"):
-            _refuse_unclear_points(table, column)
+        refuse_unclear_points(table, column)
     return pd.Series(np.where(np.isfinite(values), values, np.nan), table.index, name=column)
 
 
@@ -148,15 +155,20 @@ def unit_of(table: pd.DataFrame, column: str) -> str:
     return quantity[1] if quantity else ""
 
 
-def _refuse_unclear_points(table: pd.DataFrame, column: str) -> None:
-    """Refuse numbers such as `1.200`, which are ambiguous in a file with decimal commas."""
+def refuse_unclear_points(table: pd.DataFrame, column: str) -> None:
+    """Refuse numbers such as `1.200`, which are ambiguous in a file with decimal commas.
+
+    Where only its semicolons suggest decimal commas, they are refused beside whole numbers.
+    """
+    writes_commas = table.attrs.get("writes_commas")
+    if not (writes_commas or table.attrs.get("decimal_comma")):
+        return
     cells = texts(table, column).tolist()
     if unit_of(table, column):
         cells = list(map(_number_part, cells))
     with_point = [cell for cell in cells if "." in cell and not is_missing(cell)]
-    if with_point and all(
-        "," not in cell and _GROUPED_BY_POINTS.fullmatch(cell) for cell in with_point
-    ):
+    are_grouped = all("," not in cell and _GROUPED_BY_POINTS.fullmatch(cell) for cell in with_point)
+    if with_point and are_grouped and (writes_commas or any(map(str.isdecimal, cells))):
         raise bad_cell(table, column, cells.index(with_point[0]), _UNCLEAR)
 
 

@@ -3,6 +3,7 @@
 import difflib
 import re
 from typing import TYPE_CHECKING
+from unicodedata import normalize
 
 from speechnorms.analysis.errors import TableError
 
@@ -27,7 +28,7 @@ _ALIASES = {"speaker_id": "speaker", "speakerid": "speaker", "age_years": "age"}
 
 def folded(name: str) -> str:
     """Remove a name's case, spacing and brackets: `Age (years)` gives `age_years`."""
-    return re.sub(r"[\s_()\-]+", "_", name.casefold()).strip("_")
+    return re.sub(r"[\s_()\-]+", "_", normalize("NFC", name).casefold()).strip("_")
 
 
 def known_name(name: str) -> str | None:

@@ -62,7 +62,7 @@ def command(
 
         wanted = list(labels)
         if table:
-            people = tables.read_table(table)
+            people = tables.read_table(table, header_has=["label"])
             wanted += people[tables.require_column(people, "label")].tolist()
         if not any(map(str.strip, wanted)):
             raise click.UsageError("Name at least one person, or give --from TABLE.")

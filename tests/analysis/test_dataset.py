@@ -115,6 +115,13 @@ def test_a_dictionary_declares_roles_controls_exclusions_and_sexes(tmp_path):
         sn.build_norms(tmp_path / "t.csv")
 
 
+def test_a_dictionary_in_a_workbook_excludes_however_its_accents_are_stored(tmp_path):
+    people(**{"Gêne": ["sévère"] * 10 + ["non"] * 110}).to_csv(tmp_path / "t.csv", index=False)
+    declared = pd.DataFrame({"name": ["Ge\u0302ne"], "excludes": ["se\u0301ve\u0300re"]})
+    declared.to_excel(tmp_path / "t.dictionary.xlsx", index=False)
+    assert sn.build_norms(tmp_path / "t.csv").to_frame()["n_speakers"].max() == 110
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [

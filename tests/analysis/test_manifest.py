@@ -234,3 +234,9 @@ def test_a_qualtrics_column_is_named_by_either_header(make, id_column):
     made = make(["p1_a.wav"], sheet, id_column=id_column)
     assert made.rows[["speaker", "age"]].to_numpy().tolist() == [["p1", 34]]
     assert not made.unrecorded
+
+
+@pytest.mark.parametrize("other", ["850", "850,5"])
+def test_a_point_that_may_mark_thousands_does_not_reach_the_manifest(make, other):
+    with pytest.raises(SpeechnormsError, match=r"sheet.csv, row 2: dose is '1.200'"):
+        make(["s1_a.wav", "s2_a.wav"], f"speaker;dose\ns1;1.200\ns2;{other}\n")

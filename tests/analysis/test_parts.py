@@ -155,7 +155,10 @@ def test_a_check_a_score_and_a_drawing_hear_only_the_stretch(session):
 
 @pytest.mark.parametrize(
     ("cell", "seconds"),
-    [("65.5", 65.5), ("65,5", 65.5), ("1:05.5", 65.5), ("1:05,125", 65.125), ("1:01:05", 3665)],
+    [
+        *[("65.5", 65.5), ("65,5", 65.5), ("6.55E+01", 65.5)],
+        *[("1:05.5", 65.5), ("1:05,125", 65.125), ("1:01:05", 3665)],
+    ],
 )
 def test_times_are_read_as_people_type_them(tmp_path, cell, seconds):
     corpus = read_corpus(manifest(tmp_path, ",Start (s)", f'a.wav,1,smr,,"{cell}"'))
@@ -166,6 +169,7 @@ def test_times_are_read_as_people_type_them(tmp_path, cell, seconds):
     ("columns", "cells", "message"),
     [
         ("start_s", "-1", "start_s is '-1', expected seconds"),
+        ("start_s", "#VALUE!", "start_s is '#VALUE!', expected seconds"),
         ("end_s", "1:75", "end_s is '1:75', expected seconds"),
         ("start_s,end_s", "5,5", "end_s is 5 s, which is not after start_s"),
         ("start_s,end_s", "00:12:00,00:30:00", "a spreadsheet took for hours"),

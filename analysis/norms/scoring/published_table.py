@@ -25,7 +25,7 @@ from speechnorms.analysis.norms.scoring.published import (
     PublishedReference,
 )
 from speechnorms.analysis.sexes import SEX_COLUMNS, is_understood, plain_sex
-from speechnorms.analysis.tables.cells import same_unit, split_unit
+from speechnorms.analysis.tables.cells import is_blank, is_missing, same_unit, split_unit
 from speechnorms.analysis.tables.columns import folded, known_name
 
 GivenNorms = Path | str | Norms | pd.DataFrame
@@ -174,6 +174,12 @@ def _cells(table: pd.DataFrame) -> dict[object, PublishedCell]:
     cells = {}
     for row, (lower, upper, median, n) in zip(table.index, figures.to_numpy(), strict=True):
         where, texts = tables.where(table, row), table.loc[row]
+        for limit in ("lower", "upper"):  # Without a limit, every value on that side is normal.
+            if is_missing(texts[limit]) and not is_blank(texts[limit]):
+                raise TableError(
+                    f"{where}: {limit} is {texts[limit]}, which is a spreadsheet's error. Correct "
+                    "it, or leave the cell empty if there is no such limit."
+                )
         if lower > upper:
             raise TableError(
                 f"{where}: lower is {lower:g}, which is above upper, {upper:g}. Correct them."

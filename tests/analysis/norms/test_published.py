@@ -101,6 +101,7 @@ def test_a_narrower_row_comes_before_the_row_for_everyone_and_children_need_thei
         ("feature,lower,upper\nx,3,2", "row 2: lower is 3, which is above upper"),
         ("feature,upper,unit\njitter_local_absolute_s,83,µs", "row 2: .* in µs, but its unit is s"),
         ("feature,upper\nf0_mean_hz,40 st", "row 2: f0_mean_hz is in st, but its unit is Hz"),
+        ("feature,lower,upper\nx,#DIV/0!,2", "row 2: lower is #DIV/0!, which is a spreadsheet's"),
         ("feature,upper\nx,1\nX,2", "rows 2 and 3: both give limits of x"),
         ("feature,age,upper\nx,20-30,1\nx,30-40,2", "rows 2 and 3: .* 20-29 comes before"),
         ("feature,sex,age,upper\nx,f,,1\nx,,50+,2", "rows 2 and 3"),
