@@ -10,6 +10,7 @@ from speechnorms.analysis import tables
 from speechnorms.analysis.dataset.inference import MAX_GROUPS, divides_speakers
 from speechnorms.analysis.dataset.roles import ALL, EMPTY
 from speechnorms.analysis.dataset.table import Dataset, Rule, as_code, listing
+from speechnorms.analysis.dataset.visits import is_exported
 from speechnorms.analysis.errors import TableError
 
 _PLAIN_WORDS = {"control", "controls", "healthy"}
@@ -130,6 +131,9 @@ def _controls(dataset: Dataset, kept: Dataset, by: Collection[str]) -> pd.Series
         if (controls := controls_in(dataset, name)) is not None:
             _refuse_two_groups(dataset, name, controls)
             _refuse_diagnosed(dataset, controls, names[place + 1 :])
+            # An export gives every column a role. One without may have lost what it excludes.
+            if is_exported(dataset.table) and (lost := pooled_columns(kept.where(controls), by)):
+                raise _who_is_healthy(dataset, lost)
             return controls
     unexplained = {
         name: listing(answers, dataset.table["speaker"])
@@ -190,6 +194,11 @@ def _who_is_healthy(dataset: Dataset, unexplained: dict[str, str]) -> TableError
     hints = {name: _hinted(dataset.answers(name)) for name in unexplained}
     name = next((name for name in hints if hints[name]), next(iter(hints)))
     lines = "".join(f"\n  {column}: {values}" for column, values in unexplained.items())
+    if is_exported(dataset.table):
+        lines += (
+            "\nIf these are a study's questions, the table has lost its dictionary, which says who "
+            "stays out of the norms. Give the path of a table that lies beside its dictionary."
+        )
     return TableError(
         f"{dataset.name} does not say who is healthy, and these columns could:{lines}\n"
         f'Name the healthy speakers, as in `controls="{name}={(hints[name] or ["VALUE"])[0]}"`. '

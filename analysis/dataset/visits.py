@@ -14,10 +14,15 @@ _EXPORTED = {"visit", "take", "accepted", "flags"}
 _TIME_OF_DAY = r"[ t]\d{1,2}:\d\d.*"
 
 
+def is_exported(rows: pd.DataFrame) -> bool:
+    """Whether a table has the columns that `export` writes."""
+    return set(rows.columns) >= _EXPORTED
+
+
 def later_takes(dataset: Dataset) -> Iterator[Rule]:
     """Later takes gain from practice, which a patient's first take will lack."""
     rows = dataset.table
-    if set(rows.columns) >= _EXPORTED:
+    if is_exported(rows):
         order = rows[["task", "speaker"]].assign(
             is_flagged=tables.labels(rows, "flags") != "",
             visit=visit_order(dataset),
@@ -25,7 +30,7 @@ def later_takes(dataset: Dataset) -> Iterator[Rule]:
         )
         later = order.sort_values(["is_flagged", "visit", "take"]).duplicated(["task", "speaker"])
         yield "After the speaker's first accepted take", later
-    elif "visit_number" in rows or _varies(rows, "day"):
+    elif "visit_number" in rows or any(_varies(rows, name) for name in ("day", "date", "visit")):
         visits = visit_order(dataset) if "visit_number" in rows else timeline(rows)["order"]
         first = visits.groupby([rows["task"], rows["speaker"]]).transform("min")
         yield "After the speaker's first visit", visits > first

@@ -178,6 +178,11 @@ def _comparisons(
         for test in tests
         if test.effect in (0, 1)
     ][:3]
+    if differing := feature_statistics.differing_conditions(cohort.dataset.table, truth):
+        notes.append(
+            f"The groups' recordings differ in {' and '.join(differing)}, so the model may be "
+            "hearing the room or the device. Run `speechnorms audit` on the corpus."
+        )
     pairs, skipped = [], []
     to_compare = list(combinations(groups, 2)) if len(groups) > 2 else []
     for pair in counted(to_compare, "Pairs of groups", unit="pair"):

@@ -200,6 +200,23 @@ def test_visits_without_numbers_are_ordered_by_their_record_or_refused(tmp_path)
     assert sn.build_norms(tmp_path / "f.csv").cells[0].sample.median == 202
 
 
+@pytest.mark.parametrize(
+    ("column", "first", "later"), [("date", "2026-02-28", "2026-03-01"), ("visit", "v2", "v10")]
+)
+def test_later_visits_stay_out_without_a_visit_number(column, first, later):
+    table = exported()[["speaker", "f0_mean_hz"]].assign(**{column: [first] * 45 + [later] * 45})
+    assert sn.build_norms(table[::-1]).cells[0].sample.median == 202
+
+
+def test_an_export_that_lost_its_dictionary_pools_no_excluded_speakers(tmp_path):
+    table = exported().assign(group="control", hoarse=(["no"] * 41 + ["yes"] * 4) * 2)
+    table.to_csv(tmp_path / "f.csv", index=False)
+    (tmp_path / "f.dictionary.csv").write_text("name,role,excludes\nhoarse,covariate,yes\n")
+    assert sn.build_norms(tmp_path / "f.csv").n_speakers == 41
+    with pytest.raises(TableError, match=r"(?s)hoarse.*lost its dictionary"):
+        sn.build_norms(pd.read_csv(tmp_path / "f.csv"))
+
+
 def test_a_declared_date_orders_the_visits():
     table = exported()[["speaker", "f0_mean_hz"]].assign(
         seen=["28.02.2026"] * 45 + ["01.03.2026"] * 45

@@ -9,6 +9,8 @@ from scipy import stats
 
 from speechnorms.analysis.detection.evaluation import metrics
 from speechnorms.analysis.detection.models.predictors import FittedModel
+from speechnorms.analysis.features.conditions import CONDITIONS
+from speechnorms.analysis.norms.conditions import conditions_of
 from speechnorms.analysis.progress import counted
 
 _SHUFFLES = 5
@@ -49,6 +51,25 @@ def importance(
     found = {"importance": np.mean(losses, axis=0), "sd": np.std(losses, axis=0, ddof=1)}
     frame = pd.DataFrame({"feature": values.columns, **found})
     return frame.sort_values("importance", ascending=False)
+
+
+def differing_conditions(takes: pd.DataFrame, positive: pd.Series) -> list[str]:
+    """Name the recording conditions in which two groups of speakers differ.
+
+    The medians must differ by more than like recordings do, and by more than chance. Speakers and
+    conditions for which the table has no quality features are passed over.
+    """
+    conditions = conditions_of(takes).groupby("speaker").median().reindex(positive.index)
+    differing = []
+    for each in CONDITIONS:
+        ones, others = (conditions[each.column][positive == side].dropna() for side in (1, 0))
+        if (
+            min(len(ones), len(others))
+            and abs(ones.median() - others.median()) > each.margin
+            and stats.mannwhitneyu(ones, others).pvalue < 0.05 / len(CONDITIONS)
+        ):
+            differing.append(each.name)
+    return differing
 
 
 def group_tests(values: pd.DataFrame, positive: pd.Series, name: str) -> list[FeatureTest]:

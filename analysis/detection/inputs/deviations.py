@@ -1,6 +1,5 @@
 """Features as deviation scores, against norms of other speakers."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterator
 from decimal import Decimal
@@ -17,6 +16,7 @@ from speechnorms.analysis.features.catalogue import group_of
 from speechnorms.analysis.norms.reference import Reference
 from speechnorms.analysis.norms.results import Norms
 from speechnorms.analysis.norms.scoring.administration import as_in_norms
+from speechnorms.analysis.norms.scoring.published_table import folder_of, were_made_from
 from speechnorms.analysis.norms.scoring.score import score_dataset
 
 _BY_CHANCE = 0.001  # matches that are likelier than this are put down to chance
@@ -42,8 +42,9 @@ def refuse_shared_speakers(
     Norms keep no IDs, but they keep their input's hash and some of their figures are one
     speaker's value.
     """
-    is_input = _made_from(norms) & set(dataset.inputs.values())
-    if is_input or _shares_values(values, _order_statistics(norms, reference)):
+    if were_made_from(norms, dataset) or _shares_values(
+        values, _order_statistics(norms, reference)
+    ):
         raise SpeechnormsError(
             "The norms were made from takes of this table, so their speakers would look healthy "
             'by construction. Use norms of other speakers, or none with `normalise="controls"`, '
@@ -61,7 +62,7 @@ def _order_statistics(norms: Path | str | Norms, reference: Reference) -> dict[s
         return found
     if isinstance(norms, Norms):
         limits = norms.to_frame()
-    elif (path := _folder(norms) / "norms.csv").is_file():
+    elif (path := folder_of(norms) / "norms.csv").is_file():
         limits = tables.read_table(path)
     else:
         return found
@@ -111,17 +112,3 @@ def _is_ratio(value: float) -> bool:
     multiples = abs(value) * np.arange(1, 1000)
     multiples = multiples[multiples < 3000]
     return bool((np.abs(multiples - multiples.round()) <= 5e-8 * multiples).any())
-
-
-def _folder(norms: Path | str) -> Path:
-    return Path(norms).parent if Path(norms).is_file() else Path(norms)
-
-
-def _made_from(norms: Path | str | Norms) -> set[str]:
-    if isinstance(norms, Norms):
-        return set(norms.provenance.inputs.values())
-    record = _folder(norms) / "norms.provenance.json"
-    try:
-        return set(json.loads(record.read_bytes())["inputs"].values())
-    except (OSError, ValueError, KeyError):
-        return set()

@@ -2,6 +2,7 @@
 
 import difflib
 import hashlib
+import json
 import re
 from collections.abc import Iterator, Sequence
 from itertools import combinations
@@ -12,6 +13,7 @@ import pandas as pd
 
 from speechnorms.analysis import tables
 from speechnorms.analysis.dataset.ages import age_range
+from speechnorms.analysis.dataset.table import Dataset
 from speechnorms.analysis.errors import TableError, first_few
 from speechnorms.analysis.features.catalogue import CATALOGUE, concern_of, label_of
 from speechnorms.analysis.files.atomic import sha256_of
@@ -52,6 +54,25 @@ def read_norms(norms: GivenNorms) -> Reference:
         return Reference.read(norms)
     path = Path(str(norms))
     return _reference(tables.read_table(path, header_has=["feature"]), sha256_of(path))
+
+
+def folder_of(norms: Path | str) -> Path:
+    """Return the folder of norms, which may have been named by one of their files."""
+    return Path(norms).parent if Path(norms).is_file() else Path(norms)
+
+
+def were_made_from(norms: GivenNorms, dataset: Dataset) -> bool:
+    """Whether the norms' provenance has the hash of this table."""
+    if isinstance(norms, Norms):
+        inputs = norms.provenance.inputs
+    elif isinstance(norms, str | Path) and not is_limits_table(norms):
+        try:
+            inputs = json.loads((folder_of(norms) / "norms.provenance.json").read_bytes())["inputs"]
+        except (OSError, ValueError, KeyError):
+            return False
+    else:
+        return False
+    return not set(inputs.values()).isdisjoint(dataset.inputs.values())
 
 
 def unmatched_rows(reference: PublishedReference, takes: pd.DataFrame) -> Iterator[str]:

@@ -44,6 +44,7 @@ from speechnorms.analysis.norms.scoring.published_table import (
     GivenNorms,
     read_norms,
     unmatched_rows,
+    were_made_from,
 )
 from speechnorms.analysis.norms.scoring.recording import Recordings
 from speechnorms.analysis.norms.scoring.summaries import summaries, task_counts
@@ -229,12 +230,19 @@ def score(
             local=local,
             same_microphone=same_microphone,
         )
-        return scores if compare is None else _compared(scores, dataset, compare)
+        return scores if compare is None else _compared(scores, dataset, compare, norms)
 
 
-def _compared(scores: Scores, dataset: Dataset, column: str) -> Scores:
+def _compared(scores: Scores, dataset: Dataset, column: str, norms: GivenNorms) -> Scores:
     made = scores.provenance
     found = compare_groups(dataset, column, scores.rows, scores.takes, simulated=made.simulated)
+    if were_made_from(norms, dataset):
+        note = (
+            "The norms were made from this table. Its healthy speakers set the limits themselves, "
+            "so the limits fit them better than new speakers, and other groups may seem to differ "
+            "more than they do. For a fair comparison, use norms of other speakers."
+        )
+        found = replace(found, notes=[note, *found.notes])
     settings = {**made.settings, "compare": found.column}
     return replace(scores, comparison=found, provenance=replace(made, settings=settings))
 

@@ -43,6 +43,15 @@ def test_random_labels_on_many_similar_takes_give_chance(model):
     assert len(found.predictions) == 120
 
 
+@pytest.mark.parametrize("quieter_db", [0, 15])
+def test_groups_that_were_recorded_in_other_rooms_are_named_unasked(quieter_db):
+    table = cohort(30)
+    table["snr_db"] = np.random.default_rng(0).normal(25, 3, 30)
+    table["snr_db"] += quieter_db * (table["group"] == "patient")
+    notes = " ".join(run(table, model="lda").metrics["notes"])
+    assert ("recordings differ in noise" in notes) == bool(quieter_db)
+
+
 def test_selecting_among_many_random_features_gives_chance():
     assert run(cohort(60, features=100), select=5, model="lda").metrics["auc"] < 0.7
 

@@ -14,9 +14,10 @@ from scipy import stats
 from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.analysis.feature_group import Feature
 from speechnorms.analysis.features.catalogue import CATALOGUE
-from speechnorms.analysis.norms import build_norms, score, write_scores
+from speechnorms.analysis.norms import build_norms, score, write_norms, write_scores
 from speechnorms.analysis.norms.scoring.groups import estimates
 from speechnorms.collector.cli import main
+from tests.cohorts import cohort
 
 LIMITS = pd.DataFrame({"feature": list("abcd"), "lower": 0, "upper": 10})
 
@@ -55,6 +56,14 @@ def test_each_speaker_counts_once_and_gaps_are_counted_by_group(study):
     assert list(patients[["n_speakers", "n_female", "n_male", "n_takes"]]) == [2, 1, 0, 4]
     assert list(patients[["age_mean", "n_speakers_left_out"]]) == [65, 1]
     assert "has no dx: x1." in " ".join(found.notes)
+
+
+def test_a_comparison_with_the_norms_own_speakers_says_so(tmp_path):
+    cohort(100, features=1).to_csv(tmp_path / "own.csv", index=False)
+    write_norms(build_norms(tmp_path / "own.csv", by=[]), tmp_path / "norms")
+    for table, is_own in ((tmp_path / "own.csv", True), (cohort(20, features=1, seed=1), False)):
+        notes = score(table, tmp_path / "norms", by=[], compare="group").comparison.notes
+        assert ("made from this table" in " ".join(notes)) == is_own
 
 
 def test_the_harmless_direction_is_not_counted_and_chance_is_given(monkeypatch):
