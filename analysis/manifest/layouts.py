@@ -1,4 +1,4 @@
-"""Reading the speaker and the task from a recording's path, by a layout: `{speaker}/{task}`."""
+"""Reading a path's speaker, task and visit, by a layout such as `{speaker}/{task}`."""
 
 import re
 import unicodedata
@@ -24,6 +24,7 @@ _GAP = r"(?:[^\w/]|_)+"
 class Reading(NamedTuple):
     speaker: str  # as the path spells it
     task: str  # empty if the layout has none
+    visit: str  # a number or a date, and empty if the layout has none
 
 
 @lru_cache(maxsize=50_000)  # every layout needs the key of every path
@@ -43,7 +44,7 @@ def read_paths(layout: str, paths: Sequence[str], ids: Collection[str]) -> list[
     patterns = [_pattern(layout, n_words) for n_words in sorted(lengths)]
     return [
         [
-            Reading(found["speaker"], found.groupdict().get("task", ""))
+            Reading(*(found.groupdict().get(field, "") for field in Reading._fields))
             for pattern in patterns
             if (found := pattern.search(unicodedata.normalize("NFC", path)))
             and id_key(found["speaker"], ignore_zeros=True) in known
@@ -75,17 +76,18 @@ def usual_layout(paths: Sequence[str], ids: Collection[str]) -> str:
 
 def _pattern(layout: str, n_words: int) -> re.Pattern[str]:
     parts = re.split(r"(\{[^}]*\}|[*_])", layout.replace("\\", "/"))
-    fields = sorted(part for part in parts if part.startswith("{"))
-    if fields not in (["{speaker}"], ["{speaker}", "{task}"]):
-        raise SpeechnormsError(
-            f"The layout {layout!r} needs {{speaker}} once, and may have {{task}} once, "
-            'as in "{speaker}/{task}_*".'
-        )
     meanings = {
         "{speaker}": f"(?P<speaker>{_GAP.join([_WORD] * n_words)})",
         "{task}": r"(?P<task>[^/]*[^/\s_.-])",
+        "{visit}": r"(?P<visit>\d{4}-\d\d-\d\d|\d+)",
         "*": "[^/]*?",
         "_": _GAP,
     }
+    fields = [part for part in parts if part.startswith("{")]
+    if "{speaker}" not in fields or len(meanings.keys() & fields) != len(fields):
+        raise SpeechnormsError(
+            f"The layout {layout!r} needs {{speaker}} once, and may have {{task}} and {{visit}} "
+            'once each, as in "{speaker}/{task}_*".'
+        )
     body = "".join(meanings.get(part) or re.escape(part) for part in parts)
     return re.compile(f"(?:^|/){body}$", re.IGNORECASE)

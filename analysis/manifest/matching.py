@@ -22,7 +22,7 @@ from speechnorms.analysis.files.atomic import sha256_of
 from speechnorms.analysis.files.provenance import Provenance
 from speechnorms.analysis.manifest.layouts import Reading, id_key, read_paths, usual_layout
 from speechnorms.analysis.manifest.speakers import has_withdrawn, one_row_each, read_sheet
-from speechnorms.analysis.pages import summary_html
+from speechnorms.analysis.pages import counted, summary_html
 from speechnorms.analysis.parts.columns import Given, part_of
 from speechnorms.analysis.progress import working
 from speechnorms.analysis.prompts import BUILT_IN, KINDS
@@ -43,10 +43,10 @@ class Manifest:
 
     @property
     def summary(self) -> str:
-        n_matched = self.rows["path"].nunique()
+        n_matched, n_speakers = self.rows["path"].nunique(), self.rows["speaker"].nunique()
         return (
-            f"Matched {n_matched} of {n_matched + len(self.left_out)} recordings to "
-            f"{self.rows['speaker'].nunique()} speakers, by the layout {self.layout}."
+            f"Matched {n_matched} of {counted(n_matched + len(self.left_out), 'recording')} to "
+            f"{counted(n_speakers, 'speaker')}, by the layout {self.layout}."
         )
 
     def to_frame(self) -> pd.DataFrame:
@@ -93,7 +93,8 @@ def make_manifest(
         The sheet's column of IDs.
     layout
         Where a path has the speaker and the task, such as `"{speaker}/{task}_*"`. By default,
-        the usual layout that finds most speakers.
+        the usual layout that finds most speakers. `{visit}` stands for the number or the date of
+        a visit, such as `2` or `2026-03-02`, and fills the column `visit_number`.
     task
         The task of every recording, where the paths do not give it.
     kind
@@ -139,7 +140,7 @@ def make_manifest(
         used = layout or usual_layout(stems, ids)
         readings = dict(zip(files, read_paths(used, stems, ids), strict=True))
         takes, left_out = _matched(
-            readings, consents.groupby(keys, sort=False).any().to_dict(), ignore_zeros
+            readings, consents.groupby(keys, sort=False).any().to_dict(), ignore_zeros, used
         )
         takes["task"] = (task or "").strip().lower() or takes["task"]
         if from_textgrids or tier:
@@ -148,6 +149,9 @@ def make_manifest(
             left_out |= unlabelled
         else:
             takes["kind"] = takes["task"].map(_kinds(set(takes["task"]), kind))
+        if "{visit}" in used:
+            takes["visit_number"] = [readings[path][0].visit for path in takes["path"]]
+            _refuse_visit_columns(of_speakers)
         if not layout:
             _check_one_each(takes.drop_duplicates(["path", "task"]), used)
         # Only the rows of recorded speakers are checked, so that no other row stops the run.
@@ -189,13 +193,18 @@ def make_manifest(
 
 
 def _matched(
-    readings: Mapping[str, list[Reading]], consents: Mapping[Hashable, bool], ignore_zeros: bool
+    readings: Mapping[str, list[Reading]],
+    consents: Mapping[Hashable, bool],
+    ignore_zeros: bool,
+    layout: str,
 ) -> tuple[pd.DataFrame, dict[str, str]]:
     """The recordings that have one speaker, and why each other has not. `consents` has each key."""
     matched, left_out = [], {}
     spellings: dict[str, str] = {}
     for file, found in readings.items():
         if problem := _problem(found, consents, ignore_zeros):
+            if not found and "{visit}" in layout:
+                problem += ", or the visit is not a number or a date such as 2026-03-02"
             left_out[file] = problem
             continue
         spelt = id_key(found[0].speaker, ignore_zeros=False)
@@ -244,6 +253,15 @@ def _refuse_part_columns(sheet: Dataset) -> None:
                 f"{sheet.name} has a column {name!r}, which with `from_textgrids` would choose a "
                 "part of each recording. Rename it."
             )
+
+
+def _refuse_visit_columns(sheet: Dataset) -> None:
+    """A sheet has one value for each speaker, which would make all their visits one."""
+    for name in sheet.table.columns.intersection(["visit", "visit_number"]):
+        raise TableError(
+            f"{sheet.name} has a column {name!r}, but `layout` takes the visits from the paths. "
+            "Rename the column."
+        )
 
 
 def _joined(takes: pd.DataFrame, sheet: pd.DataFrame, folder: Path) -> pd.DataFrame:
@@ -336,7 +354,9 @@ def _check_one_each(takes: pd.DataFrame, layout: str) -> None:
     if len(paths := repeated.sort_values(["key", "task"])["path"]):
         raise SpeechnormsError(
             f"{paths.iloc[0]} and {paths.iloc[1]} would be one speaker doing one task. If they "
-            f'are, say so with `layout="{layout}"`. If not, rename them or give another layout.'
+            "are of two visits, show where a path has the visit's number or date, as in "
+            '`layout="{speaker}/{visit}/{task}"`. If they are trials of one sitting, which are '
+            f'combined, say so with `layout="{layout}"`. If they are two people, rename them.'
         )
 
 

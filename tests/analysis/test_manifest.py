@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from speechnorms.analysis import tables
 from speechnorms.analysis.cli.manifest import command
 from speechnorms.analysis.corpus import read_corpus
+from speechnorms.analysis.dataset.visits import timeline
 from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.analysis.manifest import make_manifest
 from speechnorms.analysis.manifest.layouts import read_paths
@@ -240,3 +241,22 @@ def test_a_qualtrics_column_is_named_by_either_header(make, id_column):
 def test_a_point_that_may_mark_thousands_does_not_reach_the_manifest(make, other):
     with pytest.raises(SpeechnormsError, match=r"sheet.csv, row 2: dose is '1.200'"):
         make(["s1_a.wav", "s2_a.wav"], f"speaker;dose\ns1;1.200\ns2;{other}\n")
+
+
+@pytest.mark.parametrize(
+    ("layout", "names", "days"),
+    [
+        ("{speaker}/{visit}/{task}", ["2026-03-02", "2026-02-20"], [10, 0]),
+        ("{speaker}/visit_{visit}/{task}", ["Visit 10", "visit-9"], []),
+    ],
+)
+def test_a_layout_tells_a_speaker_s_visits_apart_and_orders_them(make, layout, names, days):
+    files = [f"s1/{name}/a.wav" for name in names]
+    with pytest.raises(SpeechnormsError, match=r"two visits.*\{visit\}"):
+        make(files, "speaker\ns1\n")
+    made = make([*files, "s1/later/a.wav"], "speaker\ns1\n", layout=layout)
+    places = timeline(made.rows).set_axis(made.rows["path"]).loc[[f"../audio/{f}" for f in files]]
+    assert (list(places["order"]), list(places["day"].dropna())) == ([2, 1], days)
+    assert "not a number or a date" in made.left_out["s1/later/a.wav"]
+    with pytest.raises(SpeechnormsError, match="has a column 'visit_number'"):
+        make(files, "speaker,visit_number\ns1,1\n", layout=layout)
