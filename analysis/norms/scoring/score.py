@@ -50,7 +50,7 @@ from speechnorms.analysis.norms.scoring.recording import Recordings
 from speechnorms.analysis.norms.scoring.summaries import summaries, task_counts
 from speechnorms.analysis.norms.scoring.takes import read_takes
 from speechnorms.analysis.norms.scoring.task_scores import score_task
-from speechnorms.analysis.pages import summary_html
+from speechnorms.analysis.pages import counted, summary_html
 from speechnorms.analysis.parts.columns import Given
 from speechnorms.analysis.progress import working
 from speechnorms.analysis.sexes import SEX_COLUMNS
@@ -101,11 +101,12 @@ class Scores:
             sentences.append("No value could be scored.")
         if self.changes is not None:
             called = self.changes["changed"].dropna()
+            doubt = "".join(f": {note}" for note in self.changes["note"].mode()[:1] if note)
             sentences.append(
                 f"Changes between visits that exceed the MDC: {called.sum()} of the {len(called)} "
                 "that could be judged, where stable speakers would have one in twenty."
                 if len(called)
-                else "No change between visits could be judged."
+                else f"No change between visits could be judged{doubt}."
             )
         return " ".join(sentences)
 
@@ -114,9 +115,9 @@ class Scores:
         """The notes, followed by a count of the commonest notes on takes and on values."""
         remarks = list(self.notes)
         of_takes, of_values = self.takes["note"].value_counts(), self.rows.note_counts()
-        for name, counts, most in (("Takes", of_takes, 2), ("Values", of_values, 5)):
+        for name, counts, most in (("take", of_takes, 2), ("value", of_values, 5)):
             commonest = counts[counts.index != ""].head(most)
-            remarks += [f"{name} with “{text}”: {n}." for text, n in commonest.items()]
+            remarks += [f"Note on {counted(n, name)}: “{text}”" for text, n in commonest.items()]
         return remarks
 
     def __repr__(self) -> str:

@@ -195,7 +195,7 @@ def test_norms_without_repeats_give_the_change_but_do_not_judge_it():
     scores = score(patient({}, {"hnr_db": 5.0}), build_norms(voices(visits=1)))
     assert scores.changes["change"].min() == -15
     assert scores.changes["changed"].isna().all()
-    assert "No change between visits could be judged" in scores.summary
+    assert "No change between visits could be judged: the norms have too few" in scores.summary
 
 
 def test_visits_in_no_known_order_give_no_change(voice_norms):

@@ -239,7 +239,7 @@ def test_scores_are_written_in_blocks_that_make_up_the_whole_table(tmp_path, mon
     for found in (written, scores.features):
         assert list(found["speaker"]) == [table["speaker"][row] for row, _ in values.index]
         np.testing.assert_allclose(found["value"], values)
-    assert "Values with “no value”: 2." in scores.remarks
+    assert "Note on 2 values: “no value”" in scores.remarks
 
 
 def test_a_table_a_corpus_and_a_recording_score_alike(tmp_path):
