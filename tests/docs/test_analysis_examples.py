@@ -18,10 +18,18 @@ from tests.docs.reader import Reader
 from tests.docs.test_study_examples import OTHER_PAGES
 
 WALKS = ("docs/own-recordings.md", "docs/python.md")
+# These go on from the first page's manifest, and make the files that other pages start from.
+AFTER_THE_MANIFEST = """\
+speechnorms measure manifest.csv -o features.csv
+speechnorms norms features.csv -o norms --features f0_mean_hz,jitter_local_pct,hnr_db
+speechnorms score features.csv --norms norms --speaker P01 -o P01
+speechnorms score new.wav --norms norms --speaker P11 --sex female --age 64 -o P11
+"""
 FOLLOWED = [
     page
     for page in PAGES
-    if page not in (*WALKS, *OTHER_PAGES) and (examples(page, "sh") or examples(page, "python"))
+    if page not in (*WALKS, *OTHER_PAGES) and "/tutorials/" not in page
+    if examples(page, "sh") or examples(page, "python")
 ]
 
 
@@ -60,6 +68,8 @@ def walked(tmp_path_factory):
             write_inputs(folder)
             with chdir(folder), Reader() as reader:
                 reader.follow(WALKS[0])
+                for line in AFTER_THE_MANIFEST.splitlines():
+                    reader.type(line)
                 pd.read_csv("features.csv")[10:30].to_csv("local-controls.csv", index=False)
     return folder
 

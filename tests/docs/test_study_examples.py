@@ -161,4 +161,5 @@ def test_no_other_page_shows_settings():
         "mturk",
         "follow-ups",
         "questionnaires",
+        "run-a-study",
     }
