@@ -193,7 +193,7 @@ _OF_THE_HELD_VOWEL = (
         "f0_tremor_depth_pct",
         "%",
         "Mean-to-crest size of the pitch's strongest modulation from 2 to 15 Hz.",
-        label="Depth of pitch tremor",
+        label="Pitch unsteadiness or tremor",
     ),
     _of_held_vowel(
         "amplitude_tremor_rate_hz",
@@ -206,7 +206,7 @@ _OF_THE_HELD_VOWEL = (
         "amplitude_tremor_depth_pct",
         "%",
         "Mean-to-crest size of the amplitude's strongest modulation from 2 to 15 Hz.",
-        label="Depth of loudness tremor",
+        label="Loudness unsteadiness or tremor",
     ),
 )
 FEATURES = (*_ON_THE_STRETCH, _PHONATION_TIME, *_OF_THE_HELD_VOWEL)
