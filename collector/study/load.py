@@ -89,7 +89,7 @@ def load_study(folder: Path | str) -> Study:
         settings = Settings.model_validate(data)
     except ValidationError as error:
         raise explain(path, error, data, Settings) from None
-    consent = load_consent(folder / "consent.md", voiceprints=settings.voiceprints)
+    consent = load_consent(folder / "consent.md", settings)
     tasks = load_tasks(path, settings)
     wording = load_wording(folder / "wording.toml")
     return Study(folder=folder, settings=settings, tasks=tasks, consent=consent, wording=wording)

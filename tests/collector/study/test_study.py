@@ -138,3 +138,19 @@ def test_the_docs_name_every_key():
     ):
         for key in model.model_fields:
             assert re.search(rf"`\[*{key}\]*`", docs), key
+
+
+def test_the_consent_tells_of_an_outside_engine_and_of_follow_ups(new_study):
+    phrases, folder = ("another company", "come back"), new_study.folder
+    assert not any(phrase in new_study.consent for phrase in phrases)
+    with (folder / "study.toml").open("a", encoding="utf-8") as file:
+        file.write('[recogniser]\nengine = "wit"\n[[follow_ups]]\nday = 7\n')
+    assert all(phrase in load_study(folder).consent for phrase in phrases)
+    for own, message in [
+        ("I agree.", 'engine = "wit", but .* has no passage'),
+        ("<!-- if engine -->\nA\n<!-- if follow_ups -->\nB\n<!-- end if -->", "not one of a pair"),
+        ("<!-- if engine -->\nA\n<!-- end if -->\n<!-- if x -->\nB\n<!-- end if -->", "TOPIC is"),
+    ]:
+        (folder / "consent.md").write_text(own, encoding="utf-8")
+        with pytest.raises(StudyError, match=message):
+            load_study(folder)
