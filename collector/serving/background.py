@@ -29,6 +29,7 @@ from speechnorms.collector.verdicts import backlog, duplicates, voiceprints
 log = logging.getLogger(__name__)
 
 NO_MEASURE = "SPEECHNORMS_NO_MEASURE"  # Under gunicorn, this stands for `serve --no-measure`.
+_LEAST_BYTES_TO_MEASURE = 3e9  # Measuring takes half of this, and speakers need the rest.
 _REST_AFTER_FAILURE_S = 5
 _STOP_WITHIN_S = 20
 _REST_WITHOUT_ENCODER_S = 600
@@ -42,6 +43,9 @@ class BackgroundJobs:
     def __init__(self, app: Flask, *, measure: bool = True) -> None:
         self._app = app
         self._measures = measure and os.environ.get(NO_MEASURE, "") in ("", "0")
+        if self._measures and memory.total_bytes() < _LEAST_BYTES_TO_MEASURE:
+            log.warning("This server has under 3 GB of memory, so it measures nothing in advance.")
+            self._measures = False
         self._runtime: Runtime = app.extensions["speechnorms"]
         self._checks = self._runtime.checks  # They are made now, before two threads can race to.
         # It is set once the recogniser has loaded or failed.

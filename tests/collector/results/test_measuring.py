@@ -16,8 +16,10 @@ from speechnorms.collector.models import Measurement, Speaker, Take, Visit, now
 from speechnorms.collector.results import measuring
 from speechnorms.collector.retraction import retract_measurements
 from speechnorms.collector.runtime import open_study
-from speechnorms.collector.serving.background import NO_MEASURE
+from speechnorms.collector.serving import memory
+from speechnorms.collector.serving.background import NO_MEASURE, BackgroundJobs
 from speechnorms.collector.serving.server import Server
+from speechnorms.collector.web import create_app
 from speechnorms.collector.withdrawal import withdraw
 from tests.collector.filled_study import fill
 from tests.collector.helpers import eventually
@@ -105,3 +107,11 @@ def test_a_visit_is_owed_until_it_is_measured_and_a_failure_is_tried_at_the_next
     session.execute(update(Visit).filter_by(id=failed).values(decision="rejected"))
     retract_measurements(session)
     assert set(session.scalars(select(Measurement.take_id))) == set(good)
+
+
+@pytest.mark.parametrize(("limit", "measures"), [("2147483648\n", False), ("max\n", True)])
+def test_a_server_with_little_memory_does_not_measure(study, monkeypatch, limit, measures):
+    (study.folder / "memory.max").write_text(limit)
+    monkeypatch.setattr(memory, "_LIMITS", [study.folder / "memory.max"])
+    monkeypatch.delenv(NO_MEASURE)
+    assert BackgroundJobs(create_app(study.folder))._measures == measures
