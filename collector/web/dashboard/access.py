@@ -33,6 +33,7 @@ from speechnorms.collector.study.secret import SECRET, derived_key, hashed
 blueprint = Blueprint("access", __name__)
 
 _LINK_LIFE_S = 3600
+_MAX_LINKS = 10  # The cookie remembers this many of the links that a browser has used.
 SESSION_LIFE_S = 12 * 3600
 
 
@@ -49,7 +50,7 @@ def _set_cookie_name(state: BlueprintSetupState) -> None:
 
 def sign_in_path(app: Flask) -> str:
     """Make a sign-in link that lasts an hour, and so keeps the secret out of terminals and logs."""
-    return f"/dashboard/sign-in?ticket={_signer(app, 'link').dumps('researcher')}"
+    return f"/dashboard/sign-in?ticket={_signer(app, 'link').dumps(secrets.token_hex(6))}"
 
 
 def has_signed_in(app: Flask, cookies: str) -> bool:
@@ -76,8 +77,11 @@ def guard() -> ResponseReturnValue | None:
 
 @blueprint.route("/sign-in", methods=["GET", "POST"])
 def sign_in() -> ResponseReturnValue:
-    if _has_secret() or _has_ticket():
+    link = _valid_link()
+    if link or _has_secret():
         _end_session()
+        if link:
+            session["links"] = [*session.get("links", []), link][-_MAX_LINKS:]
         session["token"] = token = secrets.token_urlsafe(32)
         ends_at_s = time.time() + SESSION_LIFE_S
         db.session.add(DashboardSession(sha256=hashed(token), ends_at_s=ends_at_s))
@@ -94,7 +98,10 @@ def sign_in() -> ResponseReturnValue:
 
 @blueprint.post("/sign-out")
 def sign_out() -> ResponseReturnValue:
+    """End the session and the sign-in links that this browser used, which stay in its history."""
     _end_session()
+    for link in set(session.get("links", [])):
+        db.session.merge(DashboardSession(sha256=link, ends_at_s=time.time() + _LINK_LIFE_S))
     db.session.commit()
     session.clear()
     return redirect(url_for(".sign_in"), 303)
@@ -159,12 +166,14 @@ def _has_secret() -> bool:
     return hmac.compare_digest(given.encode(), current_app.config["SECRET_KEY"].encode())
 
 
-def _has_ticket() -> bool:
+def _valid_link() -> str | None:
+    """Give the hash of this request's sign-in link, unless it has expired or was signed out of."""
+    ticket = request.args.get("ticket", "")
     try:
-        _signer(current_app, "link").loads(request.args.get("ticket", ""), max_age=_LINK_LIFE_S)
+        link = hashed(f"link {_signer(current_app, 'link').loads(ticket, max_age=_LINK_LIFE_S)}")
     except BadSignature:
-        return False
-    return True
+        return None
+    return None if db.session.get(DashboardSession, link) else link
 
 
 def _signer(app: Flask, purpose: str) -> URLSafeTimedSerializer:

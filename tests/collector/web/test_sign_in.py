@@ -75,3 +75,11 @@ def test_signing_in_leads_to_the_page_asked_for_and_to_no_other_site(
     assert browser.post("/dashboard/sign-in", data={"secret": "typo"}).status_code == 401
     assert browser.post("/dashboard/sign-in", data=right).location == f"/dashboard/{reached}"
     assert browser.post("/dashboard/sign-in", data=right).location == "/dashboard/"
+
+
+def test_a_tablets_history_holds_no_working_sign_in_link(study):
+    app = create_app(study.folder)
+    tablet, used, unused = app.test_client(), sign_in_path(app), sign_in_path(app)
+    assert [tablet.get(used).status_code for _ in range(2)] == [302, 302]
+    tablet.post("/dashboard/hand-over")
+    assert [tablet.get(link).status_code for link in (used, unused)] == [401, 302]
