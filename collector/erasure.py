@@ -5,7 +5,9 @@ The speaker and their visits stay, with the platform's IDs, because the work is 
 
 import logging
 from collections.abc import Sequence
+from pathlib import Path
 
+from flask import current_app
 from sqlalchemy import ColumnElement, delete, exists, select, update
 from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
@@ -34,6 +36,9 @@ from speechnorms.collector.verdicts import duplicates, voiceprints
 
 log = logging.getLogger(__name__)
 
+# Under this key, the app of a study in its own folder has the path of a list of who withdrew.
+# The list outlives a lost database, so that restoring an older one brings nobody back.
+WITHDRAWN_LIST = "speechnorms.withdrawn"
 WITHDRAWN_VISIT_IDS = select(Visit.id).join(Speaker).where(Speaker.withdrawn_at.is_not(None))
 # These visits' speakers have withdrawn, and their takes or answers are still in the database.
 UNERASED_VISIT_IDS = WITHDRAWN_VISIT_IDS.where(
@@ -87,15 +92,35 @@ def finish_erasures(session: Session, storage: Storage) -> None:
 
 def finish(session: Session, storage: Storage) -> None:
     """Erase all that is left of those who have withdrawn, or raise ErasureUnfinished."""
+    path: Path | None = current_app.extensions.get(WITHDRAWN_LIST)
     try:
+        listed = _withdraw_listed(session, path) if path else []
         if visit_ids := session.scalars(UNERASED_VISIT_IDS).all():
             _erase_rows(session, storage, visit_ids)
         retract(session)
         retract_measurements(session)
         _erase_bytes(session, storage)
+        if path:  # This comes last, so that a full disk does not keep the erasure from freeing it.
+            _extend_list(session, path, listed)
     except (OSError, OperationalError) as error:
         session.rollback()
         raise ErasureUnfinished(error) from error
+
+
+def _withdraw_listed(session: Session, path: Path) -> list[str]:
+    """Withdraw again whoever is on the list but back in the database. Returns the whole list."""
+    listed = path.read_text("ascii", errors="replace").split() if path.exists() else []
+    present = select(Speaker.pseudonym).filter_by(withdrawn_at=None)
+    if listed and (back := sorted(set(listed).intersection(session.scalars(present)))):
+        record_withdrawals(session, back, by="researcher")
+        session.commit()
+    return listed
+
+
+def _extend_list(session: Session, path: Path, listed: list[str]) -> None:
+    if new := set(session.scalars(select(Withdrawal.speaker_pseudonym))).difference(listed):
+        with path.open("a", encoding="ascii") as file:
+            file.writelines(f"{pseudonym}\n" for pseudonym in sorted(new))
 
 
 def _blank(session: Session, which: ColumnElement[bool]) -> Sequence[str]:

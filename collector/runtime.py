@@ -14,13 +14,14 @@ from sqlalchemy.exc import IntegrityError, OperationalError
 from sqlalchemy.orm import Session
 
 from speechnorms.analysis.errors import SpeechnormsError
-from speechnorms.collector.erasure import finish_erasures
+from speechnorms.collector.erasure import WITHDRAWN_LIST, finish_erasures
 from speechnorms.collector.models import Consent, Stimulus
 from speechnorms.collector.retraction import WORK_HOME
 from speechnorms.collector.store import database, deployment
 from speechnorms.collector.store.deployment import Purpose
 from speechnorms.collector.store.environment import Environment, read_environment
 from speechnorms.collector.store.integrity import DatabaseGuard
+from speechnorms.collector.store.scales import register_scales
 from speechnorms.collector.store.storage import DiskStorage, Storage
 from speechnorms.collector.study import Study, load_study
 from speechnorms.collector.study.secret import derived_key
@@ -84,6 +85,8 @@ def init_app(
         with app.app_context(), _plain_failures():
             session = database.db.session()
             joined = deployment.join(session, environment, study.folder, purpose)
+            if purpose == "serve":  # No edit to a scale may hold up a withdrawal or a payment.
+                register_scales(session, study)
             register_versions(session, study)
             voiceprints.switch(session, is_on=study.settings.voiceprints)
             storage: Storage = DiskStorage(study.data_folder / "audio")
@@ -102,6 +105,8 @@ def init_app(
         recogniser=recogniser,
     )
     app.extensions[WORK_HOME] = runtime.scratch_folder / "work"
+    if not runtime.is_shared:
+        app.extensions[WITHDRAWN_LIST] = study.data_folder / "withdrawn.txt"
     return runtime
 
 

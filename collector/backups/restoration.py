@@ -20,6 +20,7 @@ from speechnorms.analysis.files.atomic import write_privately
 from speechnorms.collector.backups import rows
 from speechnorms.collector.backups.folder import Backup
 from speechnorms.collector.backups.recordings import Recordings, without_file
+from speechnorms.collector.erasure import finish_erasures
 from speechnorms.collector.errors import DataLost
 from speechnorms.collector.models import Deployment, Restore, Visit, now
 from speechnorms.collector.runtime import open_study
@@ -106,6 +107,7 @@ def restore(backup_folder: Path | str, folder: Path | str) -> Restored:
                 rows.load(reading, writing)
                 writing.execute(insert(Restore).values(backed_up_at=made_at))
                 writing.execute(update(Deployment).values(is_restoring=False))
+            finish_erasures(session, runtime.storage)
     return Restored(
         made_at=made_at, n_takes=len(takes), faults=faults, kept=kept, left_behind=left_behind
     )

@@ -24,7 +24,10 @@ def command(backup: Path, folder: Path) -> None:
         click.echo(f"Restored the secret of {folder}. Its data was whole, and is as it was.")
         return
     click.echo(f"Restored {folder} as of {done.made_at:%Y-%m-%d %H:%M} UTC. Takes: {done.n_takes}.")
-    click.echo("Anyone who withdrew after that is back in the study: `withdraw` them again.")
+    click.echo(
+        "Anyone who withdrew after that is back in the study, unless its data/withdrawn.txt "
+        "lists them: `withdraw` them again."
+    )
     for name in done.kept:
         click.echo(f"Kept your {name}, which differs from the backup's.")
     for place in done.left_behind:

@@ -1,8 +1,9 @@
 """What all of a study's nodes and commands must agree on: its storage, secret and sessions."""
 
 import secrets
+from typing import Any
 
-from sqlalchemy import Double, String, false
+from sqlalchemy import JSON, Double, String, false
 from sqlalchemy.orm import Mapped, mapped_column
 
 from speechnorms.collector.models.base import Base
@@ -22,6 +23,8 @@ class Deployment(Base):
     is_restoring: Mapped[bool] = mapped_column(default=False, server_default=false())
     # This is "on" or "off", as the `study.toml` last read says, or "erasing" on the way to "off".
     voiceprints: Mapped[str] = mapped_column(server_default="off")
+    # For each scale by name, this has the scoring with which it has been served.
+    scales: Mapped[dict[str, Any]] = mapped_column(JSON, server_default="{}")
 
 
 class RetiredSecret(Base):
@@ -41,9 +44,12 @@ class EarlierLink(Base):
 
 
 class DashboardSession(Base):
-    """A browser that is signed in. A copy of a study omits it, so a restore revives no cookie."""
+    """A browser that is signed in. A copy of a study omits it, so a restore revives no cookie.
+
+    A sign-in link that was signed out of has a row too, until it would have expired.
+    """
 
     __tablename__ = "dashboard_sessions"
 
-    sha256: Mapped[str] = mapped_column(String(64), primary_key=True)  # of the cookie's token
+    sha256: Mapped[str] = mapped_column(String(64), primary_key=True)  # of the token or link
     ends_at_s: Mapped[float] = mapped_column(Double)  # Unix time

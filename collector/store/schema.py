@@ -12,7 +12,7 @@ from speechnorms.collector.study import StudyError
 if TYPE_CHECKING:
     from flask_migrate import Migrate
 
-HEAD = "0011"  # This is the newest revision. A database that has it opens without Alembic.
+HEAD = "0012"  # This is the newest revision. A database that has it opens without Alembic.
 VERSION_TABLE = Table(
     "alembic_version", MetaData(), Column("version_num", String, primary_key=True)
 )

@@ -37,6 +37,7 @@ from speechnorms.collector.study import create_study, load_study
 from speechnorms.collector.verdicts import backlog
 from speechnorms.collector.withdrawal import link_key, speaker_of_key, withdraw
 from tests.collector.helpers import edit
+from tests.collector.stored import everything
 from tests.servers import shared_environ
 
 MODES = ["local", "shared"]
@@ -427,3 +428,14 @@ def test_backups_and_checks_of_a_running_study_are_whole(folder, backup, whisper
     assert crowd.result().completed == 2
     assert max(counts) == crowd.result().takes_acknowledged
     assert len(counts) > 2, "no backup fell within the rehearsal"
+
+
+def test_restoring_a_lost_database_brings_back_nobody_who_withdrew_since(folder, backup):
+    stays, leaves = speak(folder, "a"), speak(folder, "b")
+    back_up(folder, backup)
+    leave(folder, "b")
+    (folder / "data" / "study.db").unlink()
+    assert restore(backup, folder).faults == {}
+    assert [(folder / "data" / "audio" / key).exists() for key in (stays, leaves)] == [True, False]
+    stored = everything(folder / "data")
+    assert (b"town of a" in stored, b"town of b" in stored) == (True, False)

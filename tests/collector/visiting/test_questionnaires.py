@@ -22,6 +22,7 @@ from speechnorms.collector.runtime import open_study
 from speechnorms.collector.study import StudyError, load_study
 from speechnorms.collector.study.questions import Question
 from speechnorms.collector.visiting import answers
+from speechnorms.collector.web import create_app
 from speechnorms.collector.withdrawal import withdraw
 from tests.collector.helpers import ANSWERS, begin_visit, edit, performance, say
 from tests.collector.questionnaire import CALM, HELPLINE, history, mood, with_questionnaire
@@ -232,3 +233,23 @@ def test_mistakes_say_where_what_and_what_to_do(study):
         path.write_text(text.replace(old, new, 1), "utf-8")
         with pytest.raises(StudyError, match=re.escape(error)):
             load_study(study.folder)
+
+
+@pytest.mark.both_modes
+def test_a_scale_cannot_be_reordered_or_rescored_once_a_real_speaker_has_answered(server, study):
+    path = study.folder / "study.toml"
+    begin_visit(server.url, study, answers=CALM, simulated=True)
+    edit(path, "reversed = [2]", "reversed = [3]")
+    create_app(study.folder)
+    begin_visit(server.url, study, answers=CALM)
+    served = path.read_text("utf-8")
+    for old, new, named in [
+        ("reversed = [3]", "reversed = [2]", "the sum mood_feelings"),
+        ('"I felt low",', '"I felt tense", "I felt low",', 'the place of "I felt low"'),
+        ('0 = "Never", 1 = "On some days"', '1 = "Never", 0 = "On some days"', '"Never"'),
+    ]:
+        path.write_text(served.replace(old, new), "utf-8")
+        with pytest.raises(StudyError, match=f'{named} in the scale "mood"'):
+            create_app(study.folder)
+    path.write_text(served.replace("slept badly", "slept poorly"), "utf-8")
+    create_app(study.folder)
