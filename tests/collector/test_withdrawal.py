@@ -22,7 +22,7 @@ from speechnorms.collector.models import Duplicate, Take, Visit, Withdrawal, now
 from speechnorms.collector.review.shared_audio import twins_of
 from speechnorms.collector.review.summary import summary_of
 from speechnorms.collector.runtime import open_study
-from speechnorms.collector.store import archive
+from speechnorms.collector.store import archive, parallel
 from speechnorms.collector.store.s3 import S3Storage
 from speechnorms.collector.store.storage import DiskStorage
 from speechnorms.collector.study import load_study
@@ -229,7 +229,7 @@ def test_exports_are_named_and_a_new_one_drops_the_speaker(study, tmp_path, layo
     assert run(study, "--list").count("replaced") == 1
 
 
-@pytest.mark.parametrize("step", [(archive, "read_flac"), (archive, "_encode")])
+@pytest.mark.parametrize("step", [(parallel, "read_flac"), (archive, "_encode")])
 def test_an_export_under_way_leaves_the_speaker_out(study, tmp_path, step):
     ann = Caller(study, "ann").say()
     with withdraw_before(study, *step):
