@@ -15,6 +15,7 @@ from speechnorms.analysis.detection.evaluation.findings import (
     VOTE_MEASURES,
     VOTES,
     age_separates,
+    cautions,
     with_interval,
 )
 from speechnorms.analysis.detection.inputs.columns import by_reason
@@ -50,6 +51,7 @@ def detection_report(detection: Detection) -> str:
         additive=_additive(detection) if metrics["model"] == "additive" else None,
         left_out=by_reason(metrics["left_out"]),
         with_interval=with_interval,
+        cautions=cautions,
         age_separates=age_separates,
         with_norms=bool(detection.cohort.norms_sha256),
         provenance=detection.provenance,
@@ -70,6 +72,7 @@ def _network_report(detection: Detection) -> str:
         vote_measures=VOTE_MEASURES,
         votes=VOTES,
         with_interval=with_interval,
+        cautions=cautions,
         provenance=replace(provenance, inputs=manifests),
     )
 

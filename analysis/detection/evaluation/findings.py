@@ -97,6 +97,17 @@ def findings(results: dict[str, Any]) -> Iterator[str]:
             f"the same splits. The network {verdict}: "
             f"the difference is {with_interval(logistic, 'difference')}."
         )
+    yield from _age_caution(results)
+
+
+def cautions(results: dict[str, Any]) -> list[str]:
+    """List the `findings` which say that something other than speech may be behind a result."""
+    audit = results.get("audit")
+    of_audit = [audit["answer"]] if audit and audit["confounded"] is not False else []
+    return [*of_audit, *_age_caution(results)]
+
+
+def _age_caution(results: dict[str, Any]) -> Iterator[str]:
     if age_separates(results):
         age = results["age_alone"]
         years = age["older_by_years"]
