@@ -27,11 +27,12 @@ from speechnorms.collector.models import (
     Take,
     Visit,
 )
-from speechnorms.collector.review.decision import DECISION, ELIGIBLE_DECISIONS, HAS_REVOKED_CONSENT
+from speechnorms.collector.review.decision import (
+    IS_BARRED,
+)
 from speechnorms.collector.store import database
 from speechnorms.collector.study.secret import hashed
 
-IS_BARRED = HAS_REVOKED_CONSENT | DECISION.not_in(ELIGIBLE_DECISIONS)
 IS_WORDS = Result.name.startswith(WORDS_PREFIX)
 IS_REPORT = Result.name.not_in([OWN_NORMS, IMPORTED_NORMS]) & ~IS_WORDS
 WORK_HOME = "speechnorms.work_home"  # The app keeps the path of its work folders under this key.

@@ -11,8 +11,8 @@ from sqlalchemy.orm import Session
 
 from speechnorms.collector.limits import MAX_TAKE_S
 from speechnorms.collector.models import Speaker, Stimulus, Take, Visit, now
-from speechnorms.collector.retraction import IS_BARRED
 from speechnorms.collector.review import shared_audio, voices
+from speechnorms.collector.review.decision import IS_BARRED
 from speechnorms.collector.study.tasks import digest_of, material_digest
 
 

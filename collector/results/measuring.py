@@ -19,7 +19,7 @@ from speechnorms.analysis.jobs.installation import (
 )
 from speechnorms.analysis.transcribe.transcript import DEFAULT_MODEL
 from speechnorms.collector.models import OWN_NORMS, Measurement, Result, Speaker, Take, Visit, now
-from speechnorms.collector.retraction import IS_BARRED
+from speechnorms.collector.review.decision import IS_BARRED
 from speechnorms.collector.store import database
 
 _BROKEN_OFF_AFTER = timedelta(minutes=10)  # A corpus holds the takes of unfinished visits too.

@@ -13,9 +13,9 @@ from sqlalchemy.orm import Session
 
 from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.collector.limits import MAX_NORMS_BYTES
-from speechnorms.collector.models import IMPORTED_NORMS, OWN_NORMS, Result, ResultFile, Visit, now
+from speechnorms.collector.models import IMPORTED_NORMS, OWN_NORMS, Result, ResultFile, now
 from speechnorms.collector.results.inputs import reference_inputs
-from speechnorms.collector.retraction import IS_BARRED
+from speechnorms.collector.retraction import barred_visits
 from speechnorms.collector.runtime import open_study
 from speechnorms.collector.store import database
 
@@ -72,8 +72,7 @@ def usable_norms(session: Session, name: str) -> Result | None:
     norms = session.get(Result, name, populate_existing=True)
     if norms is None or norms.made is None:
         return None
-    barred = session.scalars(select(Visit.id).where(IS_BARRED))
-    return norms if set(norms.visit_ids).isdisjoint(barred) else None
+    return norms if barred_visits(session).isdisjoint(norms.visit_ids) else None
 
 
 def chosen_norms(session: Session) -> Result | None:

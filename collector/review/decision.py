@@ -36,6 +36,8 @@ DECISION = func.coalesce(
 MAY_HAVE_RETURNED = _ITS_STATUS.where(Submission.status == "left").exists()
 IS_WITHDRAWN = Visit.speaker.has(Speaker.withdrawn_at.is_not(None))
 HAS_REVOKED_CONSENT = IS_WITHDRAWN | (DECISION == "returned") | MAY_HAVE_RETURNED
+# No export or result may rest on a barred visit.
+IS_BARRED = HAS_REVOKED_CONSENT | DECISION.not_in(ELIGIBLE_DECISIONS)
 
 
 def submission_of(session: Session, visit_id: str) -> Submission | None:

@@ -10,8 +10,7 @@ from speechnorms.collector.models import Take, Visit
 from speechnorms.collector.review import shared_audio, voices
 from speechnorms.collector.review.decision import (
     DECISION,
-    ELIGIBLE_DECISIONS,
-    HAS_REVOKED_CONSENT,
+    IS_BARRED,
     IS_WITHDRAWN,
     MAY_HAVE_RETURNED,
 )
@@ -61,7 +60,7 @@ def left_out(
     visits = select(Visit.id, IS_WITHDRAWN, MAY_HAVE_RETURNED, DECISION, Visit.decision)
     of_visit = {}
     for visit_id, is_withdrawn, may_have_returned, decision, own in session.execute(
-        visits.where(HAS_REVOKED_CONSENT | DECISION.not_in(ELIGIBLE_DECISIONS))
+        visits.where(IS_BARRED)
     ):
         applies = {decision, own, is_withdrawn and "withdrawn", may_have_returned and "left"}
         of_visit[visit_id] = applies - ({"returned", "left"} if include_returned else set())
