@@ -1,7 +1,6 @@
 """A corpus: audio files, and a manifest that says who was asked to do what in each."""
 
 import re
-import unicodedata
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from itertools import compress
@@ -17,7 +16,7 @@ from speechnorms.analysis.dataset.roles import Column, Roles, Sexes, part_column
 from speechnorms.analysis.dataset.table import Dataset, as_text
 from speechnorms.analysis.errors import TableError
 from speechnorms.analysis.files.atomic import sha256_of
-from speechnorms.analysis.files.locations import Location, locate
+from speechnorms.analysis.files.locations import Location, file_named, locate
 from speechnorms.analysis.files.provenance import Provenance
 from speechnorms.analysis.files.s3 import SCHEME, S3Path
 from speechnorms.analysis.kinds import TASK_KINDS
@@ -185,7 +184,7 @@ def _locator(manifest: Location) -> Callable[[str], Location]:
         if cell.lower().startswith(SCHEME):  # as `transcribe` writes; a bucket is listed once
             path = S3Path.of(cell)
             return buckets.setdefault(path.bucket, S3Path(path.bucket)) / path.key
-        return _audio_path(folder, cell)
+        return file_named(folder, cell)
 
     return located
 
@@ -291,12 +290,3 @@ def _prompt(
     if fault := TASK_KINDS[prompt.kind].text_fault(prompt):
         raise TableError(f"{where}: {fault}")
     return prompt
-
-
-def _audio_path(folder: Location, cell: str) -> Location:
-    """macOS stores an accent apart from its letter and others do not, so both are tried."""
-    written = cell.replace("\\", "/")
-    if written.isascii():
-        return folder / written
-    forms = [written, *(unicodedata.normalize(form, written) for form in ("NFC", "NFD"))]
-    return folder / next((form for form in forms if (folder / form).exists()), written)

@@ -4,12 +4,14 @@ import errno
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar, cast
+from unicodedata import normalize
 
 from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.analysis.files.s3 import SCHEME, S3Path, named_stream
 
 Location = Path | S3Path
+_Folder = TypeVar("_Folder", bound=Location)
 MAX_FETCHED_MB = 2000  # An hour of 24-bit stereo at 48 kHz is 1,037 MB.
 
 
@@ -23,6 +25,17 @@ def locate(given: Location | os.PathLike[str] | str) -> Location:
             "Save it as a file, and give that file's path."
         )
     return S3Path.of(str(given)) if str(given).lower().startswith(SCHEME) else Path(given)
+
+
+def file_named(folder: _Folder, name: str) -> _Folder:
+    """Find a file whose relative path a user wrote, on any system.
+
+    macOS stores an accent apart from its letter and others do not, so both forms are tried.
+    """
+    written = name.replace("\\", "/")
+    forms = [] if written.isascii() else [written, *(normalize(f, written) for f in ("NFC", "NFD"))]
+    found = folder / next((form for form in forms if (folder / form).exists()), written)
+    return cast(_Folder, found)
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 A published allowlist is never changed. Those who come due later get a posting of their own.
 """
 
-import hashlib
 from collections import Counter, defaultdict
 
 from sqlalchemy import select
@@ -17,6 +16,7 @@ from speechnorms.collector.paying.waves import Wave, follow_up_of
 from speechnorms.collector.review.decision import ELIGIBLE_DECISIONS
 from speechnorms.collector.runtime import Runtime
 from speechnorms.collector.study import Study
+from speechnorms.collector.study.tasks import digest_of
 from speechnorms.collector.verdicts import duplicates
 from speechnorms.collector.visiting.follow_ups import Recall, recalls, require_plan
 
@@ -119,4 +119,4 @@ def _invitees(posting: Posting) -> set[str]:
 def _digest(study: Study, day: int | None, url: str) -> str:
     settings = study.settings
     terms = (url, settings.title, settings.paid, settings.follow_up(day))
-    return hashlib.sha256(repr(terms).encode()).hexdigest()[:16]
+    return digest_of(repr(terms).encode())

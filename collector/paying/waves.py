@@ -1,6 +1,5 @@
 """What a launch would post: the wave that was cut short, a new one, or nothing."""
 
-import hashlib
 import math
 from dataclasses import dataclass, field, replace
 
@@ -15,6 +14,7 @@ from speechnorms.collector.recruiters.platform import Offer, ScreenOut
 from speechnorms.collector.review.summary import quota_counts, summaries
 from speechnorms.collector.study import Study
 from speechnorms.collector.study.settings import FollowUp
+from speechnorms.collector.study.tasks import digest_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -123,7 +123,7 @@ def _screen_out(posting: Posting) -> ScreenOut | None:
 def _digest(study: Study, places: int, url: str) -> str:
     settings = study.settings.model_dump_json(include={"title", "paid", "quotas"})
     settings += " screens" if study.settings.screens else ""
-    return hashlib.sha256(f"{places} {url} {settings}".encode()).hexdigest()[:16]
+    return digest_of(f"{places} {url} {settings}".encode())
 
 
 def _refuse_if_live(on: str, postings: list[Posting]) -> None:

@@ -1,6 +1,5 @@
 """The visits that a result is made from, and who is still recording."""
 
-import hashlib
 import json
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -24,7 +23,7 @@ class Inputs:
     @property
     def digest(self) -> str:
         """It changes with a take, verdict, transcript, answer, answer key, decision or doubt."""
-        return hashlib.sha256(repr(self.facts).encode()).hexdigest()[:16]
+        return digest_of(repr(self.facts).encode())
 
 
 def reference_inputs(session: Session, *, include_rehearsal: bool) -> Inputs:

@@ -2,12 +2,12 @@
 
 import hashlib
 import json
-import unicodedata
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from speechnorms.analysis.files.locations import file_named
 from speechnorms.analysis.kinds import TASK_KINDS, TaskKind
 from speechnorms.analysis.prompts import Prompt
 from speechnorms.collector.study.settings import Settings
@@ -216,7 +216,7 @@ def _item(folder: Path, where: str, name: str, item: TaskSettings) -> Item:
     text, word_list, kind = item.text, None, TASK_KINDS[item.kind]
     if kind.presentation == "revealed" and text.lower().endswith(".txt"):
         word_list = _media(folder, where, "text", text)
-        lines = read_text(_find(folder, text)).splitlines()
+        lines = read_text(file_named(folder, text)).splitlines()
         text = ", ".join(filter(None, map(str.strip, lines)))
         if not kind.is_answer_key(text):
             raise StudyError(f"{where}{item.text} holds no list. Write one answer on each line.")
@@ -242,18 +242,11 @@ def _item(folder: Path, where: str, name: str, item: TaskSettings) -> Item:
     )
 
 
-def _find(folder: Path, name: str) -> Path:
-    # A file named on macOS may store an accent apart from its letter.
-    spellings = [name, *(unicodedata.normalize(form, name) for form in ("NFC", "NFD"))]
-    paths = [folder / spelling.replace("\\", "/") for spelling in spellings]
-    return next(filter(Path.is_file, paths), paths[0])
-
-
 def _media(folder: Path, where: str, key: str, name: str) -> Media:
     where = f"{where}{key} is {name!r}"
     if any(character in name for character in "\b\t\n\f\r"):
         raise StudyError(f"{where}, and TOML reads its backslash as an escape. Write / instead.")
-    path, types = _find(folder, name), _MEDIA_TYPES[key]
+    path, types = file_named(folder, name), _MEDIA_TYPES[key]
     suffix = path.suffix.lower()
     if suffix not in types:
         raise StudyError(f"{where}, which some browsers cannot open. Use {', '.join(types)}.")

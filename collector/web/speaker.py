@@ -1,6 +1,5 @@
 """The speaker's page, with every screen of the visit in it, and the study's pictures and sounds."""
 
-import hashlib
 from collections.abc import Sequence
 from http import HTTPStatus
 
@@ -19,7 +18,7 @@ from speechnorms.collector.recruiters.arrival import Arrival
 from speechnorms.collector.recruiters.mturk import arrivals as mturk_arrivals
 from speechnorms.collector.runtime import current_runtime
 from speechnorms.collector.store.database import db
-from speechnorms.collector.study.tasks import Media
+from speechnorms.collector.study.tasks import Media, digest_of
 from speechnorms.collector.visiting import admission, shared_device
 from speechnorms.collector.web.browsers import identify
 from speechnorms.collector.web.monitoring import OUTAGES
@@ -112,4 +111,4 @@ def _storage_key(arrival: Arrival) -> str:
     """
     place = arrival.remote_study_id if arrival.recruiter == "mturk" else arrival.submission_id
     claim = (arrival.recruiter, arrival.participant_id, place)
-    return hashlib.sha256(repr(claim).encode()).hexdigest()[:16]
+    return digest_of(repr(claim).encode())
