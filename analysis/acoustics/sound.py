@@ -13,11 +13,10 @@ from speechnorms.analysis.acoustics.bands import band_levels_db, total_db
 from speechnorms.analysis.acoustics.channel import ClippingMeter
 from speechnorms.analysis.acoustics.repeats import Repetitions, find_repetitions
 from speechnorms.analysis.acoustics.segments import runs
-from speechnorms.analysis.acoustics.speech_detector import FRAME, SpeechDetector
+from speechnorms.analysis.acoustics.speech_detector import FRAME, FRAME_S, SpeechDetector
 from speechnorms.analysis.acoustics.voicing import voicing_of
 from speechnorms.analysis.audio import RATE_HZ
 
-FRAME_S = FRAME / RATE_HZ
 KEPT_S = 60  # This much audio is kept. Of the rest, only each frame's level and speech are.
 FAINT_DB = -48  # Sound below this level is taken for an empty room, unless it is a voice.
 

@@ -6,7 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from speechnorms.analysis.audio import RATE_HZ
+
 FRAME = 512  # The detector judges this many samples at a time, at 16 kHz.
+FRAME_S = FRAME / RATE_HZ
 
 _CONTEXT = 64  # It also sees this many samples from before each frame.
 _BLOCK_FRAMES = 1000

@@ -13,7 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from speechnorms.analysis.acoustics.sound import FRAME_S, Sound
+from speechnorms.analysis.acoustics.sound import Sound
+from speechnorms.analysis.acoustics.speech_detector import FRAME_S
 from speechnorms.analysis.audio import RATE_HZ
 from speechnorms.analysis.transcribe import ExcerptRecogniser, Recogniser, TextScorer
 from speechnorms.analysis.verdict import Excerpt, SpotCheck, Verdict, WordTest

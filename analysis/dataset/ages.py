@@ -44,7 +44,7 @@ def age_range(label: str) -> tuple[float, float]:
 
 def ages_of(table: pd.DataFrame) -> pd.Series:
     """Return ages in years, or all NaN if the table has no ages or has bands such as `20-29`."""
-    cells = _cells(table)
+    cells = tables.labels_or_blank(table, "age")
     counts = cells[cells != ""].value_counts()
     # Open bands such as `90+` occur among both years and bands, so only the other cells decide.
     closed = counts[[age_range(label)[1] != MAX_AGE for label in counts.index]]
@@ -56,7 +56,7 @@ def ages_of(table: pd.DataFrame) -> pd.Series:
 
 def possible_ages(table: pd.DataFrame) -> np.ndarray:
     """Return each take's youngest and oldest possible age, reading each cell on its own."""
-    cells = _cells(table)
+    cells = tables.labels_or_blank(table, "age")
     codes, labels = pd.factorize(cells.to_numpy())
     bands = list(filter(_is_band, labels))
     ranges = np.array(list(map(age_range, labels)), float).reshape(-1, 2)[codes]
@@ -78,10 +78,6 @@ def banded(table: pd.DataFrame, starts: Sequence[int]) -> pd.Series:
     ages = possible_ages(table)
     first, last = np.searchsorted(starts, ages, "right").T
     return pd.Series(names[first], table.index).where(~np.isnan(ages[:, 0]) & (first == last), "")
-
-
-def _cells(table: pd.DataFrame) -> pd.Series:
-    return tables.labels(table, "age") if "age" in table else pd.Series("", table.index)
 
 
 def _is_band(label: str) -> bool:

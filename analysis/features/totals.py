@@ -61,14 +61,17 @@ def plans_of(dataset: Dataset, best: Collection[str] | None = None) -> dict[str,
         )
     if "trial" not in rows and not any(items_of(rows)):
         return {}
-    places = _places(dataset).assign(text=_labels(rows, "text"), trial=_labels(rows, "trial"))
+    places = _places(dataset).assign(
+        text=tables.labels_or_blank(rows, "text"), trial=tables.labels_or_blank(rows, "trial")
+    )
     plans = {}
     for task, own in places.groupby("task", sort=False):
         n_trials = own.groupby("visit")["trial"].nunique().mode().max()
         items = {str(form): _usual_items(each) for form, each in own.groupby("form")}
         plan = Plan(items={form: each for form, each in items.items() if each}, n_trials=n_trials)
         if n_trials > 1:
-            plan.best = dict(_best(dataset, best, _labels(rows, "kind")[own.index[0]]))
+            kind = tables.labels_or_blank(rows, "kind")[own.index[0]]
+            plan.best = dict(_best(dataset, best, kind))
         if plan != Plan():
             plans[str(task)] = plan
     return plans
@@ -102,16 +105,17 @@ def totals_of(dataset: Dataset, plans: Plans) -> pd.DataFrame:
 
 def items_of(rows: pd.DataFrame) -> pd.Series:
     """Name each take's item. In a task that is scored, a take without one is known by its text."""
-    named = _labels(rows, "task_item")
-    return named.mask((named == "") & is_scored(rows), _labels(rows, "text"))
+    named = tables.labels_or_blank(rows, "task_item")
+    return named.mask((named == "") & is_scored(rows), tables.labels_or_blank(rows, "text"))
 
 
 def forms_of(rows: pd.DataFrame) -> pd.Series:
-    return _labels(rows, "task_form")
+    return tables.labels_or_blank(rows, "task_form")
 
 
 def is_scored(rows: pd.DataFrame) -> pd.Series:
-    return _labels(rows, "kind").isin([name for name, each in TASK_KINDS.items() if each.is_scored])
+    scored = [name for name, each in TASK_KINDS.items() if each.is_scored]
+    return tables.labels_or_blank(rows, "kind").isin(scored)
 
 
 def combined(dataset: Dataset, plans: Plans, features: Collection[str]) -> Dataset:
@@ -185,7 +189,7 @@ def over_trials(dataset: Dataset, plans: Plans, features: Collection[str]) -> Da
     no_reasons = pd.DataFrame("", found.index, found.columns)
     is_spare = dataset.table.index.isin(places.index[places["nth"] >= wanted])
     if is_spare.any():  # These are then left out and counted, as unusable takes are.
-        flags = _labels(dataset.table, "flags").mask(is_spare, SPARE_TRIAL)
+        flags = tables.labels_or_blank(dataset.table, "flags").mask(is_spare, SPARE_TRIAL)
         dataset = replace(dataset, table=dataset.table.assign(flags=flags))
     return _collapsed(dataset, tasks, values, totals, found, no_reasons, cells)
 
@@ -198,14 +202,6 @@ def trials_behind(rows: pd.DataFrame, feature: str) -> np.ndarray:
     pattern = rf"(?i)(?:^|; ){re.escape(feature)}=(\d+)"
     fewer = tables.texts(rows, FEWER_TRIALS).str.extract(pattern, expand=False)
     return fewer.astype(float).fillna(n_trials).to_numpy()
-
-
-def _labels(rows: pd.DataFrame, column: str) -> pd.Series:
-    return tables.labels(rows, column) if column in rows else pd.Series("", rows.index, dtype=str)
-
-
-def _texts(rows: pd.DataFrame, column: str) -> pd.Series:
-    return tables.texts(rows, column) if column in rows else _labels(rows, column)
 
 
 def _places(dataset: Dataset) -> pd.DataFrame:
@@ -281,7 +277,9 @@ def _collapsed(
         is_checked = (is_scored(rows) & (sources == CORRECTED)).groupby(totals).any()
         written["transcript_source"] = usual.mask(is_checked, CORRECTED)
     is_total = rows.index.isin(own)
-    texts = {name: _texts(rows, name).mask(is_total, new) for name, new in written.items()}
+    texts = {
+        name: tables.texts_or_blank(rows, name).mask(is_total, new) for name, new in written.items()
+    }
     changed = values.assign(**texts)
     table = pd.concat([rows.drop(columns=changed.columns, errors="ignore"), changed], axis=1)
     table = table[list(dict.fromkeys([*rows.columns, *texts]))]
@@ -298,7 +296,8 @@ def _missing(
 ) -> pd.Series:
     """Say why each total lacks a value: for its own reason, or else for its takes' reasons."""
     of_takes: dict[Hashable, dict[str, None]] = defaultdict(dict)
-    for total, cell in zip(totals.reindex(rows.index), _texts(rows, "missing").array, strict=True):
+    cells = tables.texts_or_blank(rows, "missing").array
+    for total, cell in zip(totals.reindex(rows.index), cells, strict=True):
         of_takes[total][cell] = None
     names, parsed = found.columns.to_numpy(), cache(reasons_by_name)
 

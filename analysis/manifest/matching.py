@@ -129,7 +129,7 @@ def make_manifest(
     of_speakers = read_sheet(speakers, id_column, roles)
     sheet, notes = of_speakers.table, list[str]()
     if part_of(channel, None, None).channel is not None:
-        cells = tables.texts(sheet, "channel") if "channel" in sheet else pd.Series("", sheet.index)
+        cells = tables.texts_or_blank(sheet, "channel")
         sheet = sheet.assign(channel=cells.replace("", str(channel)))
     keys = sheet["speaker"].map(lambda name: id_key(name, ignore_zeros=ignore_zeros))
     consents = ~has_withdrawn(sheet)

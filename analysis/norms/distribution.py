@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 from speechnorms.analysis.norms import privacy
 from speechnorms.analysis.norms.limits.interval import Interval
 from speechnorms.analysis.norms.options import Method
+from speechnorms.analysis.norms.rounding import significant
 from speechnorms.analysis.norms.sample import Sample
 
 _FORMAT_1_SHARES = (np.r_[0:50:5, 50:950:25, 950:1001:5] / 1000).tolist()
@@ -26,7 +27,7 @@ class Distribution(BaseModel):
         cls, sample: Sample, interval: Interval, method: Method, *, is_subtractable: bool
     ) -> Self:
         # Limits are rounded as in norms.csv, so that a value copied from there is on its limit.
-        limits = {side: float(f"{each.value:.12g}") for side, each in interval.limits.items()}
+        limits = {side: significant(each.value) for side, each in interval.limits.items()}
         tail = 0.05 / len(limits)
         at_shares = {tail if side == "lower" else 1 - tail: each for side, each in limits.items()}
         are_quantiles = method in ("percentile", "rounded-rank")
@@ -35,8 +36,8 @@ class Distribution(BaseModel):
         return cls(
             lower=limits.get("lower"),
             upper=limits.get("upper"),
-            mean=float(f"{moments.mean:.12g}"),
-            sd=float(f"{moments.sd:.12g}"),
+            mean=significant(moments.mean),
+            sd=significant(moments.sd),
             shares=list(quantiles),
             quantiles=list(quantiles.values()),
         )

@@ -11,6 +11,7 @@ from speechnorms.analysis.dataset.ages import ADULT_YEARS
 from speechnorms.analysis.norms.limits.interval import min_speakers
 from speechnorms.analysis.norms.options import Options
 from speechnorms.analysis.norms.partitions import Partition
+from speechnorms.analysis.norms.rounding import significant
 from speechnorms.analysis.norms.sample import Sample
 
 MIN_SHOWN = 10  # A smaller group of speakers gets its count and no other figure.
@@ -33,7 +34,7 @@ def coarse_quantiles(sample: Sample, limits: Mapping[float, float]) -> dict[floa
     means = sample.quantiles(windows).sum(axis=1) / len(_NEIGHBOURS)
     found = dict(zip(shares, means.tolist(), strict=True)) | dict(limits)
     found.update(zip(_QUARTILES, sample.quantiles(np.array(_QUARTILES)).tolist(), strict=True))
-    return {share: float(f"{found[share]:.12g}") for share in sorted(found)}
+    return {share: significant(found[share]) for share in sorted(found)}
 
 
 @lru_cache(maxsize=1000)

@@ -14,6 +14,7 @@ from scipy import special
 from speechnorms.analysis.norms.comparisons import SIGNIFICANCE
 from speechnorms.analysis.norms.limits.interval import ADVISED_SPEAKERS
 from speechnorms.analysis.norms.partitions import Partition
+from speechnorms.analysis.norms.rounding import significant
 from speechnorms.analysis.norms.sample import Sample
 from speechnorms.analysis.norms.trend import (
     LEAST_SPREAD,
@@ -270,4 +271,4 @@ def _decimals(sample: Sample) -> int:
 
 
 def _short(values: np.ndarray) -> list[float]:
-    return [float(f"{value:.6g}") for value in values.tolist()]
+    return [significant(value, 6) for value in values.tolist()]

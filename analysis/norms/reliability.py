@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from scipy import special
 
 from speechnorms.analysis.norms.privacy import MIN_SHOWN
+from speechnorms.analysis.norms.rounding import significant
 from speechnorms.analysis.norms.trend import from_scale, to_scale
 
 POOR_ICC = 0.7  # Under this, a single value says too little about one person.
@@ -310,4 +311,4 @@ def _centred(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
 
 
 def _rounded(variance: float) -> float:
-    return max(0, float(f"{variance:.12g}"))
+    return max(0, significant(variance))

@@ -14,6 +14,7 @@ from speechnorms.analysis.norms.fitting import FeatureValues, TaskValues
 from speechnorms.analysis.norms.privacy import MIN_SHOWN
 from speechnorms.analysis.norms.reliability import Reliability, Repeats
 from speechnorms.analysis.norms.results import TaskNorms
+from speechnorms.analysis.norms.rounding import significant
 
 _Found = dict[tuple[str, str], tuple[Reliability | None, float]]  # by task and feature
 
@@ -33,7 +34,7 @@ def with_reliability(
         if found and found.repeats != "trials" and feature.name in task.plan.best:
             found = of_visits.get((task.name, feature.name), (None,))[0]
         is_known = task.n_speakers >= MIN_SHOWN and not math.isnan(trial_sd)
-        rounded = float(f"{trial_sd:.3g}") if is_known else None
+        rounded = significant(trial_sd, 3) if is_known else None
         return replace(feature, reliability=found, trial_sd=rounded)
 
     return [replace(task, features=[completed(task, f) for f in task.features]) for task in tasks]

@@ -4,9 +4,14 @@ import numpy as np
 import pandas as pd
 
 
+def significant(value: float, digits: int = 12) -> float:
+    """Round to these digits. With twelve, 8.9025 is not written as 8.902500000000002."""
+    return float(f"{value:.{digits}g}")
+
+
 def without_rounding_error(table: pd.DataFrame) -> pd.DataFrame:
-    """Round to twelve digits, so that 8.9025 is not written as 8.902500000000002."""
+    """Round every float of a table to twelve digits."""
     for name in table.select_dtypes(float):
         codes, values = pd.factorize(table[name].to_numpy(), use_na_sentinel=False)
-        table[name] = np.array([float(f"{value:.12g}") for value in values.tolist()])[codes]
+        table[name] = np.array([significant(value) for value in values.tolist()])[codes]
     return table

@@ -2,9 +2,11 @@ from .cells import booleans as booleans
 from .cells import categories as categories
 from .cells import is_simulated as is_simulated
 from .cells import labels as labels
+from .cells import labels_or_blank as labels_or_blank
 from .cells import numbers as numbers
 from .cells import source_of as source_of
 from .cells import texts as texts
+from .cells import texts_or_blank as texts_or_blank
 from .cells import unit_of as unit_of
 from .cells import where as where
 from .columns import find_column as find_column

@@ -95,6 +95,16 @@ def labels(table: pd.DataFrame, column: str) -> pd.Series:
     return _each(table, column, lambda cell: "" if is_missing(cell) else cell.lower())
 
 
+def labels_or_blank(table: pd.DataFrame, column: str) -> pd.Series:
+    """Return `labels`, which are all "" if the table lacks the column."""
+    return labels(table, column) if column in table else pd.Series("", table.index, dtype=str)
+
+
+def texts_or_blank(table: pd.DataFrame, column: str) -> pd.Series:
+    """Return `texts`, which are all "" if the table lacks the column."""
+    return texts(table, column) if column in table else labels_or_blank(table, column)
+
+
 def booleans(table: pd.DataFrame, column: str) -> pd.Series:
     """Read yes/no, true/false or 1/0 as nullable booleans. Anything else is a TableError."""
     cells = labels(table, column)

@@ -9,12 +9,11 @@ few is decoded by itself.
 import numpy as np
 
 from speechnorms.analysis.language.text import TimedWord
+from speechnorms.analysis.parts.part import Span
 from speechnorms.analysis.transcribe.decoding import Decoder, Hypothesis, skips, transcript_of
 from speechnorms.analysis.transcribe.models import shared_model
 from speechnorms.analysis.transcribe.transcript import DEFAULT_MODEL, Transcript
 from speechnorms.analysis.transcribe.windows import Window, speech_windows
-
-Span = tuple[float, float]
 
 _MARGIN_S = 0.3
 _EMPTY_S = 0.3  # Leaving an utterance without words counts as this much more misfit.

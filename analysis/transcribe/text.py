@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import regex
 
+from speechnorms.analysis.errors import first_few
 from speechnorms.analysis.transcribe.layouts import EXAMINER, read_turns, utterances
-from speechnorms.analysis.transcribe.turns import Excerpt, Row, excerpt, listed, matching
+from speechnorms.analysis.transcribe.turns import Excerpt, Row, excerpt, matching
 
 _NOTE = regex.compile(r"\[[^\[\]]*\]|\([^()]*\)")
 _NO_LABEL = "unlabelled"
@@ -21,7 +22,7 @@ def read_text(content: str, speaker: str = "", row: Row | None = None) -> Excerp
         own = own or matching(stems, row.speaker)
         if len(lines) > 1 and not own and row.is_named_by_others:
             return Excerpt(
-                unknown_words=f"lists the utterances {listed(ids, 3)}, and none has the name of "
+                unknown_words=f"lists the utterances {first_few(ids, 3)}, and none has the name of "
                 "this recording; give its ID in a column named chat_speaker"
             )
         kept = {stems[stem] for stem in own} or set(ids)
@@ -42,7 +43,7 @@ def read_text(content: str, speaker: str = "", row: Row | None = None) -> Excerp
         labels = everyone
     if not labels:
         unknown = (
-            f"has the speakers {listed(names)}; "
+            f"has the speakers {first_few(names, 20)}; "
             "give the participant's label in a column named chat_speaker"
         )
         is_timed = any(turn.span for turn in turns)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import accumulate
 from unicodedata import normalize
 
+from speechnorms.analysis.errors import first_few
 from speechnorms.analysis.language.text import ChatUtterance
 from speechnorms.analysis.parts.part import Span
 
@@ -73,11 +74,6 @@ def matching(names: Iterable[str], cell: str) -> set[str]:
     return found if len(set(map(key, found))) == len(wanted) else set()
 
 
-def listed(names: Iterable[str], limit: int = 20) -> str:
-    unique = list(dict.fromkeys(names))
-    return ", ".join(unique[:limit]) + (" and others" if len(unique) > limit else "")
-
-
 def excerpt(turns: Sequence[Turn], labels: Collection[str], row: Row, separator: str) -> Excerpt:
     """Take the turns of the participant, who has these `labels`, in the row's stretch and gem."""
     own = [n for n, turn in enumerate(turns) if turn.speaker in labels]
@@ -104,8 +100,8 @@ def excerpt(turns: Sequence[Turn], labels: Collection[str], row: Row, separator:
     has_choice = row.gem or len({turns[n].gems for n in own if turns[n].text}) > 1
     if gems and has_choice and not (chosen or asks_all):
         unknown = (
-            f"has the gems {listed(gems)}, and none is {row.gem or row.task}; "
-            "name this row's in a column named gem, or write all there"
+            f"has the gems {first_few(list(dict.fromkeys(gems)), 20)}, and none is "
+            f"{row.gem or row.task}; name this row's in a column named gem, or write all there"
         )
         return Excerpt(unknown_words=unknown, unknown_turns="" if is_cut else unknown)
 
@@ -121,8 +117,8 @@ def excerpt(turns: Sequence[Turn], labels: Collection[str], row: Row, separator:
     left_out_s, duration_s, uncut = _times(turns, set(own))
     if other_tasks & uncut and not is_cut:
         unknown = (
-            f"has other tasks beside {listed(sorted(chosen))}, and no times that part them; give "
-            "start_s and end_s, or a start_s of 0 if the recording holds only this task"
+            f"has other tasks beside {first_few(sorted(chosen), 20)}, and no times that part "
+            "them; give start_s and end_s, or a start_s of 0 if the recording holds only this task"
         )
         return replace(found, unknown_turns=unknown)
     if not is_cut and (share := _others_share(turns, own, uncut)) > _MOST_OTHERS_SHARE:

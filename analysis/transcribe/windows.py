@@ -6,10 +6,7 @@ import numpy as np
 from faster_whisper.vad import get_vad_model
 from scipy import ndimage
 
-from speechnorms.analysis.audio import RATE_HZ
-
-FRAME = 512  # samples in a frame of Silero's speech detector
-FRAME_S = FRAME / RATE_HZ
+from speechnorms.analysis.acoustics.speech_detector import FRAME, FRAME_S
 
 _MAX_WINDOW_S = 26
 # The threshold is low, since a missed word is lost for good and Whisper can still reject a noise.

@@ -12,7 +12,8 @@ import numpy as np
 
 from speechnorms.analysis import tables
 from speechnorms.analysis.acoustics.segments import STEP_S
-from speechnorms.analysis.acoustics.sound import FRAME_S, SoundStream
+from speechnorms.analysis.acoustics.sound import SoundStream
+from speechnorms.analysis.acoustics.speech_detector import FRAME_S
 from speechnorms.analysis.acoustics.take import NO_SPEECH, AnalysedTake
 from speechnorms.analysis.audio import RATE_HZ
 from speechnorms.analysis.corpus import Corpus
@@ -95,7 +96,7 @@ def segment_corpus(
     """
     names = corpus.rows["speaker"].tolist()
     said, executor = read_supplied(corpus), Executor(jobs=jobs)
-    given = tables.labels(corpus.rows.reindex(columns=["language"], fill_value=""), "language")
+    given = tables.labels_or_blank(corpus.rows, "language")
     languages = [
         language_code(cell or (each.excerpt or Excerpt()).language or entry.prompt.language)
         for cell, each, entry in zip(given, said, corpus.entries, strict=True)

@@ -140,7 +140,7 @@ def alike_speakers(rows: pd.DataFrame, labels: pd.DataFrame) -> Alike:
     Features may have different age bands, so each take keeps its own age.
     """
     ages = possible_ages(rows)
-    given = tables.labels(rows, "age") if "age" in rows else pd.Series("", rows.index)
+    given = tables.labels_or_blank(rows, "age")
     # Bands hold whole years, so speakers of one year are alike.
     facts = labels.assign(age=given.str.replace(r"(?<=\d)[.,]\d+$", "", regex=True), _=0)
     members = facts.reset_index(drop=True).groupby(list(facts)).indices.values()

@@ -254,7 +254,7 @@ def _count(columns: Columns, feature: ReferenceFeature) -> None:
 
 def _reasons(rows: pd.DataFrame) -> list[dict[str, str]]:
     """Give each take's reasons from `measure`, by the name of a feature, of a group, or `all`."""
-    cells = tables.texts(rows, "missing") if "missing" in rows else pd.Series("", rows.index)
+    cells = tables.texts_or_blank(rows, "missing")
     parsed = {cell: reasons_by_name(cell) for cell in cells.unique()}
     return [parsed[cell] for cell in cells]
 

@@ -7,12 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rapidfuzz.distance import Levenshtein
 
+from speechnorms.analysis.acoustics.speech_detector import FRAME, FRAME_S
 from speechnorms.analysis.audio import RATE_HZ
 from speechnorms.analysis.prompts import Prompt
 from speechnorms.analysis.transcribe import RecogniserError, models
 from speechnorms.analysis.transcribe.decoding import only_vocalises, transcribe_take
 from speechnorms.analysis.transcribe.models import Whisper
-from speechnorms.analysis.transcribe.windows import FRAME, FRAME_S, Window, speech_windows
+from speechnorms.analysis.transcribe.windows import Window, speech_windows
 from tests.analysis.checks.spoken import performed, said
 
 TINY = "openai/whisper-tiny"
