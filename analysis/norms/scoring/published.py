@@ -3,7 +3,7 @@
 Such limits come without a distribution, so they give a position and little more.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -145,16 +145,6 @@ def alike_speakers(rows: pd.DataFrame, labels: pd.DataFrame) -> Alike:
     facts = labels.assign(age=given.str.replace(r"(?<=\d)[.,]\d+$", "", regex=True), _=0)
     members = facts.reset_index(drop=True).groupby(list(facts)).indices.values()
     return [(dict(facts.iloc[at[0]]), ages[at[0]], np.asarray(at)) for at in members]
-
-
-def uncovered_speakers(features: Iterable[pd.DataFrame]) -> Iterator[str]:
-    """Yield a note that counts the speakers for whom some feature has no row with limits.
-
-    It names nobody, since every patient's page shows it.
-    """
-    speakers = (rows["speaker"][rows["note"].str.startswith("no limits")] for rows in features)
-    if n := pd.concat(map(pd.Series.drop_duplicates, speakers)).nunique():
-        yield f"Speakers whom no row covers, for one feature or more: {n}."
 
 
 def _holds(band: str, ages: Sequence[float]) -> bool:

@@ -38,7 +38,6 @@ from speechnorms.analysis.norms.scoring.local_controls import LocalControls
 from speechnorms.analysis.norms.scoring.published import (
     PublishedFeature,
     PublishedReference,
-    uncovered_speakers,
 )
 from speechnorms.analysis.norms.scoring.published_table import (
     GivenNorms,
@@ -49,7 +48,7 @@ from speechnorms.analysis.norms.scoring.published_table import (
 from speechnorms.analysis.norms.scoring.recording import Recordings
 from speechnorms.analysis.norms.scoring.summaries import summaries, task_counts
 from speechnorms.analysis.norms.scoring.takes import read_takes
-from speechnorms.analysis.norms.scoring.task_scores import score_task
+from speechnorms.analysis.norms.scoring.task_scores import score_task, uncovered_speakers
 from speechnorms.analysis.pages import counted, summary_html
 from speechnorms.analysis.parts.columns import Given
 from speechnorms.analysis.progress import working

@@ -1,6 +1,6 @@
 """Scoring the takes of one task, feature by feature."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum, auto
 from functools import cache, lru_cache, partial
@@ -115,6 +115,16 @@ def supported_percentiles(scores: pd.DataFrame) -> pd.Series:
     """Keep percentiles within what so many speakers can show: 2.5 to 97.5 for 39 of them."""
     least = 100 / (scores["n_speakers"].where(scores["n_speakers"] > 0).to_numpy() + 1)
     return scores["percentile"].clip(np.nan_to_num(least), 100 - np.nan_to_num(least))
+
+
+def uncovered_speakers(features: Iterable[pd.DataFrame]) -> Iterator[str]:
+    """Yield a note that counts the speakers for whom some feature has no row with limits.
+
+    It names nobody, since every patient's page shows it.
+    """
+    speakers = (rows["speaker"][rows["unjudged"] == Unjudged.no_limits] for rows in features)
+    if n := pd.concat(map(pd.Series.drop_duplicates, speakers)).nunique():
+        yield f"Speakers whom no row covers, for one feature or more: {n}."
 
 
 def _put(columns: Columns, at: np.ndarray, **found: object) -> None:
