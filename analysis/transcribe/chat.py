@@ -7,6 +7,7 @@ from dataclasses import replace
 from rustling.chat import CHAT, ChangeableHeader, Participant, Utterance
 
 from speechnorms.analysis.errors import TranscriptError
+from speechnorms.analysis.language.chat_codes import UNTRANSCRIBED
 from speechnorms.analysis.language.text import ChatUtterance
 from speechnorms.analysis.parts.part import Span
 from speechnorms.analysis.prompts import language_code
@@ -23,7 +24,7 @@ _STUDIED_ROLES = (
 _NOT_A_WORD = re.compile(r"(?<![^\s<])&(?!-|(?:u+[hm]+|e+r*m*|[ae]h|h?m+h?m*)[\s>])[^\s>\]]+")
 # The library would leave out the dropped sounds of fallin(g), and so make another word.
 _SHORTENED = re.compile(r"\((?!\d)([\w']+)\)")
-_UNTRANSCRIBED = {"xxx", "yyy", "www", "xx", "yy", "0"}
+_UNTRANSCRIBED = UNTRANSCRIBED | {"xx", "yy", "0"}
 _BULLET = re.compile(r"\x15[^\x15]*?(\d+)_(\d+)-?\x15")
 # CLAN shows a time mark's control characters as bullets. Pasting keeps those, or loses them.
 _PASTED_BULLET = re.compile(

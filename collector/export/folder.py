@@ -15,6 +15,7 @@ from pathlib import Path
 import pandas as pd
 from filelock import FileLock, Timeout
 
+from speechnorms.analysis.dataset.reading import EXPORT_CHECKSUMS, EXPORT_DICTIONARY
 from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.analysis.files.atomic import (
     replacing_together,
@@ -31,8 +32,8 @@ from speechnorms.analysis.tables import write_table
 from speechnorms.collector.export import bids
 from speechnorms.collector.store.parallel import map_in_threads
 
-MANIFEST, DICTIONARY, DATASHEET = "manifest.csv", "dictionary.csv", "DATASHEET.md"
-CHECKSUMS = "SHA256SUMS"
+MANIFEST, DATASHEET = "manifest.csv", "DATASHEET.md"
+DICTIONARY, CHECKSUMS = EXPORT_DICTIONARY, EXPORT_CHECKSUMS  # The analysis looks for these names.
 _PROVENANCE = provenance_path(Path(MANIFEST)).name
 _LOCK = ".export.lock"
 _ANY = "*"  # In a journal, this stands for the checksum of a file that is still to be written.

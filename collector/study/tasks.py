@@ -154,18 +154,10 @@ class Task:
     def prompt_of(self, item: Item) -> Prompt:
         return prompt_of(self.definition, item.name)
 
-    # These three are of the task's first or only item.
+    # This is the prompt of the task's first or only item.
     @property
     def prompt(self) -> Prompt:
         return self.prompt_of(self.items[0])
-
-    @property
-    def picture(self) -> Media | None:
-        return self.items[0].picture
-
-    @property
-    def example(self) -> Media | None:
-        return self.items[0].example
 
     def _defined(self, item: Item) -> dict[str, Any]:
         is_plain = not (self.kind.is_scored or self.form or item.name)

@@ -267,7 +267,7 @@ def test_every_file_that_the_study_reads_is_backed_up(folder, backup, tmp_path):
     edit(folder / "study.toml", "vowel.mp3", "\N{LATIN SMALL LETTER E WITH ACUTE}.mp3")
     back_up(folder, backup)
     restore(backup, tmp_path / "new")
-    assert load_study(tmp_path / "new").tasks[0].example.content == example
+    assert load_study(tmp_path / "new").tasks[0].items[0].example.content == example
     (tmp_path / "far.mp3").write_bytes(b"far away")
     edit(folder / "study.toml", "examples/\N{LATIN SMALL LETTER E WITH ACUTE}", "../far")
     assert back_up(folder, backup).outside["../far.mp3"].read_bytes() == b"far away"

@@ -19,7 +19,7 @@ def edited(study, name, old, new):
 
 
 def shown(study):
-    [task] = [task for task in study.tasks if task.picture]
+    [task] = [task for task in study.tasks if task.items[0].picture]
     return Stimulus(digest=task.stimulus, task=task.name, definition=task.definition)
 
 

@@ -21,7 +21,7 @@ def load(folder, settings):
 def test_a_picture_is_found_however_its_accent_is_stored(tmp_path):
     (tmp_path / "cafe\u0301.svg").write_text("<svg/>")
     study = load(tmp_path, SETTINGS.format(picture="caf\xe9.svg"))
-    assert study.tasks[0].picture.content == b"<svg/>"
+    assert study.tasks[0].items[0].picture.content == b"<svg/>"
 
 
 def test_a_backslash_read_as_an_escape_is_named(tmp_path):

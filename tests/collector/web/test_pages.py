@@ -67,7 +67,7 @@ def test_a_study_s_text_stays_text(study):
 
 def test_examples_answer_range_requests_and_data_is_not_served(study):
     client = create_app(study.folder).test_client()
-    example = study.tasks[0].example
+    example = study.tasks[0].items[0].example
     part = client.get(f"/media/{example.digest}", headers={"Range": "bytes=0-1"})
     assert (part.status_code, part.data) == (206, example.content[:2])
     assert client.get("/media/secret").status_code == 404
