@@ -84,7 +84,7 @@ FRAMES = Code(
 # Set `revision` to any new text when an edit changes the words or their times.
 TRANSCRIBING = Code(
     sources=(
-        "audio/*.py",
+        *("audio/*.py", "acoustics/speech_detector.py"),
         *(f"transcribe/{name}.py" for name in ("conversion", "decoding", "models", "windows")),
     ),
     libraries=("faster-whisper",),  # It holds the speech detector too.

@@ -320,6 +320,8 @@ def test_the_commands_show_age_and_apply_the_model(tmp_path):
     said = CliRunner().invoke(command, [str(tmp_path / "t.csv"), "--target", "group", "-o", out])
     page = (out / "report.html").read_text("utf-8")
     assert all("Age alone separates" in t and "Simulated data" in t for t in (said.output, page))
+    assert '<p class="notice">Age alone separates' in page
+    assert "<p>AUC " in page
     assert "<b>m1" not in page
     assert json.loads((out / "metrics.json").read_text())["auc"] > 0.9
 

@@ -6,7 +6,8 @@ from speechnorms.analysis.jobs.installation import ACOUSTIC, LANGUAGE, TRANSCRIB
 
 # These move or name things, and decide no value.
 PLUMBING = re.compile(
-    r"choices|errors|progress|prompts|sexes|transcribe\.transcript|(dataset|files|jobs)\.\w+"
+    r"choices|errors|progress|prompts|sexes|torch_extra|transcribe\.transcript"
+    r"|(dataset|files|jobs)\.\w+"
 )
 ONLY_NAMED = {
     ACOUSTIC: r"language(\.(text|matching|words|naming|coreference|fluency.*))?$|tables|verdict",
