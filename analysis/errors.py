@@ -33,5 +33,12 @@ def first_few(names: Sequence[str], most: int = 8) -> str:
 
 
 def needs_extra(what: str, extra: str) -> str:
-    """The message for an absent extra. Every shell, Windows' too, takes these quotes."""
-    return f'{what} needs more packages. Run: pip install "speechnorms[{extra}]"'
+    """The message for an absent extra. Every shell, Windows' too, takes these quotes.
+
+    It names the extra's packages, because the name speechnorms is not ours on PyPI.
+    """
+    from importlib.metadata import requires  # Every command imports this module, and few need it.
+
+    lines = (line for line in requires("speechnorms") or () if f'extra == "{extra}"' in line)
+    packages = " ".join(f'"{line.partition(";")[0].strip()}"' for line in lines)
+    return f"{what} needs the {extra} extra. Run in this environment: pip install {packages}"

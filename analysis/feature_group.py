@@ -194,7 +194,8 @@ class FeatureGroup:
     own_setting
         For a built-in group that has an option to itself.
     is_default
-        False if it is measured only when it is asked for.
+        False if it is measured only when it is asked for. A group that needs an optional package
+        gives a function here, which says whether that package is installed.
     needs_chat
         Whether it reads the codes of a CHAT transcript, which no recogniser writes. It is then a
         default only in a corpus that has such a transcript.
@@ -222,7 +223,7 @@ class FeatureGroup:
     prepare: Callable[[Any], object] | None = None
     variable_columns: VariableColumns | None = None
     own_setting: OwnSetting | None = None
-    is_default: bool = True
+    is_default: bool | Callable[[], bool] = True
     needs_chat: bool = False
     is_vector: bool = False
 

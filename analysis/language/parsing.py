@@ -13,8 +13,13 @@ MODEL = "en_core_web_sm"
 _MAX_SENTENCE_WORDS = 200  # bounds the tagger's memory on a text without full stops
 
 
+def is_installed() -> bool:
+    """Look for spaCy and its model without importing them, which takes seconds."""
+    return bool(find_spec("spacy") and find_spec(MODEL))
+
+
 def prepare(options: LanguageOptions) -> None:
-    """Check for spaCy and its model without importing them, which takes seconds."""
+    """Raise an error that says how to get spaCy or its model, if either is absent."""
     download = f"python -m spacy download {MODEL}"
     if not find_spec("spacy"):
         raise SpeechnormsError(f"{needs_extra('Parsing', 'syntax')} && {download}")

@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import Any
 
 from speechnorms.analysis.feature_group import Feature, FeatureGroup, Measured, Results
-from speechnorms.analysis.language.parsing import parse, prepare
+from speechnorms.analysis.language.parsing import is_installed, parse, prepare
 from speechnorms.analysis.language.text import Text
 from speechnorms.analysis.language.words import MIN_WORDS, Speech
 
@@ -165,5 +165,6 @@ GROUP = FeatureGroup(
     measure=measure,
     reads="transcript",
     prepare=prepare,
+    is_default=is_installed,
     source="Haulcy, thesis, appendix A.2",
 )

@@ -1,8 +1,19 @@
 # Built from the repository's root: docker build -f deploy/one-machine/Dockerfile .
-FROM python:3.13-slim
 
+# Parselmouth has no wheel for ARM, so this stage uses the full image, which has a compiler.
+FROM python:3.13-trixie AS build
+
+COPY deploy/requirements.txt /
+RUN python -m venv /opt/speechnorms \
+    && CMAKE_BUILD_PARALLEL_LEVEL="$(nproc)" \
+    /opt/speechnorms/bin/pip install --no-cache-dir --require-hashes -r /requirements.txt
 COPY . /source
-RUN pip install --no-cache-dir "/source[mturk]" && rm -r /source
+RUN /opt/speechnorms/bin/pip install --no-cache-dir --no-deps /source
+
+FROM python:3.13-slim-trixie
+
+COPY --from=build /opt/speechnorms /opt/speechnorms
+ENV PATH=/opt/speechnorms/bin:$PATH
 RUN useradd --uid 10001 --no-create-home --home-dir /cache speechnorms \
     && install -d -o speechnorms /cache
 

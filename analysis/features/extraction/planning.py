@@ -44,7 +44,8 @@ def chosen_features(
         asked = [
             name
             for name, each in GROUPS.items()
-            if each.is_default and not each.is_vector
+            if (each.is_default() if callable(each.is_default) else each.is_default)
+            if not each.is_vector
             if (has_audio or name in LANGUAGE_GROUPS) and (has_chat or not each.needs_chat)
         ]
     for name, each in GROUPS.items():

@@ -2,7 +2,7 @@
 
 from speechnorms.analysis.feature_group import Feature, FeatureGroup, Measured
 from speechnorms.analysis.language.coreference.resolver import find_chains
-from speechnorms.analysis.language.parsing import parse, prepare
+from speechnorms.analysis.language.parsing import is_installed, parse, prepare
 from speechnorms.analysis.language.text import Text
 from speechnorms.analysis.language.words import MIN_WORDS
 
@@ -48,5 +48,6 @@ GROUP = FeatureGroup(
     measure=measure,
     reads="transcript",
     prepare=prepare,
+    is_default=is_installed,
     source="Botelho et al., table I",
 )

@@ -36,6 +36,10 @@ NEEDS_LEXICON = (
     "To score word categories, run `speechnorms measure` on the takes with the norms' lexicon, "
     "and score that table."
 )
+NEEDS_PARSER = (
+    "To score syntax, run `speechnorms measure` on the takes where the syntax extra and "
+    "spaCy's English model are installed, and score that table."
+)
 _MATERIAL = "stimulus_material"  # This digest covers all of a stimulus but its instructions.
 _ONE_PROMPT = "Norms hold only for the prompt that they were made with."
 _IF_REWORDED = (

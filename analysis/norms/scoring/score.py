@@ -18,7 +18,7 @@ from speechnorms.analysis.features.catalogue import group_of
 from speechnorms.analysis.features.totals import ITEMS, TRIALS
 from speechnorms.analysis.files.locations import Location
 from speechnorms.analysis.files.provenance import Provenance
-from speechnorms.analysis.language import word_categories
+from speechnorms.analysis.language import syntax, word_categories
 from speechnorms.analysis.norms.measurement import measurement_of
 from speechnorms.analysis.norms.options import listed
 from speechnorms.analysis.norms.reference import FILE, Reference, ReferenceTask
@@ -368,6 +368,8 @@ def _unscored(
         yield f"Features of the norms that the table lacks: {first_few(absent)}."
         if word_categories.GROUP.name in map(group_of, absent):
             yield matching.NEEDS_LEXICON
+        if syntax.GROUP.name in map(group_of, absent):
+            yield matching.NEEDS_PARSER
 
 
 def _partition_column(reference: Reference, name: str) -> str:

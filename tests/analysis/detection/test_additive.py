@@ -93,7 +93,7 @@ model.fit(np.eye(2), np.arange(2))
 """
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert run.stdout.strip() == "[12.0, 14.0]"  # the members' mean rises from 0 to 4, then stays
-    assert 'pip install "speechnorms[torch]"' in run.stderr.splitlines()[-1]
+    assert 'pip install "torch>=' in run.stderr.splitlines()[-1]
 
 
 def test_curves_are_drawn_in_the_features_own_units_with_names_as_text():

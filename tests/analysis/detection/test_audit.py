@@ -266,7 +266,7 @@ def test_mistakes_are_refused_before_any_work(tmp_path, monkeypatch):
         ({"against": folder}, "the corpus itself"),
         ({"target": "grop"}, "Did you mean 'group'"),
         ({"target": "group", "out": tmp_path}, "not from an earlier run"),
-        ({"target": "group", "wav2vec2": True}, r'pip install "speechnorms\[torch\]"'),
+        ({"target": "group", "wav2vec2": True}, 'pip install "torch>=.*" "transformers>='),
     ]:
         with pytest.raises(SpeechnormsError, match=message):
             audit_corpus(folder, **options)

@@ -5,11 +5,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from speechnorms.analysis.corpus import read_corpus
+from speechnorms.analysis.feature_group import RunOptions
 from speechnorms.analysis.features import measure_corpus
 from speechnorms.analysis.features.catalogue import CATALOGUE
+from speechnorms.analysis.features.extraction.planning import chosen_features
 from speechnorms.analysis.language import parsing, syntax
 from speechnorms.analysis.language.coreference.measures import GROUP, measure
 from speechnorms.analysis.language.coreference.resolver import find_chains
+from speechnorms.analysis.language.options import LanguageOptions
 from speechnorms.analysis.language.text import Text
 from speechnorms.analysis.norms.feature_table import without_norms
 from speechnorms.analysis.prompts import Prompt
@@ -101,6 +105,22 @@ def test_without_spacy_both_groups_share_one_warning(monkeypatch, caplog):
     assert caplog.text.count("pip install") == 1
     assert "Syntax and coreference are left out" in caplog.text
     assert table["word_count"][0] == 5
+
+
+@pytest.mark.parametrize("absent", ["spacy", parsing.MODEL])
+def test_groups_that_are_not_installed_are_no_defaults(absent, monkeypatch):
+    monkeypatch.setattr(parsing, "find_spec", lambda name: name != absent)
+    row = {"speaker": "S1", "task": "talk", "kind": "spontaneous", "path": "talk.wav"}
+    corpus = read_corpus(pd.DataFrame([row]))
+
+    options = RunOptions(LanguageOptions(), "")
+
+    def defaults():
+        return {each.group for each in chosen_features(corpus, [], None, options)}
+
+    without = defaults()
+    monkeypatch.setattr(parsing, "find_spec", lambda name: True)
+    assert defaults() - without == {"syntax", "coreference"}
 
 
 _WORDS = "he she it they his that the a and of is sees boy Anna US May five you know , . 's"

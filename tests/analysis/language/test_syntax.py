@@ -59,4 +59,4 @@ def test_another_language_is_not_tagged_as_english():
 def test_without_spacy_one_line_says_how_to_get_it():
     code = f"import sys, {syntax.__name__} as s; sys.modules['spacy'] = None; s.prepare(None)"
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert 'pip install "speechnorms[syntax]" && python -m spacy' in run.stderr.splitlines()[-1]
+    assert 'pip install "spacy>=3.8" && python -m spacy' in run.stderr.splitlines()[-1]

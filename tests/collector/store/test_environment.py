@@ -82,7 +82,7 @@ def test_studies_cannot_mix(study, tmp_path):
 
 def test_a_missing_extra_is_one_line(study, monkeypatch):
     monkeypatch.setattr(environment, "find_spec", lambda name: name != "psycopg")
-    assert refusal(study.folder).endswith('pip install "speechnorms[cluster]"')
+    assert all(name in refusal(study.folder) for name in ('pip install "boto3', '"psycopg[binary]'))
 
 
 def test_the_secret_can_be_changed_on_purpose(study, monkeypatch):
