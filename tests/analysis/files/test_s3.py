@@ -131,7 +131,7 @@ def test_no_credentials(remote, monkeypatch):
 
 def test_no_boto3(bucket, monkeypatch):
     monkeypatch.setitem(sys.modules, "botocore", None)
-    with pytest.raises(StorageError, match=r"speechnorms\[s3\]"):
+    with pytest.raises(StorageError, match='pip install "boto3'):
         read_corpus(bucket)
 
 

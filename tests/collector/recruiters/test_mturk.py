@@ -215,5 +215,5 @@ def test_what_is_absent_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "boto3", None)
     for module in ("api", "platform"):
         monkeypatch.delitem(sys.modules, f"speechnorms.collector.recruiters.mturk.{module}")
-    with pytest.raises(PlatformError, match=r"speechnorms\[mturk\]"):
+    with pytest.raises(PlatformError, match='pip install "boto3'):
         recruiters.connect("mturk")
