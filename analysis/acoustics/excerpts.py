@@ -119,7 +119,7 @@ def middle_of(start: int, stop: int) -> Segment:
     """Give the middle `MAX_STRETCH_S` of a run of steps, or all of a shorter one."""
     length = min(stop - start, round(MAX_STRETCH_S / STEP_S))
     start += (stop - start - length) // 2
-    return Segment(round(start * STEP_S, 2), round((start + length) * STEP_S, 2))
+    return Segment.of_steps(start, start + length)
 
 
 def _narrowly_tracked(samples: np.ndarray, level_db: np.ndarray, own_hz: float) -> Excerpt | None:
@@ -212,7 +212,7 @@ def _excerpt_at_pitch(
     length = round(MIN_PERIODS / true_hz / STEP_S) + 2 * _EDGE_STEPS
     starts = range(run[0], run[1] - length + 1, _SEARCH_STEPS)
     for start in sorted(starts, key=lambda start: abs(2 * start + length - sum(run))):
-        stretch = Segment(round(start * STEP_S, 2), round((start + length) * STEP_S, 2))
+        stretch = Segment.of_steps(start, start + length)
         excerpt = excerpt_of(samples, stretch, pitch_range)
         if (
             excerpt

@@ -71,7 +71,7 @@ def find_fricatives(samples: np.ndarray) -> list[Fricative]:
             periodicity = voicing_of(samples[first * STEP : last * STEP]).periodicity
             found.append(
                 Fricative(
-                    stretch=Segment(round(first * STEP_S, 2), round(last * STEP_S, 2)),
+                    stretch=Segment.of_steps(first, last, STEP_S),
                     voiced_proportion=float(np.mean(has_voice & (periodicity > 0.6))),
                     fade_db=fade_db,
                     is_end_heard=is_end_heard,

@@ -95,7 +95,7 @@ def find_repetitions(samples: np.ndarray, rate_hz: int = RATE_HZ, *, word: str =
         words = feet
     compared = distances(syllables if len(words) == 1 and len(syllables) > 2 else words)
     return Repetitions(
-        spans=tuple(Segment(round(a * STEP_S, 2), round(b * STEP_S, 2)) for a, b in words),
+        spans=tuple(Segment.of_steps(a, b, STEP_S) for a, b in words),
         strength=_strength(ridges),
         distance=compared.mean,
         closest_distance=compared.closest,

@@ -34,6 +34,11 @@ class Segment(NamedTuple):
     start_s: float
     end_s: float
 
+    @classmethod
+    def of_steps(cls, start: int, stop: int, step_s: float = STEP_S) -> "Segment":
+        """Give the times of a run of steps, to a hundredth of a second."""
+        return cls(round(start * step_s, 2), round(stop * step_s, 2))
+
     @property
     def duration_s(self) -> float:
         return self.end_s - self.start_s
@@ -111,10 +116,7 @@ def steps_in(segments: Iterable[Segment], n_steps: int) -> np.ndarray:
 
 
 def _segments(speech: np.ndarray) -> list[Segment]:
-    return [
-        Segment(round(start * STEP_S, 2), round(stop * STEP_S, 2))
-        for start, stop in runs(speech, min_gap=_PAUSE_STEPS)
-    ]
+    return [Segment.of_steps(*run) for run in runs(speech, min_gap=_PAUSE_STEPS)]
 
 
 def _after_veto(

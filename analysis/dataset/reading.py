@@ -22,9 +22,10 @@ from speechnorms.analysis.files.locations import Location, locate
 from speechnorms.analysis.files.provenance import provenance_path
 from speechnorms.analysis.sexes import SEX_COLUMNS, plain_sex
 from speechnorms.analysis.tables.columns import folded
+from speechnorms.analysis.tables.workbooks import WORKBOOK_SUFFIXES
 
 DICTIONARY = ".dictionary.csv"
-_DICTIONARY_SUFFIXES = (".CSV", ".tsv", ".xlsx", ".ods")
+_DICTIONARY_SUFFIXES = (".CSV", ".tsv", *WORKBOOK_SUFFIXES)
 # An exported corpus has these files beside its manifest.
 EXPORT_DICTIONARY, EXPORT_CHECKSUMS = "dictionary.csv", "SHA256SUMS"
 

@@ -60,10 +60,10 @@ def _slides(samples: np.ndarray) -> bool:
 
 def _notes(take: AnalysedTake) -> list[Segment]:
     from speechnorms.analysis.acoustics.glide import notes_of
-    from speechnorms.analysis.acoustics.segments import STEP_S, Segment
+    from speechnorms.analysis.acoustics.segments import Segment
 
     notes = notes_of(take.phonation.f0_hz)
-    return [Segment(round(start * STEP_S, 2), round(stop * STEP_S, 2)) for start, stop in notes]
+    return [Segment.of_steps(*note) for note in notes]
 
 
 def simulate(voice: SimulatedVoice, prompt: Prompt, rng: np.random.Generator) -> np.ndarray:

@@ -168,9 +168,9 @@ def _dic_lines(line: str, names: dict[int, str]) -> Iterator[_Line]:
 def _read_table(path: Location) -> tuple[dict[str, str], list[_Line]]:
     """Read LIWC-22's table: a row for each word, a column for each category, and an X for each."""
     from speechnorms.analysis.tables.text_files import text_rows
-    from speechnorms.analysis.tables.workbooks import workbook_grid
+    from speechnorms.analysis.tables.workbooks import WORKBOOK_SUFFIXES, workbook_grid
 
-    is_workbook = path.suffix.lower() in (".xlsx", ".xls", ".ods")
+    is_workbook = path.suffix.lower() in WORKBOOK_SUFFIXES
     grid = workbook_grid(path) if is_workbook else dict(text_rows(path)[0])
     # A title may stand above the header, and empty columns to the left of the words.
     start = next((number for number, row in grid.items() if len([*filter(None, row)]) > 1), None)

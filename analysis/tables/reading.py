@@ -18,13 +18,12 @@ from speechnorms.analysis.tables.columns import folded, known_name
 from speechnorms.analysis.tables.grids import TOP_ROWS, Grid, Rows, is_number, split_header
 from speechnorms.analysis.tables.summaries import LAST_ROWS, without_summary_rows
 from speechnorms.analysis.tables.text_files import text_rows
-from speechnorms.analysis.tables.workbooks import workbook_grid
+from speechnorms.analysis.tables.workbooks import WORKBOOK_SUFFIXES, workbook_grid
 from speechnorms.analysis.tables.writing import unescaped
 
 MAX_FILE_MB = 1000
 _SAMPLED_CELLS = 50_000  # This many cells are enough to show how a file writes decimals.
-_WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".ods"}
-TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".data", ".arff", *_WORKBOOKS}
+TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".data", ".arff", *WORKBOOK_SUFFIXES}
 _ROWS_AT_ONCE = 256
 _JOINT = "\0"  # No cell holds this character.
 _FRACTION = re.compile(r"[.,]\d")
@@ -80,7 +79,7 @@ def _read(
     try:
         if path.stat().st_size > MAX_FILE_MB * 1e6:
             raise TableError(f"{path} is over the limit of {MAX_FILE_MB} MB. Split it by task.")
-        if path.suffix.lower() in _WORKBOOKS:
+        if path.suffix.lower() in WORKBOOK_SUFFIXES:
             rows: Rows = iter(workbook_grid(path).items())
             separator = None
         else:

@@ -15,6 +15,8 @@ from speechnorms.analysis.errors import TableError
 from speechnorms.analysis.files.locations import Location
 from speechnorms.analysis.tables.grids import Grid, n_known_names
 
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
+
 Cell = tuple[int, int, str]  # its row and column, both from 1, and its text
 
 # These formats pad with zeros or show percentages. Formats 9 and 10 are built-in percentages.
