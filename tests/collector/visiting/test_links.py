@@ -69,6 +69,13 @@ def test_people_may_be_named_in_any_usual_way(study):
 
 
 @pytest.mark.only_mode("local")
+def test_a_list_of_people_may_have_a_title(study, tmp_path):
+    (people := tmp_path / "people.csv").write_text("Spring clinic\n\nLabel\n007\n")
+    arguments = ["invite", str(study.folder), "--url", "https://example.org", "--from", str(people)]
+    assert CliRunner().invoke(main, arguments).output.split()[::3] == ["007"]
+
+
+@pytest.mark.only_mode("local")
 def test_a_table_of_links_is_replaced_unless_it_was_added_to(study, tmp_path):
     out = tmp_path / "links.csv"
     arguments = ["invite", str(study.folder), "A1", "--url", "https://example.org", "-o", str(out)]
