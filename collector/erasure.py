@@ -32,6 +32,7 @@ from speechnorms.collector.review import shared_audio, voices
 from speechnorms.collector.review.summary import erased_work, summary_of
 from speechnorms.collector.store import database
 from speechnorms.collector.store.storage import Storage
+from speechnorms.collector.study.secret import hashed
 from speechnorms.collector.verdicts import duplicates, voiceprints
 
 log = logging.getLogger(__name__)
@@ -94,7 +95,7 @@ def finish(session: Session, storage: Storage) -> None:
     """Erase all that is left of those who have withdrawn, or raise ErasureUnfinished."""
     path: Path | None = current_app.extensions.get(WITHDRAWN_LIST)
     try:
-        listed = _withdraw_listed(session, path) if path else []
+        listed = _withdraw_listed(session, path) if path else set()
         if visit_ids := session.scalars(UNERASED_VISIT_IDS).all():
             _erase_rows(session, storage, visit_ids)
         retract(session)
@@ -107,20 +108,21 @@ def finish(session: Session, storage: Storage) -> None:
         raise ErasureUnfinished(error) from error
 
 
-def _withdraw_listed(session: Session, path: Path) -> list[str]:
+def _withdraw_listed(session: Session, path: Path) -> set[str]:
     """Withdraw again whoever is on the list but back in the database. Returns the whole list."""
-    listed = path.read_text("ascii", errors="replace").split() if path.exists() else []
+    listed = set(path.read_text("ascii", errors="replace").split() if path.exists() else [])
     present = select(Speaker.pseudonym).filter_by(withdrawn_at=None)
-    if listed and (back := sorted(set(listed).intersection(session.scalars(present)))):
+    if listed and (back := [each for each in session.scalars(present) if hashed(each) in listed]):
         record_withdrawals(session, back, by="researcher")
         session.commit()
     return listed
 
 
-def _extend_list(session: Session, path: Path, listed: list[str]) -> None:
-    if new := set(session.scalars(select(Withdrawal.speaker_pseudonym))).difference(listed):
+def _extend_list(session: Session, path: Path, listed: set[str]) -> None:
+    """Add the pseudonyms as hashes, so that no file but the database names who withdrew."""
+    if new := set(map(hashed, session.scalars(select(Withdrawal.speaker_pseudonym)))) - listed:
         with path.open("a", encoding="ascii") as file:
-            file.writelines(f"{pseudonym}\n" for pseudonym in sorted(new))
+            file.writelines(f"{digest}\n" for digest in sorted(new))
 
 
 def _blank(session: Session, which: ColumnElement[bool]) -> Sequence[str]:
