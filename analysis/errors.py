@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 
 class SpeechnormsError(Exception):
-    """Bad input. The message says where, what was found, and what to do."""
+    """Report bad input. The message says where it is, what was found, and what to do."""
 
 
 class AudioError(SpeechnormsError):

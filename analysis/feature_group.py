@@ -18,16 +18,16 @@ Results = dict[str, float | str]  # Each feature has a number, or the reason why
 
 @dataclass(frozen=True, kw_only=True)
 class Tolerance:
-    """The poorest recording conditions in which a feature keeps its value.
+    """State the poorest recording conditions in which a feature keeps its value.
 
     The defaults tolerate anything. The first four are named as the quality features they limit.
 
     Parameters
     ----------
     snr_db, bandwidth_hz
-        The least that it needs.
+        The lowest values that the feature needs.
     decay_time_s, clipped_pct
-        The most that it bears.
+        The highest values that the feature tolerates.
     any_microphone
         False if it follows the microphone's frequency response, which a recording does not show.
 

@@ -69,7 +69,8 @@ _RAINBOW = (
 )
 _WORDS = ("artillery", "catastrophe", "impossibility")
 
-# A manifest needs no `kind` for these tasks of the ready studies and of the CLAC release.
+#: The prompt of each task of the ready studies and of the CLAC release, by the task's name.
+#: A manifest needs no `kind` for these tasks.
 BUILT_IN: dict[str, Prompt] = {
     "counting_1_to_20": Prompt(kind="sequence", text=" ".join(map(str, range(1, 21)))),
     "days_of_the_week": Prompt(

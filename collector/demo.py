@@ -46,14 +46,14 @@ def demo(
     Parameters
     ----------
     folder
-        Gets the study, corpus, features, norms and patient's report. It must be new, empty or an
-        earlier demo's, whose takes are kept.
+        Where the study, corpus, features, norms and patient's report are written. It must be new,
+        empty or an earlier demo's, whose takes are kept.
     speakers
         Half are women and half men. Limits need 39 of each. A quarter come back a week later.
     port
-        0 takes any free port.
+        The port to listen on. With 0, any free port is used.
     tell
-        Is given a line at each step.
+        A function that is called with a line of text at each step.
 
     Yields
     ------

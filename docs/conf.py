@@ -24,6 +24,8 @@ lexer_classes["csv"] = TextLexer  # Pygments has no lexer for CSV.
 default_role = "literal"  # Docstrings put names in single backticks.
 autodoc_typehints = "none"
 autodoc_preserve_defaults = True
+napoleon_use_param = False  # Several parameters may share one description.
+napoleon_custom_sections = ["Returns", "Yields"]  # Ours hold sentences, and not a type.
 add_module_names = False
 
 html_theme = "furo"

@@ -8,19 +8,29 @@ result of `features("voice")` takes its place.
 import inspect
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import astuple
 from pathlib import Path
 from typing import Any
 
 import click
 
+import speechnorms
 from speechnorms.analysis.feature_group import Tolerance
 from speechnorms.analysis.features.catalogue import CATALOGUE, GROUPS
 from speechnorms.collector.cli import SECTIONS, main
 
 ROOT = Path(__file__).parents[1]
 MARK = re.compile(r"^<!-- site: (\w+) ?(.*?) -->\n(?:.+\n)*", re.MULTILINE)
+# A public name is listed under the first title that has a package of its module.
+PACKAGES = {
+    "Running a study": "collector",
+    "Checking takes": "checks prompts transcribe",
+    "Measuring": "features feature_group language transcripts voices reports",
+    "Norms and scores": "norms",
+    "Detection": "detection",
+    "Reading and writing": "analysis",
+}
 
 
 def _escaped(text: str) -> str:
@@ -78,6 +88,32 @@ def commands() -> str:
     )
 
 
+def _public_objects() -> Iterator[tuple[str, str, str]]:
+    """Yield the name, the module and the autodoc directive of all that `speechnorms` offers."""
+    stub = (ROOT / "speechnorms/__init__.pyi").read_text("utf-8")
+    for module, name in re.findall(r"^from (\S+) import (\w+)", stub, re.MULTILINE):
+        found = getattr(speechnorms, name)
+        if inspect.ismodule(found):  # Only its functions that have an example are meant for users.
+            for member, function in inspect.getmembers(found, inspect.isfunction):
+                if ">>>" in (function.__doc__ or ""):
+                    directive = f"autofunction:: {found.__name__}.{member}"
+                    yield f"{name}.{member}", found.__name__, directive
+        elif inspect.isclass(found):
+            yield name, module, f"autoclass:: speechnorms.{name}\n   :members:"
+        elif callable(found):
+            yield name, module, f"autofunction:: speechnorms.{name}"
+        else:
+            yield name, module, f"autodata:: speechnorms{module}.{name}\n   :no-value:"
+
+
+def functions() -> str:
+    sections = {title: f"## {title}\n\n" for title in PACKAGES}
+    for _, module, directive in sorted(_public_objects(), key=lambda each: each[0].lower()):
+        title = next(t for t in PACKAGES if {*PACKAGES[t].split()} & {*module.split(".")})
+        sections[title] += f"```{{eval-rst}}\n.. {directive}\n```\n\n"
+    return "".join(sections.values())
+
+
 def include(name: str) -> str:
     """Give a file at the repository's root, without its title."""
     return (ROOT / name).read_text("utf-8").partition("\n")[2].replace("](docs/", "](")
@@ -89,7 +125,7 @@ def _toctree(pages: Iterable[str], *options: str) -> str:
 
 def expand(page: str, text: str) -> str:
     """Give the Markdown that the site shows for a page, such as "measures/voice"."""
-    makers = {each.__name__: each for each in (features, tolerances, commands, include)}
+    makers = {each.__name__: each for each in (features, tolerances, commands, functions, include)}
     text = MARK.sub(lambda mark: makers[mark[1]](*mark[2].split()), text)
     text = re.sub(r"\]\(((?:\.\./)*)\.\./(CHANGELOG|CONTRIBUTING)\.md", _own_copy, text)
     if page == "index":  # Each section becomes a part of the sidebar, with the page of each row.

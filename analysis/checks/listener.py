@@ -15,7 +15,7 @@ from speechnorms.analysis.verdict import Unusable, Verdict, WordTest
 
 
 class Listener:
-    """Judges one take. One thread at a time may use it.
+    """Check one take while it is being recorded. One thread at a time may use it.
 
     Recognition runs on `executor`, or inside `feed` and `verdict` if there is none. Without a
     recogniser, a take whose words matter is at best accepted as pending.

@@ -61,11 +61,11 @@ def classify(
     cache
         A folder in which those four models keep what they computed of each take, for later runs.
     choices
-        The command's options, which docs/detection.md describes: `features`, `exclude`,
+        The options of `speechnorms classify`, whose help explains them: `features`, `exclude`,
         `subgroups` and `correlate` (lists of columns); `negative`; `controls`, `roles`, `sexes`,
         `speaker`, `speaker_pattern` and `row_per_speaker`, as for `build_norms`; `model`, `reduce`,
         `select`, `normalise` and `deviation`; `folds`, `leave_one_out` or `holdout`; and `seed`.
-        docs/networks.md describes `encoder`, `unit_model`, `diseases`, `epochs` and `jobs`.
+        The networks also take `encoder`, `unit_model`, `diseases`, `epochs` and `jobs`.
 
     Returns
     -------

@@ -34,7 +34,7 @@ _FOR_NETWORKS = {  # Each option has the models that use it.
 
 @dataclass(frozen=True, kw_only=True)
 class DetectionOptions:
-    """As the options of `speechnorms classify`, which docs/detection.md describes."""
+    """The options of `speechnorms classify`, whose help explains them."""
 
     features: Sequence[str] | None = None
     exclude: Sequence[str] | None = None

@@ -18,7 +18,18 @@ EMBEDDING_UNITS: tuple[EmbeddingUnit, ...] = get_args(EmbeddingUnit)
 class LanguageOptions:
     """Set how `measure_corpus` reads transcripts. Norms and their scores need the same options.
 
-    `lexicon` adds the group word_categories. It is a file in LIWC's format, or "empath".
+    Parameters
+    ----------
+    keep_fillers
+        Whether fillers such as "uh" and "um" count as words.
+    keep_punctuation
+        Whether the tagger and the sentence model see punctuation.
+    embedding_per
+        "sentence" averages the vectors of the sentences, and "transcript" embeds the whole text.
+    embedding_model
+        An ONNX sentence model, as a Hugging Face name or a folder.
+    lexicon
+        A file in LIWC's format, or "empath". It adds the group `word_categories`.
 
     Examples
     --------
@@ -28,9 +39,9 @@ class LanguageOptions:
 
     # Fillers are dropped by default, because Whisper writes few of them and a typist writes all.
     keep_fillers: bool = False
-    keep_punctuation: bool = True  # in what the tagger and the sentence model read
+    keep_punctuation: bool = True
     embedding_per: EmbeddingUnit = "sentence"
-    embedding_model: str = "Xenova/all-MiniLM-L6-v2"  # a hub name or a folder, with an ONNX model
+    embedding_model: str = "Xenova/all-MiniLM-L6-v2"
     # The repr goes into every language group's cache key, and the lexicon concerns only one.
     lexicon: Path | str | None = field(default=None, repr=False)
 

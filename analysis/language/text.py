@@ -28,7 +28,10 @@ class ChatUtterance(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Text:
-    """A transcript, with what is known of its take.
+    """Hold a transcript and what is known of its take, for the language features.
+
+    Only `text` is needed. `prompt` is what the speaker was asked, and `duration_s` is the time
+    from their first speech to their last. `speech.forms` gives the words in lower case.
 
     Examples
     --------

@@ -83,7 +83,7 @@ def make_manifest(
     Parameters
     ----------
     folder
-        Searched with its subfolders.
+        The folder of recordings. Its subfolders are searched too.
     speakers
         A file or DataFrame with a row for each speaker. Several rows of one speaker are merged.
     out

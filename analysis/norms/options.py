@@ -16,7 +16,10 @@ RESAMPLES = (200, 100_000)
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """The choices of `build_norms`. Each is the option of `speechnorms norms` of the same name."""
+    """Hold the statistical choices of `build_norms`.
+
+    Each is the option of the same name of `speechnorms norms`, whose help explains it.
+    """
 
     method: Method = "percentile"
     bootstrap: bool = False  # Speakers are resampled anyway where a method has no other CI.

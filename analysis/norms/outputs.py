@@ -52,7 +52,7 @@ def write_norms(
     norms
         What `build_norms` returned.
     folder
-        Made if need be. Earlier norms in it are replaced, and other files never are.
+        The folder to write to. Earlier norms in it are replaced, and other files never are.
     list_outliers
         A CSV file outside the folder, for the outliers with their speakers and values.
 

@@ -84,7 +84,7 @@ def write_textgrids(
     corpus, jobs, channel
         As for `measure_corpus`.
     folder
-        Where they go. The corpus's own folder puts each beside its audio.
+        The folder to write to. The corpus's own folder puts each beside its audio.
 
     Returns
     -------

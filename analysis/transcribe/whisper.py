@@ -36,10 +36,11 @@ class _DecodeSettings(NamedTuple):
 
 
 class WhisperRecogniser:
-    """faster-whisper with 8-bit weights and greedy decoding, loaded on first use.
+    """Recognise speech on this machine, with faster-whisper.
 
-    `model` is a hub name or a CTranslate2 folder. `workers` is how many pieces can be
-    recognised at once, each on one core.
+    The model is loaded on first use, and runs with 8-bit weights and greedy decoding. `model` is a
+    Hugging Face name or a CTranslate2 folder. `workers` is how many pieces can be recognised at
+    once, each on one core.
     """
 
     def __init__(self, model: str = LIVE_MODEL, workers: int = 1) -> None:

@@ -112,7 +112,7 @@ def compare_voices(
     threshold
         If given, every pair whose similarity reaches it is listed. Another encoder needs one.
     jobs
-        Processes; by default one for each core.
+        How many processes to use. By default there is one for each core.
     roles, channel
         What the manifest's columns mean, and the speaker's channel, as for `read_corpus`.
 

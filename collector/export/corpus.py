@@ -107,12 +107,12 @@ def export_corpus(
     corpus
         The folder to write. An earlier export there is brought up to date, unless it was edited.
     all_takes
-        Refused, replaced and shared takes too, and those of held and rejected visits. Never one
-        that may hold a withdrawn voice.
+        Also export refused, replaced and shared takes, and those of held and rejected visits. A
+        take that may hold a withdrawn voice is never exported.
     include_rehearsal
-        Simulated speakers too, marked as such.
+        Also export simulated speakers, who are marked as such.
     include_returned
-        Those who returned the study too. Use it only if they have agreed to that.
+        Also export those who returned the study. Use it only if they have agreed to that.
     layout
         A folder for each task, or for each speaker in the style of BIDS.
     recorded_as

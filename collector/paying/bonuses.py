@@ -58,15 +58,16 @@ def pay(
     folder
         A study that has been launched.
     bonus_cents
-        Instead, this many cents or pence for everyone approved.
+        Instead, pay this many cents or pence to everyone who is approved.
     label
         What that bonus is for. Nobody gets a label twice, in any letter case.
     to
-        That bonus for these submissions, participants or pseudonyms alone. An empty list is nobody.
+        Pay that bonus only to these submissions, participants or pseudonyms. An empty list means
+        nobody.
     top_up
-        Instead, what makes up the platform's least hourly pay at the median time.
+        Instead, make up the platform's minimum hourly pay, at the median time taken.
     resend
-        Also those of unknown outcome that the platform still does not show after an hour.
+        Also send the bonuses that the platform still does not show after an hour.
     even_if_paid
         In a restored study, do not skip those who have a bonus that its ledger lacks.
     yes

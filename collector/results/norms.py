@@ -38,7 +38,7 @@ def make_norms(
     folder
         The study.
     include_rehearsal
-        Simulated speakers too. The norms are then marked as simulated.
+        Also use simulated speakers. The norms are then marked as simulated.
     controls
         Who is healthy, as in `"diagnosis=none"` or `"all"`. Patients never enter the norms.
     model

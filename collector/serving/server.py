@@ -50,7 +50,7 @@ def _channel_class(app: Flask) -> type[HTTPChannel]:
 
 
 class Server:
-    """Serves the study in `folder` from background threads while its `with` block runs.
+    """Serve the study in `folder` from background threads while a `with` block runs.
 
     Parameters
     ----------
@@ -59,7 +59,7 @@ class Server:
     host
         The address to listen on. Browsers on other machines record only through an HTTPS proxy.
     port
-        0 takes any free port.
+        The port to listen on. With 0, any free port is used.
     recogniser
         Checks the words, in place of the one that `study.toml` names.
     measure

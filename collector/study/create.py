@@ -20,7 +20,7 @@ def create_study(folder: Path | str, *, template: str = "clac") -> Study:
     Parameters
     ----------
     folder
-        Made if need be. It may hold other files, but no study.
+        The folder to make. If it exists, it may hold other files, but no study.
     template
         `clac` is CLAC's battery of eleven tasks; `quick` is a vowel, pataka, a repeated word and a
         picture; `voice` is a voice clinic's battery; `cognition` tests language and memory.

@@ -21,7 +21,10 @@ _HEADERS = {
 
 
 def create_app(folder: Path | str, *, recogniser: Recogniser | None = None) -> Flask:
-    """Open the study in `folder`, migrating its database. `recogniser` replaces the study's own."""
+    """Make the Flask application that serves the study in `folder`, and migrate its database.
+
+    `recogniser` replaces the one that the study names.
+    """
     # Windows takes types from its registry, where .js can be text/plain, which browsers refuse.
     mimetypes.add_type("text/javascript", ".js")
     app = Flask(__name__, instance_path=str(Path(folder).absolute()))

@@ -68,9 +68,9 @@ def audit_corpus(
     wav2vec2
         Describe the non-speech by wav2vec 2.0 in place of MFCCs. Needs the `torch` extra.
     seed
-        Of the folds and the permutations.
+        The random seed of the folds and the permutations.
     jobs
-        Processes; by default one for each core.
+        How many processes to use. By default there is one for each core.
 
     Returns
     -------

@@ -67,7 +67,7 @@ def measure_corpus(
         Such as `["timing", "voice"]`; by default all but the two embeddings. Each is measured on
         the kinds of task that it suits.
     jobs
-        Processes; by default one for each core.
+        How many processes to use. By default there is one for each core.
     cluster
         A Dask scheduler's address, such as `tcp://host:8786`, to measure on in place of `jobs`.
         Its workers read S3 themselves, and are sent the recordings that are on a disk.

@@ -164,7 +164,7 @@ def score(
     task, sex, age
         Set on every take, as one recording needs. An age may be a band, such as `"60-69"`.
     covariates
-        Likewise set on every take, for norms made with `adjust`: `{"education_years": 12}`.
+        Values to set on every take, for norms made with `adjust`: `{"education_years": 12}`.
     by
         Use the partitions by these columns, and not each feature's recommended partition or its
         trend with age. Empty for none.
