@@ -31,6 +31,8 @@ PACKAGES = {
     "Detection": "detection",
     "Reading and writing": "analysis",
 }
+# Of the modules that `speechnorms` offers, these functions are meant for users.
+MEMBERS = {"tables": ["read_table", "numbers", "write_table"], "lexical": ["measure"]}
 
 
 def _escaped(text: str) -> str:
@@ -93,13 +95,12 @@ def _public_objects() -> Iterator[tuple[str, str, str]]:
     stub = (ROOT / "speechnorms/__init__.pyi").read_text("utf-8")
     for module, name in re.findall(r"^from (\S+) import (\w+)", stub, re.MULTILINE):
         found = getattr(speechnorms, name)
-        if inspect.ismodule(found):  # Only its functions that have an example are meant for users.
-            for member, function in inspect.getmembers(found, inspect.isfunction):
-                if ">>>" in (function.__doc__ or ""):
-                    directive = f"autofunction:: {found.__name__}.{member}"
-                    yield f"{name}.{member}", found.__name__, directive
+        if inspect.ismodule(found):
+            for member in MEMBERS[name]:
+                path = f"{name}.{member}"
+                yield path, found.__name__, f"autofunction:: speechnorms::{path}"
         elif inspect.isclass(found):
-            yield name, module, f"autoclass:: speechnorms.{name}\n   :members:"
+            yield name, module, f"autoclass:: speechnorms.{name}"
         elif callable(found):
             yield name, module, f"autofunction:: speechnorms.{name}"
         else:

@@ -106,6 +106,8 @@ def review(
     Returns
     -------
     Review
+        `cases` has the findings on each submission and visit. `changes` has the decisions, which
+        were made only if `yes` was given.
 
     Examples
     --------

@@ -78,6 +78,8 @@ def pay(
     Returns
     -------
     Payout
+        `due` lists the bonuses, which were paid only if `yes` was given. `unsure` lists earlier
+        payments whose outcome is unknown.
 
     Examples
     --------

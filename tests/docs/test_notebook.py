@@ -41,6 +41,10 @@ def test_the_import_loads_nothing_and_offers_every_documented_name():
         assert getattr(sn, name) is getattr(import_module(module), name)
 
 
+def test_a_module_that_is_offered_can_be_the_first_name_used():
+    subprocess.run([sys.executable, "-c", "from speechnorms import tables, lexical"], check=True)
+
+
 def test_each_docstring_s_example_runs(walked, reader, whisper):  # noqa: F811
     shutil.copytree(walked, ".", dirs_exist_ok=True)
     cohort().to_csv("study.csv", index=False)

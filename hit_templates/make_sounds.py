@@ -1,7 +1,7 @@
 """Speak the `text` of every task, form and item that has an `audio` file, with a Piper voice.
 
     pip install piper-tts
-    python make_sounds.py my-study/study.toml
+    python -m speechnorms.hit_templates.make_sounds my-study/study.toml
 
 Only missing files are made, so delete a sound to make it anew. Piper varies from run to run, and
 a new sound is a new stimulus: listen to each one, and finish them before the study starts.
