@@ -23,8 +23,8 @@ lexer_classes["csv"] = TextLexer  # Pygments has no lexer for CSV.
 
 default_role = "literal"  # Docstrings put names in single backticks.
 autodoc_typehints = "none"
-# scikit-learn adds the excluded method, whose docstring links to its own manual.
-autodoc_default_options = {"members": True, "exclude-members": "set_score_request"}
+# scikit-learn adds the excluded methods, whose docstrings link to its own manual.
+autodoc_default_options = {"members": True, "exclude-members": "set_fit_request, set_score_request"}
 autodoc_preserve_defaults = True
 napoleon_use_param = False  # Several parameters may share one description.
 napoleon_custom_sections = ["Returns", "Yields"]  # Ours hold sentences, and not a type.
