@@ -45,14 +45,12 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 
 def features(group: str) -> str:
-    rows = [
-        [
-            f"`{each.name}`<br>{each.label}",
-            *map(_escaped, [each.unit, each.definition, each.source]),
-        ]
+    """List a group's features. A table would be too wide for a phone."""
+    return "".join(
+        f"`{each.name}`: {each.label}\n"
+        f": {_escaped(each.definition)}\\\n  *Unit:* {each.unit}. *Source:* {each.source}\n\n"
         for each in GROUPS[group].features
-    ]
-    return _table(["Feature", "Unit", "Definition", "Source"], rows)
+    )
 
 
 def tolerances() -> str:

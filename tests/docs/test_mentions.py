@@ -75,7 +75,7 @@ def test_the_help_explains_every_argument_and_option(name):
 
 def test_the_site_lists_every_feature_on_its_group_s_page():
     for name, feature in CATALOGUE.items():
-        assert f"| `{name}`" in on_the_site(ROOT / f"docs/measures/{feature.group}.md")
+        assert f"\n`{name}`: " in on_the_site(ROOT / f"docs/measures/{feature.group}.md")
 
 
 def test_every_relative_link_and_anchor_resolves():
