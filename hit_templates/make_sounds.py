@@ -53,7 +53,7 @@ def main() -> None:
     parser.add_argument("--voice", default=VOICE, help="a model's path in rhasspy/piper-voices")
     options = parser.parse_args()
     files = [hf_hub_download("rhasspy/piper-voices", options.voice + end) for end in ("", ".json")]
-    voice = PiperVoice.load(*files)
+    voice = PiperVoice.load(files[0], config_path=files[1])
     for part in spoken_parts(tomllib.loads(options.study_toml.read_text(encoding="utf-8"))):
         path = options.study_toml.parent / part["audio"]
         if not path.exists():
