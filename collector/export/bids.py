@@ -23,9 +23,10 @@ from speechnorms.collector.models import Take
 from speechnorms.collector.study import Study
 from speechnorms.collector.study.questions import AnswerColumn, whole_number
 
+SESSIONS = "sessions.json"  # Only a corpus with later visits has this file.
 TOP_FILES = (
     *("dataset_description.json", "participants.tsv", "participants.json"),
-    *("sessions.json", "README", ".bidsignore"),
+    *(SESSIONS, "README", ".bidsignore"),
 )
 _NOT_IN_BIDS = (
     *("manifest.csv", "manifest.provenance.json", "dictionary.csv", "DATASHEET.md", "SHA256SUMS"),
@@ -131,7 +132,7 @@ def _sessions(rows: Sequence[Row]) -> dict[str, str]:
         if max(theirs) > 1
     }
     # To the validator, a sidecar without any table is an error.
-    return files and files | {"sessions.json": _json({"day": _DAY})}
+    return files and files | {SESSIONS: _json({"day": _DAY})}
 
 
 def _sidecar(take: Take, row: Row) -> str:

@@ -225,7 +225,8 @@ def _listed(path: Path) -> dict[str, str]:
     if not path.exists():
         return {}
     listed = _read_checksums(path)
-    if {name for name in listed if _speaker_of(name) is None} not in _DOCUMENTS.values():
+    found = {name for name in listed if _speaker_of(name) is None}
+    if not any(found in (names, names - {bids.SESSIONS}) for names in _DOCUMENTS.values()):
         raise _not_ours(path)
     return listed
 
