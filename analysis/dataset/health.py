@@ -17,6 +17,10 @@ _PLAIN_WORDS = {"control", "controls", "healthy"}
 # These words never decide who is healthy. They only make a command ask, or shape its question.
 _HINTS = _PLAIN_WORDS | {"hc", "ctrl", "cn", "normal", "typical", "reference", "none"}
 _MANY = 0.25  # A column that is empty for this share of the speakers divides them.
+_LOST_DICTIONARY = (
+    "If these are a study's questions, the table has lost its dictionary, which says who stays out "
+    "of the norms. Give the path of a table that lies beside its dictionary."
+)
 
 
 def unhealthy(dataset: Dataset, kept: Dataset, by: Collection[str]) -> Iterator[Rule]:
@@ -133,7 +137,7 @@ def _controls(dataset: Dataset, kept: Dataset, by: Collection[str]) -> pd.Series
             _refuse_diagnosed(dataset, controls, names[place + 1 :])
             # An export gives every column a role. One without may have lost what it excludes.
             if is_exported(dataset.table) and (lost := pooled_columns(kept.where(controls), by)):
-                raise _who_is_healthy(dataset, lost)
+                raise _without_role(dataset, lost)
             return controls
     unexplained = {
         name: listing(answers, dataset.table["speaker"])
@@ -193,18 +197,25 @@ def _check_values(dataset: Dataset, name: str, *, of_controls: bool) -> None:
 def _who_is_healthy(dataset: Dataset, unexplained: dict[str, str]) -> TableError:
     hints = {name: _hinted(dataset.answers(name)) for name in unexplained}
     name = next((name for name in hints if hints[name]), next(iter(hints)))
-    lines = "".join(f"\n  {column}: {values}" for column, values in unexplained.items())
-    if is_exported(dataset.table):
-        lines += (
-            "\nIf these are a study's questions, the table has lost its dictionary, which says who "
-            "stays out of the norms. Give the path of a table that lies beside its dictionary."
-        )
+    lines = _lines(unexplained) + f"\n{_LOST_DICTIONARY}" * is_exported(dataset.table)
     return TableError(
         f"{dataset.name} does not say who is healthy, and these columns could:{lines}\n"
         f'Name the healthy speakers, as in `controls="{name}={(hints[name] or ["VALUE"])[0]}"`. '
         f'If every speaker is healthy, give `controls="{ALL}"`. If a column is a measure of '
         'speech, say so with `roles="COLUMN=feature"`.'
     )
+
+
+def _without_role(dataset: Dataset, unexplained: dict[str, str]) -> TableError:
+    return TableError(
+        f"{dataset.name} comes from an export, but these columns divide its controls and have no "
+        f"role:{_lines(unexplained)}\n{_LOST_DICTIONARY}\nIf you added such a column and it says "
+        f'nothing of who is healthy, give `roles="{next(iter(unexplained))}=covariate"`.'
+    )
+
+
+def _lines(unexplained: dict[str, str]) -> str:
+    return "".join(f"\n  {column}: {values}" for column, values in unexplained.items())
 
 
 def _matching(dataset: Dataset, name: str, values: Iterable[str]) -> pd.Series:

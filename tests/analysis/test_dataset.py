@@ -217,6 +217,16 @@ def test_an_export_that_lost_its_dictionary_pools_no_excluded_speakers(tmp_path)
         sn.build_norms(pd.read_csv(tmp_path / "f.csv"))
 
 
+def test_a_column_that_was_added_to_an_export_needs_only_a_role():
+    table = exported().assign(
+        group=(["control"] * 41 + ["patient"] * 4) * 2, site=(["a", "b", "c"] * 15) * 2
+    )
+    with pytest.raises(TableError, match='roles="site=covariate"') as asked:
+        sn.build_norms(table)
+    assert "controls=" not in str(asked.value)  # `all` would put the patients in the norms.
+    assert sn.build_norms(table, roles="site=covariate").n_speakers == 41
+
+
 def test_a_declared_date_orders_the_visits():
     table = exported()[["speaker", "f0_mean_hz"]].assign(
         seen=["28.02.2026"] * 45 + ["01.03.2026"] * 45
