@@ -19,6 +19,9 @@ USUAL = (
 )
 _WORD = r"[^\W_]+"
 _GAP = r"(?:[^\w/]|_)+"
+_YEAR, _DAY_AND_MONTH = r"(?:19|20)\d\d", r"\d\d?[-_.]\d\d?"
+# A date is tried first, since any part of it would also pass for a visit's number.
+_VISITS = (rf"{_YEAR}[-_.]{_DAY_AND_MONTH}|{_DAY_AND_MONTH}[-_.]{_YEAR}", r"\d+")
 
 
 class Reading(NamedTuple):
@@ -41,16 +44,19 @@ def read_paths(layout: str, paths: Sequence[str], ids: Collection[str]) -> list[
     """
     known = {id_key(each, ignore_zeros=True) for each in ids}
     lengths = {len(re.findall(_WORD, key)) for key in known} - {0}
-    patterns = [_pattern(layout, n_words) for n_words in sorted(lengths)]
-    return [
-        [
-            Reading(*(found.groupdict().get(field, "") for field in Reading._fields))
-            for pattern in patterns
-            if (found := pattern.search(unicodedata.normalize("NFC", path)))
-            and id_key(found["speaker"], ignore_zeros=True) in known
+    visits = _VISITS if "{visit}" in layout else ("",)
+    tries = [[_pattern(layout, n_words, visit) for n_words in sorted(lengths)] for visit in visits]
+
+    def readings(path: str, patterns: list[re.Pattern[str]]) -> list[Reading]:
+        found = (each.groupdict() for pattern in patterns if (each := pattern.search(path)))
+        return [
+            Reading(each["speaker"], each.get("task", ""), each.get("visit", "").replace("_", "-"))
+            for each in found
+            if id_key(each["speaker"], ignore_zeros=True) in known
         ]
-        for path in paths
-    ]
+
+    composed = (unicodedata.normalize("NFC", path) for path in paths)
+    return [next(filter(None, (readings(path, each) for each in tries)), []) for path in composed]
 
 
 def usual_layout(paths: Sequence[str], ids: Collection[str]) -> str:
@@ -74,12 +80,12 @@ def usual_layout(paths: Sequence[str], ids: Collection[str]) -> str:
     return best
 
 
-def _pattern(layout: str, n_words: int) -> re.Pattern[str]:
+def _pattern(layout: str, n_words: int, visit: str) -> re.Pattern[str]:
     parts = re.split(r"(\{[^}]*\}|[*_])", layout.replace("\\", "/"))
     meanings = {
         "{speaker}": f"(?P<speaker>{_GAP.join([_WORD] * n_words)})",
         "{task}": r"(?P<task>[^/]*[^/\s_.-])",
-        "{visit}": r"(?P<visit>\d{4}-\d\d-\d\d|\d+)",
+        "{visit}": rf"(?<!\d)(?P<visit>{visit})(?!\d)",
         "*": "[^/]*?",
         "_": _GAP,
     }
