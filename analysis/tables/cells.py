@@ -14,7 +14,7 @@ from speechnorms.analysis.errors import TableError
 _MISSING = frozenset(
     {"", "na", "n/a", "n.a.", "<na>", "nan", "null", "none", "missing", "unknown", "undefined"}
     | {"--undefined--", ".", "-", "--", "–", "—", "?"}
-    | {"#n/a", "#div/0!", "#value!", "#num!", "#null!"}
+    | {"#n/a", "#div/0!", "#value!", "#num!", "#null!", "#ref!", "#name?", "#spill!", "#calc!"}
     | {"consent_revoked", "consent revoked", "data_expired", "data expired", "not applicable"}
 )
 # A declined answer is a category among labels, but a missing value among numbers.

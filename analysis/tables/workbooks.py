@@ -23,6 +23,7 @@ Cell = tuple[int, int, str]  # its row and column, both from 1, and its text
 _MEANINGFUL_FORMAT = re.compile(
     rb'(?s)formatCode="(00+"|[^"]*%)|<(\w+:)?cellXfs.*numFmtId="(9|10)"'
 )
+_ERROR_CELL = b' t="e"'
 _LITERAL = re.compile(r'"[^"]*"|\\.')  # A quoted percent sign does not multiply by 100.
 _TABLE, _OFFICE, _TEXT = (
     f"{{urn:oasis:names:tc:opendocument:xmlns:{name}:1.0}}" for name in ("table", "office", "text")
@@ -50,7 +51,7 @@ def workbook_grid(path: Location) -> Grid:
 
 
 def _sheets(file: IO[bytes]) -> dict[str, Grid]:
-    """Read every sheet. Calamine is fastest, but it drops formats and stores every empty cell."""
+    """Read every sheet. Calamine is fastest, but loses formats and errors, and keeps blanks."""
     if is_zipfile(file):
         with ZipFile(file) as parts:
             names = parts.namelist()
@@ -58,7 +59,9 @@ def _sheets(file: IO[bytes]) -> dict[str, Grid]:
                 return dict(_ods_sheets(parts.open("content.xml")))
             styles = (parts.read(name) for name in names if name.endswith("styles.xml"))
             sheets = (parts.read(name) for name in names if re.search(r"sheets/.*\.xml$", name))
-            if any(map(_MEANINGFUL_FORMAT.search, styles)) or any(map(_is_mostly_empty, sheets)):
+            if any(map(_MEANINGFUL_FORMAT.search, styles)) or any(
+                _ERROR_CELL in sheet or _is_mostly_empty(sheet) for sheet in sheets
+            ):
                 return _xlsx_sheets(file)
     file.seek(0)
     grids = {}
@@ -95,8 +98,7 @@ def _xlsx_sheets(file: IO[bytes]) -> dict[str, Grid]:
                 (cell.row, cell.column, _text(cell.value, cell.number_format))
                 for row in sheet.iter_rows()
                 for cell in row
-                # Type "e" is an error, such as #REF!
-                if cell.value is not None and cell.data_type != "e"
+                if cell.value is not None
             )
     return grids
 
@@ -124,7 +126,7 @@ def _ods_text(cell: Element) -> str:
         space.text = " "
     shown = "\n".join("".join(line.itertext()) for line in cell.findall(f"{_TEXT}p")).strip()
     if re.match(r"#[A-Z]|Err:\d", shown) and cell.get(f"{_TABLE}formula"):
-        return ""  # This is a formula's error, which may be stored as 0.
+        return "#VALUE!"  # An error is shown in the user's language, and may be stored as 0.
     kind = cell.get(f"{_OFFICE}value-type")
     if kind in {"float", "currency", "percentage"} and not re.fullmatch(r"0\d+", shown):
         return _text(float(cell.attrib[f"{_OFFICE}value"]), "0%" if kind == "percentage" else "")

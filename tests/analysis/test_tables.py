@@ -570,3 +570,13 @@ def test_a_label_with_an_underscore_is_no_number_and_none_is_missing():
     with pytest.raises(TableError, match="code is '12_e3', expected a number"):
         tables.numbers(table, "code")
     assert list(tables.numbers(table, "done").fillna(-1)) == [1, -1, 0]
+
+
+def test_a_workbook_s_errors_are_read_as_a_text_file_has_them(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["speaker", "x"], ["a", "#REF!"], ["b", "#N/A"], ["c", 2]):
+        book.active.append(row)
+    book.save(tmp_path / "a.xlsx")
+    table = tables.read_table(tmp_path / "a.xlsx")
+    assert list(table["x"]) == ["#REF!", "#N/A", "2"]  # As a time or a limit, these are refused.
+    assert list(tables.numbers(table, "x").isna()) == [True, True, False]
