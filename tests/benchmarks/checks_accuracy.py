@@ -18,7 +18,6 @@ from tqdm import tqdm
 
 from speechnorms.analysis.audio import RATE_HZ
 from speechnorms.analysis.checks import check_take, warm_up
-from speechnorms.analysis.prompts import KINDS
 from speechnorms.analysis.transcribe import WhisperRecogniser
 from speechnorms.analysis.transcribe.models import model_folder
 from tests.benchmarks.takes import HALVES, Material, bad_takes, good_takes, long_readings
@@ -56,7 +55,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data")
     parser.add_argument("--half", choices=HALVES, default="held-out")
-    parser.add_argument("--kinds", default=",".join([*KINDS, "long-reading"]))
+    parser.add_argument("--kinds", default=",".join([*_BASELINE, "long-reading"]))
     parser.add_argument(
         "--baseline-step", type=int, default=1, help="give the slow baseline every Nth take only"
     )
