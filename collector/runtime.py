@@ -21,9 +21,10 @@ from speechnorms.collector.store import database, deployment
 from speechnorms.collector.store.deployment import Purpose
 from speechnorms.collector.store.environment import Environment, read_environment
 from speechnorms.collector.store.integrity import DatabaseGuard
-from speechnorms.collector.store.scales import register_scales
+from speechnorms.collector.store.served_settings import register_settings
 from speechnorms.collector.store.storage import DiskStorage, Storage
 from speechnorms.collector.study import Study, load_study
+from speechnorms.collector.study.consent import refuse_untold
 from speechnorms.collector.study.secret import derived_key
 from speechnorms.collector.verdicts import voiceprints
 
@@ -75,9 +76,12 @@ def init_app(
 ) -> Runtime:
     """Open the study in `folder` as the app's runtime, migrating its database.
 
-    A study whose database or secret is lost is refused before anything is written.
+    A study whose database or secret is lost is refused before anything is written. One that may
+    not be shown to speakers is refused only for serving, so that a withdrawal or an export goes on.
     """
     study = load_study(folder)
+    if purpose == "serve":
+        refuse_untold(study.folder / "consent.md", study.settings)
     environment = read_environment(study, needs_secret=purpose != "rotate")
     try:
         inspect = partial(_refuse_loss, study, environment, purpose)
@@ -85,8 +89,8 @@ def init_app(
         with app.app_context(), _plain_failures():
             session = database.db.session()
             joined = deployment.join(session, environment, study.folder, purpose)
-            if purpose == "serve":  # No edit to a scale may hold up a withdrawal or a payment.
-                register_scales(session, study)
+            if purpose == "serve":
+                register_settings(session, study)
             register_versions(session, study)
             voiceprints.switch(session, is_on=study.settings.voiceprints)
             storage: Storage = DiskStorage(study.data_folder / "audio")

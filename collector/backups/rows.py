@@ -12,6 +12,7 @@ from sqlalchemy import (
     Select,
     Table,
     create_engine,
+    delete,
     func,
     insert,
     inspect,
@@ -20,13 +21,22 @@ from sqlalchemy import (
 from sqlalchemy import table as table_named
 
 from speechnorms.analysis.progress import counted, working
-from speechnorms.collector.models import Base, Consent, DashboardSession, Deployment, Mark, Stimulus
+from speechnorms.collector.models import (
+    Base,
+    Consent,
+    DashboardSession,
+    Deployment,
+    Mark,
+    ServedSetting,
+    Stimulus,
+)
 from speechnorms.collector.store.schema import VERSION_TABLE
 
 _NOT_COPIED = (Deployment.__table__, DashboardSession.__table__)
 _TABLES = [table for table in Base.metadata.sorted_tables if table not in _NOT_COPIED]
 # Opening a study fills these tables from its folder, so even a new study has rows in them.
 _REGISTERED = (Consent.__table__, Stimulus.__table__)
+_SERVED = ServedSetting.__table__  # Serving a study fills this one, before any speaker comes.
 _BATCH = 500  # rows, each of which may be a chunk of sound
 _CACHE_KIB = 128 * 1024
 
@@ -56,7 +66,7 @@ def snapshot(source: Engine, path: Path) -> None:
 
 def holds_data(connection: Connection) -> bool:
     """Whether the study has any data. Its schema may be of any version, or absent."""
-    names = {table.name for table in _TABLES if table not in _REGISTERED}
+    names = {table.name for table in _TABLES if table not in (*_REGISTERED, _SERVED)}
     tables = map(table_named, names & set(inspect(connection).get_table_names()))
     return any(connection.scalar(select(1).select_from(table).limit(1)) for table in tables)
 
@@ -66,6 +76,7 @@ def load(reading: Connection, writing: Connection) -> None:
     if writing.dialect.name == "sqlite":
         _copy_within_sqlite(reading, writing)
         return
+    writing.execute(delete(ServedSetting))
     _copy(reading, writing, _TABLES)
     # PostgreSQL's sequences do not advance when rows are inserted with their IDs.
     for table in _TABLES:
@@ -78,6 +89,7 @@ def _copy_within_sqlite(reading: Connection, writing: Connection) -> None:
     """Let SQLite read the other file itself, so that no row passes through Python."""
     writing.exec_driver_sql("ATTACH ? AS source", (reading.engine.url.database,))
     _enlarge_cache(writing)
+    writing.execute(delete(ServedSetting))
     for table in counted(_TABLES, "Copying the database", unit="table"):
         rows = _new_rows(table.to_metadata(MetaData(), schema="source"), writing)
         writing.execute(insert(table).from_select(table.c.keys(), rows))

@@ -21,6 +21,7 @@ from speechnorms.collector.models.deployment import (
     Deployment,
     EarlierLink,
     RetiredSecret,
+    ServedSetting,
 )
 from speechnorms.collector.models.exports import (
     ExportedVisit,
@@ -68,6 +69,7 @@ __all__ = [
     "Result",
     "ResultFile",
     "RetiredSecret",
+    "ServedSetting",
     "Speaker",
     "Stimulus",
     "Submission",

@@ -23,8 +23,15 @@ class Deployment(Base):
     is_restoring: Mapped[bool] = mapped_column(default=False, server_default=false())
     # This is "on" or "off", as the `study.toml` last read says, or "erasing" on the way to "off".
     voiceprints: Mapped[str] = mapped_column(server_default="off")
-    # For each scale by name, this has the scoring with which it has been served.
-    scales: Mapped[dict[str, Any]] = mapped_column(JSON, server_default="{}")
+
+
+class ServedSetting(Base):
+    """A setting as it was last served, kept because speakers' answers or consent depend on it."""
+
+    __tablename__ = "served_settings"
+
+    name: Mapped[str] = mapped_column(primary_key=True)  # "engine", or "scale" and a scale's name
+    value: Mapped[Any] = mapped_column(JSON, nullable=False)
 
 
 class RetiredSecret(Base):

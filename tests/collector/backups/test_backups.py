@@ -13,6 +13,7 @@ from sqlalchemy import select
 
 from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.collector.backups import back_up, restore, rows, verify
+from speechnorms.collector.backups.folder import Backup
 from speechnorms.collector.backups.recordings import Recordings
 from speechnorms.collector.cli import main
 from speechnorms.collector.models import (
@@ -33,7 +34,8 @@ from speechnorms.collector.store import archive
 from speechnorms.collector.store.archive import pcm_sha256
 from speechnorms.collector.store.environment import VARIABLES
 from speechnorms.collector.store.storage import DiskStorage
-from speechnorms.collector.study import create_study, load_study
+from speechnorms.collector.study import StudyError, create_study, load_study
+from speechnorms.collector.study.secret import write_secret
 from speechnorms.collector.verdicts import backlog
 from speechnorms.collector.withdrawal import link_key, speaker_of_key, withdraw
 from tests.collector.helpers import edit
@@ -439,3 +441,49 @@ def test_restoring_a_lost_database_brings_back_nobody_who_withdrew_since(folder,
     assert [(folder / "data" / "audio" / key).exists() for key in (stays, leaves)] == [True, False]
     stored = everything(folder / "data")
     assert (b"town of a" in stored, b"town of b" in stored) == (True, False)
+
+
+def serve(folder):
+    with open_study(folder, purpose="serve"):
+        pass
+
+
+def use_engine(folder, engine):
+    path = folder / "study.toml"
+    settings = path.read_text("utf-8").partition("\n[recogniser]\n")[0]
+    path.write_text(f'{settings}\n[recogniser]\nengine = "{engine}"\n', "utf-8")
+
+
+def test_a_study_that_does_not_tell_of_its_engine_opens_but_is_not_served(folder, backup):
+    use_engine(folder, "wit")
+    (folder / "consent.md").write_text("I agree.", "utf-8")
+    speak(folder, "ann")
+    with pytest.raises(StudyError, match=r'engine = "wit", but .* has no passage'):
+        serve(folder)
+    assert back_up(folder, backup).n_takes == 1
+    leave(folder, "ann")
+    assert not sounds(folder)
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_earlier_speakers_speech_goes_to_no_new_engine_even_after_a_restore(place, backup, mode):
+    folder = create_study(place("study", mode), template="quick").folder
+    for engine in ("whisper", "wit"):  # Nobody has come yet.
+        use_engine(folder, engine)
+        serve(folder)
+    speak(folder, "ann")
+    back_up(folder, backup)
+    restored = create_study(place("restored", "local"), template="quick").folder
+    shutil.rmtree(restored / "data")
+    write_secret(restored / "data", Backup(backup).read_secret())
+    serve(restored)  # It has been served with Whisper, though to nobody.
+    restore(backup, restored)
+    use_engine(restored, "google")
+    with pytest.raises(StudyError, match="earlier speakers did not agree"):
+        serve(restored)
+    for engine in ("wit", "whisper"):
+        use_engine(restored, engine)
+        serve(restored)
+    use_engine(restored, "wit")
+    with pytest.raises(StudyError, match="earlier speakers did not agree"):
+        serve(restored)

@@ -147,7 +147,6 @@ def test_the_consent_tells_of_an_outside_engine_and_of_follow_ups(new_study):
         file.write('[recogniser]\nengine = "wit"\n[[follow_ups]]\nday = 7\n')
     assert all(phrase in load_study(folder).consent for phrase in phrases)
     for own, message in [
-        ("I agree.", 'engine = "wit", but .* has no passage'),
         ("<!-- if engine -->\nA\n<!-- if follow_ups -->\nB\n<!-- end if -->", "not one of a pair"),
         ("<!-- if engine -->\nA\n<!-- end if -->\n<!-- if x -->\nB\n<!-- end if -->", "TOPIC is"),
     ]:

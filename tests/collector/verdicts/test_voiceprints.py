@@ -80,7 +80,7 @@ def test_the_consent_tells_of_voiceprints_only_if_they_are_on(new_study):
     for own in ("I agree.", "Yes.\n<!-- if voiceprints -->\n \n<!-- end if -->"):
         path.write_text(own, encoding="utf-8")
         with pytest.raises(StudyError, match="no passage that tells speakers"):
-            load_study(on.folder)
+            create_app(on.folder)
     path.write_text("Yes.\n<!-- if voiceprints -->\nVoiceprints.", encoding="utf-8")
     with pytest.raises(StudyError, match="not one of a pair"):
         turned(on, on=False)
