@@ -23,6 +23,10 @@ class Arrival:
         """Whether the link stands for one person's one visit."""
         return self.submission_id is not None
 
+    @property
+    def is_open_link(self) -> bool:
+        return self.recruiter == "link" and not self.is_personal
+
 
 @dataclass(frozen=True, kw_only=True)
 class Completion:

@@ -189,7 +189,7 @@ def _new_visit(session: Session, runtime: Runtime, arrival: Arrival, caller: Cal
     visit.speaker = speaker or Speaker(simulated=arrival.recruiter == "rehearsal")
     session.add(visit)
     session.flush()
-    if arrival.recruiter == "link" and not arrival.is_personal:
+    if arrival.is_open_link:
         # These checks run again under the lock, now that the visit is written, so that two callers
         # at once cannot share the last place or one panel ID.
         database.advisory_lock(session, "places")

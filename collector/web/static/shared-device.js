@@ -6,6 +6,8 @@ import { element } from "./screens.js";
 import { settings } from "./settings.js";
 
 const IDLE_MS = 10 * 60_000; // This is twice the longest take.
+const CLINIC_KEY = "speechnorms-clinic-until";
+const CLINIC_MS = 30 * 24 * 3_600_000;
 const otherTabs = new BroadcastChannel("speechnorms");
 const studyTitle = document.title;
 let isClosed = false;
@@ -24,10 +26,28 @@ export function closeVisit(reason = "used") {
   setInterval(microphone.close, 200); // The microphone may have been on its way to opening.
 }
 
+/** Whether a clinic's link was opened here lately. On the open link, its patients would enter the norms. */
+export function isClinicDevice() {
+  try {
+    return Date.now() < Number(localStorage.getItem(CLINIC_KEY));
+  } catch {
+    return false; // Storage is blocked.
+  }
+}
+
+function markClinicDevice() {
+  try {
+    localStorage.setItem(CLINIC_KEY, Date.now() + CLINIC_MS);
+  } catch {
+    // Storage is blocked; the patient's visit does not need it.
+  }
+}
+
 /** Every speaker's page calls this, since opening any of them closes a patient's in another tab. */
 export async function guardDevice() {
   otherTabs.postMessage("opened");
   if (!settings.isShared) return;
+  markClinicDevice();
   let activeAt = Date.now();
   // The clock is read, as timers stand still while a tablet sleeps.
   const closeIfIdle = () => Date.now() - activeAt > IDLE_MS && closeVisit();

@@ -7,7 +7,7 @@ import { askClosingQuestions, askOpeningQuestions, writeEnding } from "./questio
 import { runScoredTask } from "./scored-screen.js";
 import { element, numberTasks, pressed, say, show, showLevel } from "./screens.js";
 import { settings, words } from "./settings.js";
-import { closeVisit, guardDevice } from "./shared-device.js";
+import { closeVisit, guardDevice, isClinicDevice } from "./shared-device.js";
 import { tasksOf } from "./steps.js";
 import { deliver, runShownTask } from "./task-screen.js";
 import { forget, rememberedToken } from "./token.js";
@@ -26,6 +26,7 @@ async function main() {
   const uploads = (await outbox.leftovers()).map(({ take, chunks }) => new Upload(take, chunks));
   const verdicts = await sendLeftovers(uploads, token);
   await guarding;
+  if (settings.isOpenLink && isClinicDevice()) return showClosed("clinic");
   let visit = await find(token);
   for (;;) {
     if (visit) await takePart(visit, visit.token === token ? verdicts : {});

@@ -62,6 +62,8 @@ def test_a_patient_who_leaves_with_a_take_unsent_is_not_seen_and_loses_nothing(
         way_back()
         shows_no_visit(person)
     page.goto(server.url)
+    shows_no_visit(person, "each person needs a link of their own")
+    page.goto(invite(study.folder, server.url, ["a healthy volunteer"])["link"][0])
     shows_no_visit(person, "Before you start")
 
     patient = Researcher(server.app).page(f"patients/{links['speaker'][0]}")
