@@ -28,9 +28,7 @@ _COLUMNS = (
 _OF_DEVICE = ("browser", "sample_rate_hz", "processing")
 _NO_ERROR = "the norms have too few repeated visits to show how much healthy speakers vary"
 _TRIALS_ONLY = "the norms show only how trials of one sitting vary, and visits vary more"
-_MICROPHONE = (
-    "it changes from one microphone to another, and the visits may have used different ones"
-)
+_MICROPHONE = "the measure changes with the microphone, and the visits may have used different ones"
 _DEVICE = "the visits were recorded on different devices, which could explain a change"
 _FEW_TRIALS = "a visit had fewer trials than the norms', which could explain a change"
 _OTHER_FORM = "the visits had different forms, and the norms show that those differ in difficulty"

@@ -25,6 +25,7 @@ class Course:
     measure: Measure  # This is of the latest visit that has the task.
     rows: list[Record]  # These are the rows of change.csv from the first visit to each later one.
     last_step: Record  # This row is from the previous visit to the latest.
+    take: str  # This names the task. It is empty if the page has only one.
     # A task may be missing from a visit, so the course need not span all of the speaker's.
     is_from_first: bool
     is_to_latest: bool
@@ -32,10 +33,6 @@ class Course:
     @property
     def label(self) -> str:
         return self.measure.label
-
-    @property
-    def take(self) -> str:
-        return self.rows[0]["task"]
 
     @property
     def period(self) -> str:
@@ -179,7 +176,11 @@ class ChangePage:
 
     @cached_property
     def shown(self) -> list[Course]:
-        added = [each for each in self.changed if _key(each) not in self.main][:_MOST_ADDED]
+        """The main measures, and a few others that changed, with one at most from each cluster."""
+        firsts = {_cluster(each): each for each in self.changed if _key(each) in self.main}
+        for each in self.changed:
+            firsts.setdefault(_cluster(each), each)
+        added = [each for each in firsts.values() if _key(each) not in self.main][:_MOST_ADDED]
         return [each for each in self.courses if _key(each) in self.main or each in added]
 
     def named(self, sign: int) -> dict[str, list[Course]]:
@@ -237,11 +238,13 @@ def _page(changes: pd.DataFrame, visits: list[VisitPage]) -> ChangePage:
     measures = {_key_of(each): each for visit in visits for each in visit.measures}
     firsts = set(map(_key_of, visits[0].measures)) if visits[0].is_first else set()
     latest = set(map(_key_of, visits[-1].measures))
+    has_several_tasks = len({task for task, _ in measures}) > 1
     courses = [
         Course(
             measure=measure,
             rows=[row for row in own if row["from_visit"] == own[0]["from_visit"]],
             last_step=own[-1],
+            take=key[0] if has_several_tasks else "",
             is_from_first=key in firsts,
             is_to_latest=key in latest,
         )
@@ -258,6 +261,10 @@ def _page(changes: pd.DataFrame, visits: list[VisitPage]) -> ChangePage:
 
 def _key(course: Course) -> tuple[str, str]:
     return _key_of(course.measure)
+
+
+def _cluster(course: Course) -> tuple[str, int]:
+    return course.measure.row["task"], course.measure.cluster
 
 
 def _key_of(measure: Measure) -> tuple[str, str]:

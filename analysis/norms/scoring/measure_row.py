@@ -10,7 +10,7 @@ from speechnorms.analysis.features.catalogue import label_of
 from speechnorms.analysis.features.totals import ITEMS, TRIALS
 from speechnorms.analysis.norms.limits.interval import COVERAGE, width
 from speechnorms.analysis.norms.reliability import POOR_ICC
-from speechnorms.analysis.norms.scoring.task_scores import Unjudged
+from speechnorms.analysis.norms.scoring.task_scores import ZERO_SPREAD, Unjudged
 from speechnorms.analysis.pages import figure
 
 _BAND_PCT = (25, 75)  # The limits lie this far along a measure's scale.
@@ -18,11 +18,8 @@ _END_PCT = 2  # A value beyond the scale stops this far from its end.
 _FAR = 1  # A value is far outside from this many half widths of its interval on.
 _SLACK_PCT = 0.5  # A percentile is rounded by up to this much.
 _UNITS = {"1/s": "/s", "1/min": "/min", "count": "", "ratio": "", "index": ""}
-# These remarks concern the analyst's tables, and nothing that the page shows.
-_UNSHOWN = re.compile(
-    r"ok$|simulated data|some scores divide|too few to close|wide confidence|zero width"
-    r"|pools groups"
-)
+# These cautions of a stored status concern the analyst's tables, and nothing that the page shows.
+_UNSHOWN = re.compile(r"ok$|simulated data|too few to close|wide confidence|zero width|pools ")
 
 Record = dict[Any, Any]
 
@@ -115,6 +112,7 @@ class Measure:
         """Give the percentile as an ordinal, unless it would contradict the position.
 
         It can where the limits come from a fitted curve, and the percentile from the speakers.
+        A value that nearly everyone shares has no rank either.
         """
         exact, limits = self.row["percentile"], (self.row["lower"], self.row["upper"])
         tail = 100 * (1 - COVERAGE) / sum(not math.isnan(limit) for limit in limits)
@@ -125,7 +123,7 @@ class Measure:
             "within": (exact > tail - _SLACK_PCT or math.isnan(limits[0]))
             and (exact < 100 - tail + _SLACK_PCT or math.isnan(limits[1])),
         }
-        if not agrees[self.row["position"]]:
+        if not agrees[self.row["position"]] or limits[0] == self._judged == limits[1]:
             return ""
         least = max(1, 100 / (self.row["n_speakers"] + 1))
         whole = min(max(round(exact), math.ceil(least)), 100 - math.ceil(least))
@@ -159,12 +157,19 @@ class Measure:
         if "normalised" in self.row:
             notes.append(f"local controls scale it to {self.text('normalised')}, which is judged")
         if self.icc is not None and self.icc < POOR_ICC:
-            notes.append(f"too unreliable to judge by one recording (ICC {max(self.icc, 0):.2f})")
+            icc = f"(ICC {max(self.icc, 0):.2f})"
+            # Limits come from single recordings, so they already span a speaker's own variation.
+            notes.append(
+                f"varies between recordings {icc}, but rarely this far"
+                if self.state == "outside" and self.is_far
+                else f"too unreliable to judge by one recording {icc}"
+            )
         if self.state == "harmless":
             notes.append("a value in this direction is not counted as outside")
         status = re.sub(r"provisional: \d+ of[^;]*", "provisional limits", self.row["norms_status"])
-        remarks = f"{self.row['note']}; {status}".split("; ")
-        return [each for each in notes + remarks if each and not _UNSHOWN.match(each)]
+        notes += [each for each in self.row["note"].split("; ") if each != ZERO_SPREAD]
+        notes += [each for each in status.split("; ") if not _UNSHOWN.match(each)]
+        return list(filter(None, notes))
 
     def text(self, column: str) -> str:
         """Round the value or a limit. It is empty where there is none."""

@@ -17,7 +17,7 @@ from speechnorms.analysis.norms.scoring import matching
 from speechnorms.analysis.norms.scoring.published import PublishedReference
 from speechnorms.analysis.norms.scoring.task_scores import TaskScores, Unjudged, withhold
 
-_COLOUR = "it changes from one microphone to another, and the reference's may have been different"
+_COLOUR = "the measure changes with the microphone, and the reference's may have been different"
 _RISK = "so a value may be outside its limits because of how it was recorded"
 
 

@@ -26,6 +26,7 @@ from speechnorms.analysis.norms.scoring.local_controls import MIN_CONTROLS, Loca
 from speechnorms.analysis.norms.scoring.published import Alike, PublishedFeature, alike_speakers
 from speechnorms.analysis.norms.trend import Covariates, Trend, covariates_of, of_takes
 
+ZERO_SPREAD = "a distance score is empty, as the reference speakers have a spread of zero"
 _FACTS = ("value", "normalised", "n_speakers", "median", "lower", "upper")
 _SCORES = ("percentile", "ds_mstd", "ds_mstd_no_cap", "ds_q123", "ds_ri", "z")
 _TEXTS = ("partition", "compared_with", "position", "unjudged", "note", "norms_status")
@@ -162,9 +163,7 @@ def _score_feature(
     undefined = np.isnan(columns["ds_q123"] + columns["ds_ri"] + columns["ds_mstd"])
     undefined &= columns["position"] != ""
     notes = [f"{note}; " if note else "" for note in columns["note"][undefined]]
-    _put(
-        columns, undefined, note=[f"{note}some scores divide by a spread of zero" for note in notes]
-    )
+    _put(columns, undefined, note=[note + ZERO_SPREAD for note in notes])
     _count(columns, feature)
 
 

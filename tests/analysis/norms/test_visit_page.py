@@ -214,3 +214,18 @@ def test_a_task_whose_takes_were_all_refused_opens_the_page():
     assert "Nothing stands out" not in words(page)
     retaken = pd.concat([refused[~refused["accepted"]], visit.assign(accepted=True)])
     assert "Nothing stands out" in words(pages(retaken.reset_index(drop=True), norms)[0])
+
+
+@pytest.mark.parametrize(("n_sds", "doubt"), [(2.8, "too unreliable"), (8, "rarely this far")])
+def test_an_unreliable_measure_is_doubted_only_near_its_limits(n_sds, doubt):
+    values = np.random.default_rng(0).normal(size=400)  # A speaker's two visits share nothing.
+    table = pd.DataFrame({"speaker": [*range(200)] * 2, "day": [0] * 200 + [7] * 200, "f": values})
+    [page] = pages(pd.DataFrame({"speaker": ["p"], "f": [n_sds]}), build_norms(table))
+    assert doubt in rows(page)["f"][3]
+
+
+def test_a_value_that_everyone_has_gets_no_percentile():
+    table = pd.DataFrame({"speaker": range(200), "voice_breaks_per_s": 0.0})
+    [page] = pages(table[:1], build_norms(table, features=["voice_breaks_per_s"]))
+    [row] = rows(page).values()
+    assert row[2:] == ["Within", "Compared with all speakers (n = 200)."]
