@@ -130,6 +130,7 @@ def command(
 def _summarise(table: "pd.DataFrame", out: Path) -> None:
     from speechnorms.analysis.features.catalogue import CATALOGUE
     from speechnorms.analysis.features.missing import reasons_in
+    from speechnorms.analysis.language.content_units import NO_CONTENT_UNITS
 
     reasons = table["missing"].map(cache(reasons_in))
     if not table.attrs["n_read"]:
@@ -150,7 +151,8 @@ def _summarise(table: "pd.DataFrame", out: Path) -> None:
     for (names, why), _ in counts.most_common():
         if columns := [c for c in unexplained if c in names or CATALOGUE[c].group in names]:
             more = f" and {len(columns) - 1} more" if columns[1:] else ""
-            lines.append(f"  {columns[0]}{more}: {why}")
+            if why != NO_CONTENT_UNITS:  # Whoever gives no list has not asked for these.
+                lines.append(f"  {columns[0]}{more}: {why}")
             unexplained = [name for name in unexplained if name not in columns]
     if lines:
         click.echo(

@@ -9,6 +9,7 @@ from speechnorms.analysis.errors import SpeechnormsError
 CATEGORIES = ("people", "places", "things", "actions")
 _EXAMPLE = "people: boy/lad, girl; things: kite; actions: fly/let go"
 NO_LIST = "none"
+NO_CONTENT_UNITS = "the manifest gives the task no list of content_units"
 
 # These are the content units of our two pictures, written as a user's list is. No word is listed
 # under two units: "man" stands for one man, however many are drawn.

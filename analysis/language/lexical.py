@@ -14,6 +14,7 @@ from speechnorms.analysis.feature_group import (
     Measured,
     Results,
 )
+from speechnorms.analysis.language.content_units import NO_CONTENT_UNITS
 from speechnorms.analysis.language.mentions import mentioned
 from speechnorms.analysis.language.text import Text
 from speechnorms.analysis.language.words import FILLERS, MIN_WORDS, Speech, plain_words
@@ -309,7 +310,7 @@ def _fillers(speech: Speech) -> Results:
 def _content(text: Text) -> Results:
     speech, units = text.speech, text.content_units
     if not units:
-        reason: str | None = "the manifest gives the task no list of content_units"
+        reason: str | None = NO_CONTENT_UNITS
     else:
         reason = speech.obstacle(english_only=units[0].language == "en")
     found = [] if reason else mentioned(units, speech.forms, speech.language)

@@ -149,3 +149,12 @@ def test_worst_repetitions_go_with_their_group_unless_they_are_the_users(corpus)
     worst.write_text("mine")
     measure_corpus(corpus, corpus / "f.csv", groups=["timing"])
     assert worst.read_text() == "mine"
+
+
+def test_the_summary_is_quiet_about_content_units_that_nobody_gave(corpus):
+    (corpus / "manifest.csv").write_text(
+        "speaker,task,kind,transcript\n1,talk,spontaneous,We went down to the sea. It was cold.\n"
+    )
+    arguments = [str(corpus), "-o", str(corpus / "f.csv"), "--groups", "lexical"]
+    assert "content_unit" not in CliRunner().invoke(command, arguments).output
+    assert "no list of content_units" in pd.read_csv(corpus / "f.csv")["missing"][0]
