@@ -9,6 +9,7 @@ Preset = Literal["silero", "adaptive", "webrtc", "clac"]  # how `segments` tells
 PRESETS: tuple[Preset, ...] = get_args(Preset)
 DEFAULT_SEGMENTER: Preset = "silero"
 DEFAULT_ENCODER = "resemblyzer"  # This speaker encoder makes voiceprints.
+DEFAULT_SPEECH_MODEL = "facebook/wav2vec2-base-960h"  # The networks and the audit encode with it.
 FIGURE_FORMATS = ("svg", "pdf")
 
 

@@ -54,7 +54,7 @@ class ErasureUnfinished(SpeechnormsError):
     def __init__(self, cause: Exception) -> None:
         super().__init__(
             f"The withdrawal is recorded, but the erasure is not finished ({cause}). "
-            "Mend that, and run `withdraw` again with --yes."
+            "Fix that, and confirm the withdrawal again."
         )
 
 

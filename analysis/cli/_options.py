@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from speechnorms.analysis.choices import DEFAULT_ENCODER
+from speechnorms.analysis.choices import DEFAULT_ENCODER, DEFAULT_SPEECH_MODEL
 from speechnorms.analysis.files.s3 import SCHEME
 from speechnorms.analysis.transcribe.transcript import DEFAULT_MODEL
 
@@ -99,7 +99,8 @@ network_encoder = click.option(
     metavar="NAME_OR_DIR",
     help="The pretrained model that turns a network's input into vectors, as a Hugging Face name"
     " or a folder. `prompt` takes one of the wav2vec 2.0, HuBERT or WavLM family, and "
-    "`lstm` and `cnn` take a sentence model.",
+    "`lstm` and `cnn` take a sentence model.  [default: "
+    f"{DEFAULT_SPEECH_MODEL} for `prompt`, and that of `measure` for the others]",
 )
 cluster = click.option(
     "--cluster",
@@ -178,12 +179,13 @@ def with_flags(message: str, command: click.Command, commands: Container[str] = 
     flags = {each.name: each.opts[-1] for each in options if str(each.name) not in commands}
 
     def as_flag(argument: re.Match[str]) -> str:
-        name, value = argument.groups()
+        name, text, number = argument.groups()
+        value = number or text
         if name not in flags or value is None:
             return flags.get(name, argument[0])
-        return f"{flags[name]} " + (value if re.fullmatch(r"[\w=.-]+", value) else f'"{value}"')
+        return f"{flags[name]} " + (value if re.fullmatch(r"[\w=.:/-]+", value) else f'"{value}"')
 
-    return re.sub(r'`(\w+)(?:=True|="([^`]*)")?`', as_flag, message)
+    return re.sub(r'`(\w+)(?:=True|="([^`]*)"|=(\d+))?`', as_flag, message)
 
 
 def echo_failures(rows: "pd.DataFrame", column: str) -> None:

@@ -4,10 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from speechnorms.analysis.choices import DEFAULT_SPEECH_MODEL
 from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.analysis.torch_extra import device, quiet_transformers
-
-DEFAULT = "facebook/wav2vec2-base-960h"
 
 
 def load(name: str, *, share_of_layers: float = 1) -> Any:
@@ -22,7 +21,7 @@ def load(name: str, *, share_of_layers: float = 1) -> Any:
     except (OSError, ValueError) as error:
         raise SpeechnormsError(
             f"Cannot load {name} ({str(error).splitlines()[0].rstrip('.')}). Check the connection, "
-            f"and that this is the folder or hub name of a model like {DEFAULT}."
+            f"and that this is the folder or hub name of a model like {DEFAULT_SPEECH_MODEL}."
         ) from None
     return model.float().to(device())
 

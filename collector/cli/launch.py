@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from speechnorms.analysis.cli._options import with_flags
 from speechnorms.collector.cli._shared import explaining_ctrl_c, study_folder, yes
 
 if TYPE_CHECKING:
@@ -63,7 +64,7 @@ def command(folder: Path, on: str, **options: Any) -> None:
         return
     _show(done)
     for problem in done.problems:
-        click.echo(f"Cannot launch: {problem}")
+        click.echo(f"Cannot launch: {with_flags(problem, command)}")
     if not options["yes"]:
         click.echo("Nothing was changed." + ("" if done.problems else " Add --yes to publish."))
     elif done.problems:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 @study_folder
 @click.option(
     "--bonus",
+    "bonus_cents",
     metavar="AMOUNT",
     help="Pay this amount, in dollars or pounds as in 0.50, to everyone who is approved.",
 )
@@ -47,7 +48,7 @@ if TYPE_CHECKING:
     " By default they are skipped.",
 )
 @yes
-def command(folder: Path, bonus: str | None, **options: Any) -> None:
+def command(folder: Path, bonus_cents: str | None, **options: Any) -> None:
     """Pay bonuses, each at most once.
 
     DIR is the study's folder. By default, the bonuses pay for the work of people who returned the
@@ -57,7 +58,8 @@ def command(folder: Path, bonus: str | None, **options: Any) -> None:
     from speechnorms.collector.paying.money import format_totals, parse_cents
 
     with explaining_ctrl_c(options["yes"]):
-        done = pay(folder, bonus_cents=None if bonus is None else parse_cents(bonus), **options)
+        cents = None if bonus_cents is None else parse_cents(bonus_cents)
+        done = pay(folder, bonus_cents=cents, **options)
     for due in done.due:
         amount = format_totals([(due.amount_cents, due.submission)])
         click.echo(f"  {who(done.case_of[due.submission])}  {due.label}  {amount}")
@@ -65,7 +67,7 @@ def command(folder: Path, bonus: str | None, **options: Any) -> None:
         verb = "Paid" if options["yes"] else "To pay"
         click.echo(f"{verb}: {len(done.due)}, {total} in all before fees.")
     if done.n_paid_before:
-        advice = " A further bonus needs another --label." if bonus and not done.due else ""
+        advice = " A further bonus needs another --label." if cents and not done.due else ""
         click.echo(f"Paid this already: {done.n_paid_before}.{advice}")
     if not done.due:
         click.echo("Nothing is sent now." if done.unsure or done.held_back else "Nothing is due.")

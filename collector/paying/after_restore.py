@@ -18,7 +18,7 @@ def forgotten_launch(session: Session, on: str) -> list[str]:
         return []
     return [
         f"{_restored_as_of(restore)}, and knows of no launch after that. Look on {on}. "
-        "If it has none, add --again."
+        "If it has none, give `again=True`."
     ]
 
 

@@ -86,9 +86,11 @@ def pay(
     >>> due = pay("my-study", bonus_cents=50).due  # yes=True would pay them
     """
     if bonus_cents is None and (to is not None or label != "bonus" or even_if_paid):
-        raise SpeechnormsError("--to, --label and --even-if-paid go with --bonus. Add the amount.")
+        raise SpeechnormsError(
+            "`to`, `label` and `even_if_paid` go with `bonus_cents`. Add the amount."
+        )
     if bonus_cents is not None and top_up:
-        raise SpeechnormsError("Pay --bonus and --top-up one after the other.")
+        raise SpeechnormsError("Pay `bonus_cents` and `top_up` one after the other.")
     with open_study(folder) as (session, runtime), spending_lock(session, runtime):
         platforms = connect_platforms(session)
         reconcile(session, runtime, platforms)

@@ -77,7 +77,7 @@ def offer_of(study: Study, posting: Posting, earlier: list[Posting]) -> Offer:
     if posting.quota not in quotas:
         raise SpeechnormsError(
             f"The study was launched with the quota {posting.quota}, which study.toml no longer "
-            "has. Put it back, or stop this wave and launch another with --again."
+            "has. Put it back, or stop this wave and launch another with `again=True`."
         )
     offer = Offer(
         key=posting.key,
@@ -137,8 +137,8 @@ def _refuse_if_live(on: str, postings: list[Posting]) -> None:
     if any(map(may_be_live, postings)):
         raise SpeechnormsError(
             "An earlier launch was cut short, and part of it may be live. Finish it first: run "
-            f"again with --places {sum(p.places for p in postings)} --url {postings[0].url}, and "
-            "study.toml as it was then."
+            f"again with `places={sum(p.places for p in postings)}` and "
+            f'`url="{postings[0].url}"`, and study.toml as it was then.'
         )
 
 

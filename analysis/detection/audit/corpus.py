@@ -8,10 +8,10 @@ from typing import Any
 import pandas as pd
 
 from speechnorms.analysis import tables
+from speechnorms.analysis.choices import DEFAULT_SPEECH_MODEL
 from speechnorms.analysis.corpus import Corpora, Corpus, Entry, read_corpus
 from speechnorms.analysis.dataset.population import usable
 from speechnorms.analysis.dataset.roles import Roles
-from speechnorms.analysis.detection import speech_model
 from speechnorms.analysis.detection.audit import permutation, wav2vec
 from speechnorms.analysis.detection.audit.conditions import AuditJob, Conditions, examine
 from speechnorms.analysis.detection.audit.confounds import find_confounds
@@ -143,7 +143,7 @@ def _audited(
         command="audit",
         settings={
             **settings,
-            "features": speech_model.DEFAULT if wav2vec2 else "MFCCs",
+            "features": DEFAULT_SPEECH_MODEL if wav2vec2 else "MFCCs",
             "folds": permutation.N_FOLDS,
             "repeats": permutation.N_REPEATS,
             "permutations": permutation.N_PERMUTATIONS,

@@ -2,13 +2,14 @@
 
 import numpy as np
 
+from speechnorms.analysis.choices import DEFAULT_SPEECH_MODEL
 from speechnorms.analysis.detection import speech_model
 
 
 class Embedder:
     """Loads the model, from the Hugging Face hub the first time."""
 
-    def __init__(self, model: str = speech_model.DEFAULT) -> None:
+    def __init__(self, model: str = DEFAULT_SPEECH_MODEL) -> None:
         self._model = speech_model.load(model)
 
     def __call__(self, windows: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from speechnorms.analysis.acoustics import mfcc
 from speechnorms.analysis.audio import RATE_HZ
+from speechnorms.analysis.choices import DEFAULT_SPEECH_MODEL
 from speechnorms.analysis.detection import speech_model
 from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.analysis.language.options import LanguageOptions
@@ -60,7 +61,7 @@ class SpeechEncoder:
         if config.inputs_to_logits_ratio != RATE_HZ / self.frame_rate_hz:
             raise SpeechnormsError(
                 f"{name} does not give {self.frame_rate_hz} frames a second. Name a model that "
-                f"does, such as {speech_model.DEFAULT}."
+                f"does, such as {DEFAULT_SPEECH_MODEL}."
             )
         # Only the old generator gives the same numbers in every version of NumPy.
         directions = np.random.RandomState(0).standard_normal((config.hidden_size, FRAME_WIDTH))
@@ -102,7 +103,7 @@ def encoder_for(model: str, name: str | None, saved: EncoderRecord | None = None
     name = name or (saved.name if saved else None)
     encoder: Encoder
     if model == "prompt":
-        encoder = SpeechEncoder(name or speech_model.DEFAULT)
+        encoder = SpeechEncoder(name or DEFAULT_SPEECH_MODEL)
     else:
         encoder = WordEncoder(name or LanguageOptions().embedding_model)
     (saved or encoder.record).check(encoder.record)

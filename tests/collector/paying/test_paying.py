@@ -118,7 +118,7 @@ def test_slips_and_two_terminals_pay_nothing(researcher, prolific, approved, stu
     assert len(pay(study.folder, bonus_cents=100, to=approved).due) == 1
     for slip, words in [
         (lambda: pay(study.folder, bonus_cents=0.5, yes=True), "whole cents"),
-        (lambda: pay(study.folder, label="thanks", yes=True), "go with --bonus"),
+        (lambda: pay(study.folder, label="thanks", yes=True), "go with `bonus_cents`"),
         (lambda: launch(study.folder, "prolfic", places=1, url=""), "prolific or mturk"),
         (lambda: launch(study.folder, "Prolific", places=0, url=""), "from 1"),
         (lambda: steer(study.folder, "halt"), "pause, resume, stop"),
