@@ -32,5 +32,6 @@ add_module_names = False
 
 html_theme = "furo"
 html_title = f"{project} {release}"
+html_static_path = html_css_files = ["site.css"]
 html_show_copyright = False
 html_copy_source = False
