@@ -263,7 +263,7 @@ def test_prolific_s_timer_settles_no_doubt(desk):
         desk.prolific.submissions[each]["status"] = "APPROVED"
     desk.run("pay", "--bonus", "0.5", "--yes")
     assert (desk.bonuses, desk.in_corpus()) == ({}, [])
-    assert f"Held: 1. Nothing more is paid until you approve.\n  {asked}" in desk.run("review")
+    assert f"approves them after some weeks.\n  {asked}" in desk.run("review")
 
 
 def test_a_slow_reading_does_not_undo_a_newer_one(desk):
