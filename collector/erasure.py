@@ -5,7 +5,6 @@ The speaker and their visits stay, with the platform's IDs, because the work is 
 
 import logging
 from collections.abc import Sequence
-from pathlib import Path
 
 from flask import current_app
 from sqlalchemy import ColumnElement, delete, exists, select, update
@@ -37,7 +36,7 @@ from speechnorms.collector.verdicts import duplicates, voiceprints
 
 log = logging.getLogger(__name__)
 
-# Under this key, the app of a study in its own folder has the path of a list of who withdrew.
+# Under this key, a study's app has a Storage with an empty file for each speaker who withdrew.
 # The list outlives a lost database, so that restoring an older one brings nobody back.
 WITHDRAWN_LIST = "speechnorms.withdrawn"
 WITHDRAWN_VISIT_IDS = select(Visit.id).join(Speaker).where(Speaker.withdrawn_at.is_not(None))
@@ -93,36 +92,36 @@ def finish_erasures(session: Session, storage: Storage) -> None:
 
 def finish(session: Session, storage: Storage) -> None:
     """Erase all that is left of those who have withdrawn, or raise ErasureUnfinished."""
-    path: Path | None = current_app.extensions.get(WITHDRAWN_LIST)
+    withdrawn_list: Storage = current_app.extensions[WITHDRAWN_LIST]
     try:
-        listed = _withdraw_listed(session, path) if path else set()
-        if visit_ids := session.scalars(UNERASED_VISIT_IDS).all():
-            _erase_rows(session, storage, visit_ids)
+        _erase_rows(session, storage)  # This comes first, since it works while storage is down.
         retract(session)
         retract_measurements(session)
+        session.commit()  # No transaction stays open while storage answers.
+        listed = set(withdrawn_list.keys())
+        if back := _listed_but_present(session, listed):
+            return erase(session, storage, back, by="researcher")
         _erase_bytes(session, storage)
-        if path:  # This comes last, so that a full disk does not keep the erasure from freeing it.
-            _extend_list(session, path, listed)
+        # The list grows last, so that a full disk does not keep the erasure from freeing it.
+        withdrawn = session.scalars(select(Withdrawal.speaker_pseudonym)).all()
+        for key in set(map(_listed_as, withdrawn)) - listed:
+            withdrawn_list.put(key, b"")
     except (OSError, OperationalError) as error:
         session.rollback()
         raise ErasureUnfinished(error) from error
 
 
-def _withdraw_listed(session: Session, path: Path) -> set[str]:
-    """Withdraw again whoever is on the list but back in the database. Returns the whole list."""
-    listed = set(path.read_text("ascii", errors="replace").split() if path.exists() else [])
+def _listed_as(pseudonym: str) -> str:
+    """The list holds hashes, so that only the database names who withdrew."""
+    return f"speakers/{hashed(pseudonym)}"
+
+
+def _listed_but_present(session: Session, listed: set[str]) -> list[str]:
+    """Find those who withdrew, and whom an older database has brought back."""
+    if not listed:
+        return []
     present = select(Speaker.pseudonym).filter_by(withdrawn_at=None)
-    if listed and (back := [each for each in session.scalars(present) if hashed(each) in listed]):
-        record_withdrawals(session, back, by="researcher")
-        session.commit()
-    return listed
-
-
-def _extend_list(session: Session, path: Path, listed: set[str]) -> None:
-    """Add the pseudonyms as hashes, so that no file but the database names who withdrew."""
-    if new := set(map(hashed, session.scalars(select(Withdrawal.speaker_pseudonym)))) - listed:
-        with path.open("a", encoding="ascii") as file:
-            file.writelines(f"{digest}\n" for digest in sorted(new))
+    return [each for each in session.scalars(present) if _listed_as(each) in listed]
 
 
 def _blank(session: Session, which: ColumnElement[bool]) -> Sequence[str]:
@@ -131,7 +130,9 @@ def _blank(session: Session, which: ColumnElement[bool]) -> Sequence[str]:
     return session.scalars(blank.returning(Visit.speaker_pseudonym)).all()
 
 
-def _erase_rows(session: Session, storage: Storage, visit_ids: Sequence[str]) -> None:
+def _erase_rows(session: Session, storage: Storage) -> None:
+    if not (visit_ids := session.scalars(UNERASED_VISIT_IDS).all()):
+        return
     their_takes = select(Take.id).where(Take.visit_id.in_(visit_ids))
     # A copy of their voice can be found only while their own takes are still here.
     waiting = set(duplicates.pending(session) if session.scalar(their_takes.limit(1)) else [])

@@ -94,8 +94,10 @@ def init_app(
             register_versions(session, study)
             voiceprints.switch(session, is_on=study.settings.voiceprints)
             storage: Storage = DiskStorage(study.data_folder / "audio")
+            withdrawn_list: Storage = DiskStorage(study.data_folder / "withdrawn")
             if environment.bucket:
                 storage = deployment.storage_in(environment.bucket, joined.folder)
+                withdrawn_list = deployment.storage_in(environment.bucket, "withdrawn")
     except SpeechnormsError:
         with app.app_context():
             database.disconnect()
@@ -109,8 +111,7 @@ def init_app(
         recogniser=recogniser,
     )
     app.extensions[WORK_HOME] = runtime.scratch_folder / "work"
-    if not runtime.is_shared:
-        app.extensions[WITHDRAWN_LIST] = study.data_folder / "withdrawn.txt"
+    app.extensions[WITHDRAWN_LIST] = withdrawn_list
     return runtime
 
 

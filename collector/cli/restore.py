@@ -25,8 +25,8 @@ def command(backup: Path, folder: Path) -> None:
         return
     click.echo(f"Restored {folder} as of {done.made_at:%Y-%m-%d %H:%M} UTC. Takes: {done.n_takes}.")
     click.echo(
-        "Anyone who withdrew after that is back in the study, unless its data/withdrawn.txt "
-        "lists them: `withdraw` them again."
+        "Anyone who withdrew after that is back in the study, unless its list of withdrawals "
+        "(`withdrawn/`) was kept. If it was not, `withdraw` them again."
     )
     for name in done.kept:
         click.echo(f"Kept your {name}, which differs from the backup's.")

@@ -79,4 +79,5 @@ def _objects():
     bucket = _s3(os.environ["AWS_ENDPOINT_URL"]).Bucket(
         os.environ["SPEECHNORMS_STORAGE_URL"].split("/")[2]
     )
-    return {"/".join(found.key.split("/")[-2:]): found for found in bucket.objects.all()}
+    takes = (found for found in bucket.objects.all() if "/withdrawn/" not in found.key)
+    return {"/".join(found.key.split("/")[-2:]): found for found in takes}

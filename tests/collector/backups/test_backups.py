@@ -443,6 +443,19 @@ def test_restoring_a_lost_database_brings_back_nobody_who_withdrew_since(folder,
     assert (b"town of a" in stored, b"town of b" in stored) == (True, False)
 
 
+def test_restoring_to_an_empty_postgresql_brings_back_nobody_who_withdrew_since(
+    place, backup, postgres_server, monkeypatch
+):
+    folder = create_study(place("study", "shared"), template="quick").folder
+    speak(folder, "a")
+    speak(folder, "b")
+    back_up(folder, backup)
+    leave(folder, "b")
+    monkeypatch.setenv("SPEECHNORMS_DATABASE_URL", postgres_server.new_database())
+    restore(backup, folder)
+    assert list(sounds(folder)) == ["a"]
+
+
 def serve(folder):
     with open_study(folder, purpose="serve"):
         pass
