@@ -19,9 +19,10 @@ USUAL = (
 )
 _WORD = r"[^\W_]+"
 _GAP = r"(?:[^\w/]|_)+"
-_YEAR, _DAY_AND_MONTH = r"(?:19|20)\d\d", r"\d\d?[-_.]\d\d?"
+_YEAR, _DAY_AND_MONTH = r"(?:19|20)\d\d", r"\d\d?[-_. ]\d\d?"
+_DATE = rf"{_YEAR}[-_. ]{_DAY_AND_MONTH}|{_DAY_AND_MONTH}[-_. ]{_YEAR}|\d\d[-.]\d\d[-.]\d\d"
 # A date is tried first, since any part of it would also pass for a visit's number.
-_VISITS = (rf"{_YEAR}[-_.]{_DAY_AND_MONTH}|{_DAY_AND_MONTH}[-_.]{_YEAR}", r"\d+")
+_VISITS = (rf"(?<!\d)(?:{_DATE})(?!\d)", r"\d+")
 
 
 class Reading(NamedTuple):
@@ -50,13 +51,21 @@ def read_paths(layout: str, paths: Sequence[str], ids: Collection[str]) -> list[
     def readings(path: str, patterns: list[re.Pattern[str]]) -> list[Reading]:
         found = (each.groupdict() for pattern in patterns if (each := pattern.search(path)))
         return [
-            Reading(each["speaker"], each.get("task", ""), each.get("visit", "").replace("_", "-"))
+            Reading(each["speaker"], each.get("task", ""), _spelt_alike(each.get("visit", "")))
             for each in found
             if id_key(each["speaker"], ignore_zeros=True) in known
         ]
 
     composed = (unicodedata.normalize("NFC", path) for path in paths)
     return [next(filter(None, (readings(path, each) for each in tries)), []) for path in composed]
+
+
+def _spelt_alike(visit: str) -> str:
+    """Write a date that starts with its year as 2026-03-02, and others as a table might."""
+    parts = re.split(r"[-_. ]", visit)
+    if parts[1:] and len(parts[0]) == 4:
+        return "-".join(part.zfill(2) for part in parts)
+    return re.sub(r"[_ ]", "-", visit)
 
 
 def usual_layout(paths: Sequence[str], ids: Collection[str]) -> str:
@@ -85,7 +94,7 @@ def _pattern(layout: str, n_words: int, visit: str) -> re.Pattern[str]:
     meanings = {
         "{speaker}": f"(?P<speaker>{_GAP.join([_WORD] * n_words)})",
         "{task}": r"(?P<task>[^/]*[^/\s_.-])",
-        "{visit}": rf"(?<!\d)(?P<visit>{visit})(?!\d)",
+        "{visit}": f"(?P<visit>{visit})",
         "*": "[^/]*?",
         "_": _GAP,
     }

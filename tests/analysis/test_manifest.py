@@ -250,6 +250,8 @@ def test_a_point_that_may_mark_thousands_does_not_reach_the_manifest(make, other
         ("{speaker}/visit_{visit}/{task}", ["Visit 10", "visit-9"], []),
         ("{speaker}/{visit}_*/{task}", ["2026_03_02_home", "2026_02_20_clinic"], [10, 0]),
         ("{speaker}/*_{visit}/{task}", ["home_02.03.2026", "clinic_20.02.2026"], [10, 0]),
+        ("{speaker}/*_{visit}/{task}", ["h_02.03.26", "h_20.02.26"], [10, 0]),
+        ("{speaker}/{visit}_*/{task}", ["2026 3 2 x", "2026.02.20 x"], [10, 0]),
         ("{speaker}/*{visit}/{task}", ["v10", "v9"], []),
     ],
 )
