@@ -21,6 +21,7 @@ from speechnorms.analysis.files.atomic import sha256_of
 from speechnorms.analysis.files.locations import Location, locate
 from speechnorms.analysis.files.provenance import provenance_path
 from speechnorms.analysis.sexes import SEX_COLUMNS, plain_sex
+from speechnorms.analysis.tables.cells import SPREADSHEET_ERRORS
 from speechnorms.analysis.tables.columns import folded
 from speechnorms.analysis.tables.workbooks import WORKBOOK_SUFFIXES
 
@@ -92,7 +93,16 @@ def load(
     labels = [*labels, *declared.named_in(roles or {})]
     dataset = table if isinstance(table, Dataset) else _of_file(locate(table), floats, labels)
     columns = declared.with_roles(dataset.columns, dataset.table, roles or {})
-    return _under_our_names(replace(dataset, columns=columns))
+    dataset = _under_our_names(replace(dataset, columns=columns))
+    return replace(dataset, table=_without_errors(dataset.table))
+
+
+def _without_errors(rows: pd.DataFrame) -> pd.DataFrame:
+    """Empty a spreadsheet's errors in the columns where any text is a value, even `NA`."""
+    names = rows.columns.intersection(["speaker", "path", "text", "transcript", "transcript_file"])
+    errors = {name: rows[name].isin(SPREADSHEET_ERRORS) for name in names}
+    emptied = {name: rows[name].mask(at, "") for name, at in errors.items() if at.any()}
+    return rows.assign(**emptied) if emptied else rows
 
 
 def _of_file(path: Location, floats: bool, labels: Collection[str]) -> Dataset:

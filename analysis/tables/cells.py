@@ -10,11 +10,14 @@ import pandas as pd
 
 from speechnorms.analysis.errors import TableError
 
+SPREADSHEET_ERRORS = frozenset(
+    {"#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#NULL!", "#REF!", "#NAME?", "#SPILL!", "#CALC!"}
+)
 # These are the ways that R, pandas, SQL, SPSS, Praat, Prolific and spreadsheets write "no value".
 _MISSING = frozenset(
     {"", "na", "n/a", "n.a.", "<na>", "nan", "null", "none", "missing", "unknown", "undefined"}
     | {"--undefined--", ".", "-", "--", "–", "—", "?"}
-    | {"#n/a", "#div/0!", "#value!", "#num!", "#null!", "#ref!", "#name?", "#spill!", "#calc!"}
+    | {each.lower() for each in SPREADSHEET_ERRORS}
     | {"consent_revoked", "consent revoked", "data_expired", "data expired", "not applicable"}
 )
 # A declined answer is a category among labels, but a missing value among numbers.

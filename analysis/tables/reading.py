@@ -13,7 +13,14 @@ from speechnorms.analysis.errors import TableError
 from speechnorms.analysis.files.locations import Location, locate
 from speechnorms.analysis.progress import working
 from speechnorms.analysis.sexes import SEX_COLUMNS, plain_sex
-from speechnorms.analysis.tables.cells import decimal_marks, labels, numbers, source_of, unit_of
+from speechnorms.analysis.tables.cells import (
+    SPREADSHEET_ERRORS,
+    decimal_marks,
+    labels,
+    numbers,
+    source_of,
+    unit_of,
+)
 from speechnorms.analysis.tables.columns import folded, known_name
 from speechnorms.analysis.tables.grids import TOP_ROWS, Grid, Rows, is_number, split_header
 from speechnorms.analysis.tables.summaries import LAST_ROWS, without_summary_rows
@@ -156,6 +163,8 @@ def _top(rows: Rows) -> Grid:
 def _evened(body: Rows, width: int, start: int, separator: str | None, path: Location) -> Rows:
     """Give each row as many cells as the header, which is in row `start`."""
     for number, row in body:
+        if all(not cell or cell in SPREADSHEET_ERRORS for cell in row):
+            continue  # Formulas that were filled down past the data leave such rows.
         # Files separated by bars do not quote a bar inside their last cell.
         if separator == "|" and any(row[width:]):
             row[width - 1 :] = ["|".join(row[width - 1 :])]

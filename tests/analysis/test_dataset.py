@@ -409,3 +409,14 @@ def test_ids_that_look_like_measurements_stay_text(tmp_path, declared):
     dataset = read_dataset(tmp_path / "t.csv", floats=True, **declared)
     assert dataset.table["speaker"].tolist() == ids
     assert dataset.features == ["f0"]
+
+
+def test_a_spreadsheet_s_error_is_neither_a_speaker_nor_a_word(tmp_path):
+    (tmp_path / "m.csv").write_text(
+        "speaker,task,transcript\na,rainbow,#N/A\nb,rainbow,The rainbow\n#N/A,#N/A,#N/A\n"
+    )
+    rows = sn.read_corpus(tmp_path / "m.csv").rows
+    assert dict(zip(rows["speaker"], rows["transcript"], strict=True)) == {
+        "a": "",
+        "b": "The rainbow",
+    }
