@@ -68,7 +68,11 @@ FINDINGS: dict[Finding, tuple[str, str]] = {
         "Screened out and timed out, but may still enter the code",
         "Pay once the study has finished",
     ),
-    "held": ("Held", "Decide soon, since the platform itself approves them after some weeks"),
+    "held": (
+        "Held",
+        "We pay nothing more until you approve, but the platform "
+        "itself approves what is still unreviewed after some weeks",
+    ),
     "asked_to_return": ("Asked to return", "Held until they do, or you approve"),
     "no_submission": ("A visit here, with no submission read from the platform", ""),
     "screened_out": ("Screened out, and paid", ""),

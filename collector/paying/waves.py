@@ -77,7 +77,7 @@ def offer_of(study: Study, posting: Posting, earlier: list[Posting]) -> Offer:
     if posting.quota not in quotas:
         raise SpeechnormsError(
             f"The study was launched with the quota {posting.quota}, which study.toml no longer "
-            "has. Put it back, or stop this wave and launch another with `again=True`."
+            "has. Put it back, or stop this wave and launch another."
         )
     offer = Offer(
         key=posting.key,

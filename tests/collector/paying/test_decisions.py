@@ -1,5 +1,6 @@
 """Pay, quotas and export follow one decision, whether a command or the dashboard made it."""
 
+import re
 from datetime import timedelta
 
 import pytest
@@ -263,7 +264,7 @@ def test_prolific_s_timer_settles_no_doubt(desk):
         desk.prolific.submissions[each]["status"] = "APPROVED"
     desk.run("pay", "--bonus", "0.5", "--yes")
     assert (desk.bonuses, desk.in_corpus()) == ({}, [])
-    assert f"approves them after some weeks.\n  {asked}" in desk.run("review")
+    assert re.search(f"Held: 1. We pay nothing more .*\n  {asked}", desk.run("review"))
 
 
 def test_a_slow_reading_does_not_undo_a_newer_one(desk):
