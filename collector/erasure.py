@@ -82,7 +82,7 @@ def finish_erasures(session: Session, storage: Storage) -> None:
     try:
         finish(session, storage)
     except ErasureUnfinished as error:
-        log.error("Withdrawn speakers' data could not be swept, for now: %s", error.__cause__)
+        log.error("Storage could not be searched for withdrawn data, for now: %s", error.__cause__)
     try:
         voiceprints.erase_unwanted(session)
     except (OSError, OperationalError) as error:
@@ -101,11 +101,12 @@ def finish(session: Session, storage: Storage) -> None:
         listed = set(withdrawn_list.keys())
         if back := _listed_but_present(session, listed):
             return erase(session, storage, back, by="researcher")
-        _erase_bytes(session, storage)
-        # The list grows last, so that a full disk does not keep the erasure from freeing it.
         withdrawn = session.scalars(select(Withdrawal.speaker_pseudonym)).all()
-        for key in set(map(_listed_as, withdrawn)) - listed:
-            withdrawn_list.put(key, b"")
+        try:
+            _erase_bytes(session, storage)
+        finally:  # The list grows last, so that a full disk is freed first.
+            for key in set(map(_listed_as, withdrawn)) - listed:
+                withdrawn_list.put(key, b"")
     except (OSError, OperationalError) as error:
         session.rollback()
         raise ErasureUnfinished(error) from error

@@ -1,7 +1,7 @@
 """One study in operation: its settings, its database, its storage and its checks."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -15,13 +15,13 @@ from sqlalchemy.orm import Session
 
 from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.collector.erasure import WITHDRAWN_LIST, finish_erasures
-from speechnorms.collector.models import Consent, Stimulus
+from speechnorms.collector.models import Base, Consent, Stimulus
 from speechnorms.collector.retraction import WORK_HOME
 from speechnorms.collector.store import database, deployment
 from speechnorms.collector.store.deployment import Purpose
 from speechnorms.collector.store.environment import Environment, read_environment
 from speechnorms.collector.store.integrity import DatabaseGuard
-from speechnorms.collector.store.served_settings import register_settings
+from speechnorms.collector.store.scales import scales_to_serve
 from speechnorms.collector.store.storage import DiskStorage, Storage
 from speechnorms.collector.study import Study, load_study
 from speechnorms.collector.study.consent import refuse_untold
@@ -58,9 +58,10 @@ class Runtime:
     @cached_property
     def checks(self) -> "LiveChecks":
         """The live checks. They are made on first use, since only a server needs them."""
-        from speechnorms.collector.verdicts.live import LiveChecks, recogniser_for
+        from speechnorms.collector.verdicts.live import LiveChecks, Recognisers
 
-        return LiveChecks(self.recogniser or recogniser_for(self.study))
+        given = self.recogniser
+        return LiveChecks(Recognisers(given, given) if given else Recognisers.of(self.study))
 
 
 def current_runtime() -> Runtime:
@@ -90,14 +91,14 @@ def init_app(
             session = database.db.session()
             joined = deployment.join(session, environment, study.folder, purpose)
             if purpose == "serve":
-                register_settings(session, study)
+                _register(session, scales_to_serve(session, study))
             register_versions(session, study)
             voiceprints.switch(session, is_on=study.settings.voiceprints)
             storage: Storage = DiskStorage(study.data_folder / "audio")
             withdrawn_list: Storage = DiskStorage(study.data_folder / "withdrawn")
             if environment.bucket:
                 storage = deployment.storage_in(environment.bucket, joined.folder)
-                withdrawn_list = deployment.storage_in(environment.bucket, "withdrawn")
+                withdrawn_list = deployment.withdrawn_list_in(environment.bucket, joined.folder)
     except SpeechnormsError:
         with app.app_context():
             database.disconnect()
@@ -168,8 +169,13 @@ def register_versions(session: Session, study: Study) -> None:
         digest=study.consent_digest,
         text=study.consent,
         covers_voiceprints=study.settings.voiceprints,
+        engine=study.settings.recogniser.engine,
     )
-    for row in (consent, *stimuli):
+    _register(session, [consent, *stimuli])
+
+
+def _register(session: Session, rows: Sequence[Base]) -> None:
+    for row in rows:
         try:
             session.merge(row)
             session.commit()

@@ -100,6 +100,7 @@ def restore(backup_folder: Path | str, folder: Path | str) -> Restored:
             source.copy(without_file(runtime.storage, takes), runtime.storage)
             faults = Recordings(engine, runtime.storage).faults(takes)
             if bucket := environment.bucket:
+                deployment.inherit_withdrawals(bucket, runtime.deployment_folder)
                 others = set(deployment.folders_with_takes(bucket)) - {runtime.deployment_folder}
                 left_behind = [f"{bucket.url}{name}/" for name in sorted(others)]
             with engine.connect() as reading, database.db.engine.begin() as writing:

@@ -27,7 +27,7 @@ from speechnorms.collector.models import (
     DashboardSession,
     Deployment,
     Mark,
-    ServedSetting,
+    Scale,
     Stimulus,
 )
 from speechnorms.collector.store.schema import VERSION_TABLE
@@ -36,7 +36,7 @@ _NOT_COPIED = (Deployment.__table__, DashboardSession.__table__)
 _TABLES = [table for table in Base.metadata.sorted_tables if table not in _NOT_COPIED]
 # Opening a study fills these tables from its folder, so even a new study has rows in them.
 _REGISTERED = (Consent.__table__, Stimulus.__table__)
-_SERVED = ServedSetting.__table__  # Serving a study fills this one, before any speaker comes.
+_SERVED = Scale.__table__  # Serving a study fills this one, before any speaker comes.
 _BATCH = 500  # rows, each of which may be a chunk of sound
 _CACHE_KIB = 128 * 1024
 
@@ -76,7 +76,7 @@ def load(reading: Connection, writing: Connection) -> None:
     if writing.dialect.name == "sqlite":
         _copy_within_sqlite(reading, writing)
         return
-    writing.execute(delete(ServedSetting))
+    writing.execute(delete(Scale))
     _copy(reading, writing, _TABLES)
     # PostgreSQL's sequences do not advance when rows are inserted with their IDs.
     for table in _TABLES:
@@ -89,7 +89,7 @@ def _copy_within_sqlite(reading: Connection, writing: Connection) -> None:
     """Let SQLite read the other file itself, so that no row passes through Python."""
     writing.exec_driver_sql("ATTACH ? AS source", (reading.engine.url.database,))
     _enlarge_cache(writing)
-    writing.execute(delete(ServedSetting))
+    writing.execute(delete(Scale))
     for table in counted(_TABLES, "Copying the database", unit="table"):
         rows = _new_rows(table.to_metadata(MetaData(), schema="source"), writing)
         writing.execute(insert(table).from_select(table.c.keys(), rows))

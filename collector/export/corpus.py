@@ -231,7 +231,8 @@ def _finish_checks(session: Session, runtime: Runtime, wanted: ColumnElement[boo
         from speechnorms.collector.verdicts import backlog  # It takes a second to load.
 
         for take in counted(due, "Checking words", unit="take"):
-            backlog.check_again(session, runtime.storage, runtime.checks.recogniser, take)
+            recogniser = runtime.checks.recognisers.for_take(take)
+            backlog.check_again(session, runtime.storage, recogniser, take)
     duplicates.check_pending(session, runtime.storage)
 
 

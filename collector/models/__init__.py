@@ -9,6 +9,7 @@ from speechnorms.collector.models.collecting import (
     Invitation,
     LoneDuplicate,
     Presentation,
+    Scale,
     Speaker,
     Stimulus,
     Take,
@@ -21,7 +22,6 @@ from speechnorms.collector.models.deployment import (
     Deployment,
     EarlierLink,
     RetiredSecret,
-    ServedSetting,
 )
 from speechnorms.collector.models.exports import (
     ExportedVisit,
@@ -69,7 +69,7 @@ __all__ = [
     "Result",
     "ResultFile",
     "RetiredSecret",
-    "ServedSetting",
+    "Scale",
     "Speaker",
     "Stimulus",
     "Submission",

@@ -46,6 +46,16 @@ class Consent(Base):
     digest: Mapped[str] = mapped_column(String(16), primary_key=True)
     text: Mapped[str]
     covers_voiceprints: Mapped[bool] = mapped_column(default=False, server_default=false())
+    engine: Mapped[str] = mapped_column(server_default="whisper")  # the recogniser that it tells of
+
+
+class Scale(Base):
+    """The scoring with which a scale has been served. Its stored answers are bare numbers."""
+
+    __tablename__ = "scales"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    scoring: Mapped[dict[str, Any]] = mapped_column(JSON)
 
 
 class Stimulus(Base):
@@ -124,6 +134,7 @@ class Visit(Base):
     verified: Mapped[bool] = mapped_column(default=False)  # the platform has confirmed the IDs
 
     speaker: Mapped[Speaker] = relationship()
+    consent: Mapped[Consent] = relationship()
 
     @hybrid_property
     def has_ended(self) -> bool:

@@ -1,9 +1,8 @@
 """What all of a study's nodes and commands must agree on: its storage, secret and sessions."""
 
 import secrets
-from typing import Any
 
-from sqlalchemy import JSON, Double, String, false
+from sqlalchemy import Double, String, false
 from sqlalchemy.orm import Mapped, mapped_column
 
 from speechnorms.collector.models.base import Base
@@ -23,15 +22,6 @@ class Deployment(Base):
     is_restoring: Mapped[bool] = mapped_column(default=False, server_default=false())
     # This is "on" or "off", as the `study.toml` last read says, or "erasing" on the way to "off".
     voiceprints: Mapped[str] = mapped_column(server_default="off")
-
-
-class ServedSetting(Base):
-    """A setting as it was last served, kept because speakers' answers or consent depend on it."""
-
-    __tablename__ = "served_settings"
-
-    name: Mapped[str] = mapped_column(primary_key=True)  # "engine", or "scale" and a scale's name
-    value: Mapped[Any] = mapped_column(JSON, nullable=False)
 
 
 class RetiredSecret(Base):

@@ -94,7 +94,7 @@ class BackgroundJobs:
         try:
             checks.warm_up()
             _lower_priority()
-            recogniser = self._checks.recogniser
+            recogniser = self._checks.recognisers.usual
             recogniser.warm_up()
             # This fails now if the model lacks the study's language.
             if isinstance(recogniser, WhisperRecogniser):
@@ -130,11 +130,12 @@ class BackgroundJobs:
         backlog.file_takes(db.session(), storage, lambda: self._checks.is_recognising_crowd)
 
     def _check_overdue(self) -> None:
-        storage, recogniser = self._runtime.storage, self._checks.recogniser
+        storage, recognisers = self._runtime.storage, self._checks.recognisers
         while self.recogniser_ready.is_set() and not (self._checks.busy or self._stopping.is_set()):
             with db.session() as session:
-                take = backlog.most_overdue(session)
-                if take is None or not backlog.check_again(session, storage, recogniser, take):
+                if (take := backlog.most_overdue(session)) is None:
+                    return
+                if not backlog.check_again(session, storage, recognisers.for_take(take), take):
                     return
             self._checks.recogniser_is_up = True
 

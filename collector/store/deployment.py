@@ -60,6 +60,18 @@ def storage_in(bucket: Bucket, folder: str | None) -> Storage:
     return S3Storage(bucket.name, f"{bucket.prefix}{folder}/" if folder else bucket.prefix)
 
 
+def withdrawn_list_in(bucket: Bucket, folder: str | None) -> Storage:
+    """Give one database's list of withdrawals, or the folder of all. It outlives the audio's."""
+    return storage_in(bucket, f"withdrawn/{folder}" if folder else "withdrawn")
+
+
+def inherit_withdrawals(bucket: Bucket, folder: str) -> None:
+    """Copy the lists of the prefix's other databases. A trial restore never changes theirs."""
+    own, listed = withdrawn_list_in(bucket, folder), withdrawn_list_in(bucket, None).keys()
+    for key in {each.partition("/")[2] for each in listed}:
+        own.put(key, b"")
+
+
 def join(session: Session, environment: Environment, folder: Path, purpose: Purpose) -> Deployment:
     """Record the storage and secret of the first process to open the study, and refuse others."""
     database.advisory_lock(session, "deployment")

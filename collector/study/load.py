@@ -41,8 +41,10 @@ class Study:
 
     @property
     def consent_digest(self) -> str:
-        """It differs with voiceprints, so that turning them on covers no earlier consent."""
-        return digest_of(self.consent.encode() + b"\0voiceprints" * self.settings.voiceprints)
+        """It differs with voiceprints and the engine, so that neither covers an earlier consent."""
+        engine = self.settings.recogniser.engine
+        covered = ["voiceprints"] * self.settings.voiceprints + [engine] * (engine != "whisper")
+        return digest_of("\0".join([self.consent, *covered]).encode())
 
     @cached_property
     def media(self) -> dict[str, Media]:

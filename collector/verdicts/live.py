@@ -37,13 +37,29 @@ _MAX_WAITING = min(8 * _WORKERS, 16)
 UNCHECKED = Verdict(accepted=True, pending=True)
 
 
-def recogniser_for(study: Study) -> Recogniser:
-    settings = study.settings.recogniser
-    if settings.engine == "whisper":
+@dataclass(frozen=True)
+class Recognisers:
+    """The study's recogniser, and the one for speakers who have not agreed to its company."""
+
+    usual: Recogniser
+    local: Recogniser
+    engine: str = "whisper"
+
+    @classmethod
+    def of(cls, study: Study) -> "Recognisers":
+        settings = study.settings.recogniser
         folder = study.folder / settings.model
-        return WhisperRecogniser(str(folder) if folder.is_dir() else settings.model, _WORKERS)
-    key = os.environ.get("SPEECHNORMS_ENGINE_KEY")
-    return EngineRecogniser(settings.engine, settings.timeout_s, key=key)
+        local = WhisperRecogniser(str(folder) if folder.is_dir() else settings.model, _WORKERS)
+        if settings.engine == "whisper":
+            return cls(local, local)
+        key = os.environ.get("SPEECHNORMS_ENGINE_KEY")
+        outside = EngineRecogniser(settings.engine, settings.timeout_s, key=key)
+        return cls(outside, local, settings.engine)
+
+    def for_take(self, take: Take) -> Recogniser:
+        """Speech goes to a company only if the text that its speaker agreed to told of that one."""
+        may_leave = self.engine != "whisper" and take.visit.consent.engine == self.engine
+        return self.usual if may_leave else self.local
 
 
 @dataclass
@@ -66,8 +82,8 @@ class _LiveTake:
 class LiveChecks:
     """Neither `feed` nor `judge` raises: our failure must never be the speaker's."""
 
-    def __init__(self, recogniser: Recogniser) -> None:
-        self.recogniser = recogniser
+    def __init__(self, recognisers: Recognisers) -> None:
+        self.recognisers = recognisers
         self.recogniser_is_up = False
         self.microphone_tests = MicrophoneTests()
         self._pool = PriorityPool(_JOBS_PER_WORKER * _WORKERS)
@@ -91,23 +107,28 @@ class LiveChecks:
         """Whether a crowd's speech is with the recogniser just now. Filing uses the gaps."""
         return self.busy and not self._pool.is_idle
 
+    def check_of(self, take: Take) -> tuple[Prompt, Recogniser]:
+        """Give what a take is checked against, and who hears it."""
+        return take.prompt, self.recognisers.for_take(take)
+
     def feed(
         self,
         take_id: str,
         rate_hz: int,
         number: int,
         pcm: bytes,
-        prompt: Callable[[], Prompt],
+        check: Callable[[], tuple[Prompt, Recogniser]],
         earlier: Callable[[int, int], list[bytes]],
     ) -> None:
         """Analyse a stored chunk.
 
-        `earlier(start, stop)` fetches those that went to another node.
+        `check()` gives the take's `check_of`. `earlier(start, stop)` fetches the chunks that went
+        to another node.
         """
         if take_id in self._judged:
             return
         try:
-            live_take = self._takes.get(take_id) or self._live_take(take_id, rate_hz, prompt())
+            live_take = self._takes.get(take_id) or self._live_take(take_id, rate_hz, *check())
             with live_take.lock, self._feeding:
                 if live_take.broken or live_take.verdict:
                     return
@@ -123,10 +144,10 @@ class LiveChecks:
     def judge(self, take: Take, chunks: Sequence[bytes]) -> Verdict:
         self._judged.append(take.id)
         try:
-            live_take = self._live_take(take.id, take.rate_hz, take.prompt)
+            live_take = self._live_take(take.id, take.rate_hz, *self.check_of(take))
             if live_take.broken or live_take.n_chunks > len(chunks):
                 self._forget(take.id)
-                live_take = self._live_take(take.id, take.rate_hz, take.prompt)
+                live_take = self._live_take(take.id, take.rate_hz, *self.check_of(take))
             with live_take.lock:
                 if live_take.verdict is None:
                     live_take.feed(chunks[live_take.n_chunks :])
@@ -158,11 +179,13 @@ class LiveChecks:
         finally:
             self._waiting.release()
 
-    def _live_take(self, take_id: str, rate_hz: int, prompt: Prompt) -> _LiveTake:
+    def _live_take(
+        self, take_id: str, rate_hz: int, prompt: Prompt, recogniser: Recogniser
+    ) -> _LiveTake:
         with self._lock:
             if take_id not in self._takes:
                 executor = TakeExecutor(self._pool)
-                listener = Listener(prompt, rate_hz, self.recogniser, executor)
+                listener = Listener(prompt, rate_hz, recogniser, executor)
                 self._takes[take_id] = _LiveTake(listener, executor)
             return self._takes[take_id]
 

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from werkzeug.exceptions import HTTPException, NotFound
 
 from speechnorms.analysis.prompts import Prompt
+from speechnorms.analysis.transcribe import Recogniser
 from speechnorms.collector import limits, recruiters
 from speechnorms.collector.errors import RequestRefused
 from speechnorms.collector.models import Take, Visit
@@ -193,7 +194,7 @@ def add_chunk(take_id: UUID, number: int) -> Reply:
             take.rate_hz,
             number,
             pcm,
-            prompt=partial(_prompt, take.take_id),
+            check=partial(_check_of, take.take_id),
             earlier=partial(_earlier_chunks, take.take_id),
         )
     return {}
@@ -281,10 +282,10 @@ def _stimulus() -> tuple[Step, bool]:
     return step, presentations.is_spent(db.session(), visit, step, request.args.get("take"))
 
 
-def _prompt(take_id: str) -> Prompt:
+def _check_of(take_id: str) -> tuple[Prompt, Recogniser]:
     # The session is closed at once, so that a chunk that waits holds no database connection.
     with db.session() as session:
-        return session.get_one(Take, take_id).prompt
+        return current_runtime().checks.check_of(session.get_one(Take, take_id))
 
 
 def _earlier_chunks(take_id: str, start: int, stop: int) -> list[bytes]:

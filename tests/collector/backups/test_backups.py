@@ -5,6 +5,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -13,7 +14,6 @@ from sqlalchemy import select
 
 from speechnorms.analysis.errors import SpeechnormsError
 from speechnorms.collector.backups import back_up, restore, rows, verify
-from speechnorms.collector.backups.folder import Backup
 from speechnorms.collector.backups.recordings import Recordings
 from speechnorms.collector.cli import main
 from speechnorms.collector.models import (
@@ -33,12 +33,13 @@ from speechnorms.collector.serving.server import Server
 from speechnorms.collector.store import archive
 from speechnorms.collector.store.archive import pcm_sha256
 from speechnorms.collector.store.environment import VARIABLES
+from speechnorms.collector.store.s3 import S3Storage
 from speechnorms.collector.store.storage import DiskStorage
 from speechnorms.collector.study import StudyError, create_study, load_study
-from speechnorms.collector.study.secret import write_secret
 from speechnorms.collector.verdicts import backlog
 from speechnorms.collector.withdrawal import link_key, speaker_of_key, withdraw
 from tests.collector.helpers import edit
+from tests.collector.questionnaire import CALM, with_questionnaire
 from tests.collector.stored import everything
 from tests.servers import shared_environ
 
@@ -450,10 +451,16 @@ def test_restoring_to_an_empty_postgresql_brings_back_nobody_who_withdrew_since(
     speak(folder, "a")
     speak(folder, "b")
     back_up(folder, backup)
-    leave(folder, "b")
-    monkeypatch.setenv("SPEECHNORMS_DATABASE_URL", postgres_server.new_database())
-    restore(backup, folder)
-    assert list(sounds(folder)) == ["a"]
+    with monkeypatch.context() as locked:  # The bucket refuses to delete, as with Object Lock.
+        locked.setattr(S3Storage, "erase", Mock(side_effect=OSError("denied")))
+        with pytest.raises(SpeechnormsError, match="not finished"):
+            leave(folder, "b")
+    with monkeypatch.context() as trial:
+        trial.setenv("SPEECHNORMS_DATABASE_URL", postgres_server.new_database())
+        restore(backup, folder)
+        assert list(sounds(folder)) == ["a"]
+        leave(folder, "a")
+    assert list(sounds(folder)) == ["a"]  # What was tried on the copy did not reach the study.
 
 
 def serve(folder):
@@ -461,14 +468,9 @@ def serve(folder):
         pass
 
 
-def use_engine(folder, engine):
-    path = folder / "study.toml"
-    settings = path.read_text("utf-8").partition("\n[recogniser]\n")[0]
-    path.write_text(f'{settings}\n[recogniser]\nengine = "{engine}"\n', "utf-8")
-
-
 def test_a_study_that_does_not_tell_of_its_engine_opens_but_is_not_served(folder, backup):
-    use_engine(folder, "wit")
+    with (folder / "study.toml").open("a", encoding="utf-8") as file:
+        file.write('\n[recogniser]\nengine = "wit"\n')
     (folder / "consent.md").write_text("I agree.", "utf-8")
     speak(folder, "ann")
     with pytest.raises(StudyError, match=r'engine = "wit", but .* has no passage'):
@@ -479,24 +481,16 @@ def test_a_study_that_does_not_tell_of_its_engine_opens_but_is_not_served(folder
 
 
 @pytest.mark.parametrize("mode", MODES)
-def test_earlier_speakers_speech_goes_to_no_new_engine_even_after_a_restore(place, backup, mode):
-    folder = create_study(place("study", mode), template="quick").folder
-    for engine in ("whisper", "wit"):  # Nobody has come yet.
-        use_engine(folder, engine)
-        serve(folder)
+def test_a_backup_keeps_how_a_scale_was_served(place, backup, mode):
+    folder = with_questionnaire(create_study(place("study", mode), template="quick")).folder
+    serve(folder)
     speak(folder, "ann")
+    with open_study(folder) as (session, _):
+        session.get(Visit, "vann").answers = CALM
+        session.commit()
     back_up(folder, backup)
-    restored = create_study(place("restored", "local"), template="quick").folder
-    shutil.rmtree(restored / "data")
-    write_secret(restored / "data", Backup(backup).read_secret())
-    serve(restored)  # It has been served with Whisper, though to nobody.
+    restored = place("restored", "local")
     restore(backup, restored)
-    use_engine(restored, "google")
-    with pytest.raises(StudyError, match="earlier speakers did not agree"):
-        serve(restored)
-    for engine in ("wit", "whisper"):
-        use_engine(restored, engine)
-        serve(restored)
-    use_engine(restored, "wit")
-    with pytest.raises(StudyError, match="earlier speakers did not agree"):
+    edit(restored / "study.toml", "reversed = [2]", "reversed = [3]")
+    with pytest.raises(StudyError, match="speakers have already answered"):
         serve(restored)
