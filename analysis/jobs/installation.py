@@ -94,7 +94,7 @@ TRANSCRIBING = Code(
 ANSWERS = Code(
     sources=(*TRANSCRIBING.sources, "transcribe/answers.py"),
     libraries=TRANSCRIBING.libraries,
-    revision=f"{TRANSCRIBING.revision} 1",
+    revision=f"{TRANSCRIBING.revision} 2",
 )
 
 

@@ -9,6 +9,7 @@ few is decoded by itself.
 import numpy as np
 
 from speechnorms.analysis.language.text import TimedWord
+from speechnorms.analysis.language.words import plain_words
 from speechnorms.analysis.parts.part import Span
 from speechnorms.analysis.transcribe.decoding import Decoder, Hypothesis, skips, transcript_of
 from speechnorms.analysis.transcribe.models import shared_model
@@ -42,8 +43,8 @@ def _words(decoder: Decoder, window: Window) -> list[TimedWord]:
         if runs_on or skips(words, window):
             return decoder.words(window)
         return _within(words, utterances[0], window)
-    timed = []
-    for (start_s, end_s), own in zip(utterances, _dealt(words, utterances), strict=True):
+    timed, dealt = [], _dealt(words, utterances, decoder.language)
+    for (start_s, end_s), own in zip(utterances, dealt, strict=True):
         piece = window.between(max(0, start_s - _MARGIN_S / 2), end_s + _MARGIN_S / 2)
         if len(own) < max(1, int(piece.likely_speech_s)):  # Speech has a word in every second.
             timed += _words(decoder, piece) if _sounds_spoken(piece) else []
@@ -72,13 +73,15 @@ def _within(words: list[TimedWord], utterance: Span, window: Window) -> list[Tim
     return timed
 
 
-def _dealt(words: list[TimedWord], utterances: list[Span]) -> list[list[TimedWord]]:
+def _dealt(words: list[TimedWord], utterances: list[Span], language: str) -> list[list[TimedWord]]:
     """Give each utterance the run of words that best fits its time and its length.
 
     Whisper counts a pause as part of the next word, so only a word's end is trusted.
     """
     ends_s = np.array([word.end_s - 0.1 for word in words])
-    lengths_s = [_WORD_S + _LETTER_S * sum(map(str.isalnum, word.text)) for word in words]
+    # Whisper may write a numeral, and "7" takes as long to say as "seven".
+    spelt = ("".join(plain_words(word.text, language)) for word in words)
+    lengths_s = [_WORD_S + _LETTER_S * sum(map(str.isalnum, each)) for each in spelt]
     # Whisper's times are at their worst among equal words, and a plain list can do without them.
     durations_s = np.diff(utterances).ravel()
     if len(words) == len(utterances) and np.all(durations_s < np.add(lengths_s, _DRAWL_S)):

@@ -87,6 +87,7 @@ class Decoder:
     """Decodes each window on its own, with no prompt and no sampling."""
 
     def __init__(self, model: Whisper, language: str) -> None:
+        self.language = language
         self._model = model
         self._tokenizer = model.tokenizer(language)
 

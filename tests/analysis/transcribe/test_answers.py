@@ -5,7 +5,7 @@ from speechnorms.analysis.audio import RATE_HZ
 from speechnorms.analysis.features import measure_corpus
 from speechnorms.analysis.language.text import TimedWord
 from speechnorms.analysis.tables import read_table
-from speechnorms.analysis.transcribe.answers import transcribe_answer
+from speechnorms.analysis.transcribe.answers import _dealt, transcribe_answer
 from speechnorms.analysis.transcribe.timing import timed_like
 from tests.analysis.checks.spoken import said
 from tests.signals import write_audio
@@ -25,9 +25,16 @@ def spoken_at(words, onsets_s, duration_s):
 
 def test_a_word_said_many_times_is_kept_each_time_and_noise_gives_none():
     onsets_s = 1 + 1.5 * np.arange(9)
-    words = transcribe_answer(spoken_at(9 * ["seven"], onsets_s, 15), "en", TINY).words
+    words = transcribe_answer(spoken_at(9 * ["elephant"], onsets_s, 15), "en", TINY).words
     assert [word.start_s for word in words] == pytest.approx(onsets_s, abs=0.2)
     assert transcribe_answer(100 * spoken_at([], [], 3), "en", TINY).text == ""
+
+
+def test_a_numeral_fills_an_utterance_as_its_word_does():
+    utterances = [(at_s, at_s + 0.55) for at_s in (0, 1, 2)]
+    for text in (" seven", " 7"):  # Whisper has missed one, and timed two in one utterance.
+        words = [TimedWord(text, 1, 1.3), TimedWord(text, 1.3, 1.6)]
+        assert max(map(len, _dealt(words, utterances, "en"))) == 1
 
 
 def test_typed_words_take_the_times_of_the_words_that_they_correct():
