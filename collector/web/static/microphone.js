@@ -125,7 +125,10 @@ async function connect() {
     stream = await navigator.mediaDevices.getUserMedia({ audio: { ...UNPROCESSED, ...chosen } });
     // The context keeps its own rate: Firefox refuses a forced one.
     const context = new AudioContext();
-    await context.audioWorklet.addModule(new URL("capture-worklet.js", import.meta.url));
+    await context.audioWorklet.addModule(new URL("capture-worklet.js", import.meta.url)).catch(() => {
+      context.close().catch(() => {});
+      throw new MicrophoneError("unreachable");
+    });
     // Browsers run a node that has no output. One that sent silence to `destination` would be
     // moved by Chromium, after 30 s, to a timer that drops sound whenever it is late.
     const node = new AudioWorkletNode(context, "capture", { numberOfOutputs: 0, channelCount: 1, channelCountMode: "explicit" });
@@ -143,6 +146,7 @@ async function connect() {
     return made;
   } catch (error) {
     stream?.getTracks().forEach((track) => track.stop());
+    if (error instanceof MicrophoneError) throw error;
     deviceId = undefined; // The device may have been unplugged.
     throw new MicrophoneError(TROUBLES[error.name] ?? "busy");
   }

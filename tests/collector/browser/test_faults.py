@@ -315,6 +315,18 @@ def test_a_failed_microphone_test_says_what_to_do(new_person, server, browser, m
     expect(person.button("Continue")).to_be_hidden()
 
 
+def test_a_script_that_does_not_arrive_is_not_blamed_on_the_microphone(person, server):
+    person.context.add_init_script("""
+        const load = AudioWorklet.prototype.addModule;
+        AudioWorklet.prototype.addModule = function () {
+            AudioWorklet.prototype.addModule = load;
+            return load.call(this, "static/absent.js");
+        };""")
+    person.consent_and_answer(server.url)
+    person.press("Test my microphone")
+    person.sees("Your microphone is not the cause")
+
+
 def test_a_page_that_cannot_record_says_so_before_consent(person, server):
     person.context.add_init_script("delete window.AudioWorkletNode")
     person.page.goto(server.url)
