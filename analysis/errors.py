@@ -1,5 +1,6 @@
 """Errors that a user can mend. The commands print these without a traceback."""
 
+import re
 from collections.abc import Sequence
 
 
@@ -30,6 +31,11 @@ class ClusterError(SpeechnormsError):
 def first_few(names: Sequence[str], most: int = 8) -> str:
     """List names for a message: `a, b and 3 more`."""
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")
+
+
+def without_arguments(message: str) -> str:
+    """Drop the sentences that name an argument, for a page on which none can be given."""
+    return re.sub(r"[^.\n]*`[^`]*`[^.\n]*\.", "", message).strip()
 
 
 def needs_extra(what: str, extra: str) -> str:

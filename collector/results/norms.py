@@ -11,13 +11,14 @@ from typing import IO, Any
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
-from speechnorms.analysis.errors import SpeechnormsError
+from speechnorms.analysis.errors import SpeechnormsError, first_few
 from speechnorms.collector.limits import MAX_NORMS_BYTES
 from speechnorms.collector.models import IMPORTED_NORMS, OWN_NORMS, Result, ResultFile, now
 from speechnorms.collector.results.inputs import reference_inputs
 from speechnorms.collector.retraction import barred_visits
 from speechnorms.collector.runtime import open_study
 from speechnorms.collector.store import database
+from speechnorms.collector.study import Study
 
 REPORT, _REFERENCE = "report.html", "reference.json"
 
@@ -104,9 +105,10 @@ def store_files(session: Session, result: Result, files: Mapping[str, bytes]) ->
     session.flush()
 
 
-def import_norms(session: Session, filename: str, upload: IO[bytes]) -> None:
+def import_norms(session: Session, study: Study, filename: str, upload: IO[bytes]) -> None:
     """Keep a zipped folder of norms, its reference.json or a table of limits, and choose it."""
     from speechnorms.analysis.features.catalogue import group_of
+    from speechnorms.analysis.norms.scoring.matching import find_task
     from speechnorms.analysis.norms.scoring.published_table import read_norms  # It loads pandas.
     from speechnorms.analysis.tables.reading import TABLE_SUFFIXES
 
@@ -136,6 +138,13 @@ def import_norms(session: Session, filename: str, upload: IO[bytes]) -> None:
         raise SpeechnormsError(
             f"{filename} has limits for speaker_embedding, so each patient's report would hold a "
             "voiceprint, which is biometric data. Import norms without that group."
+        )
+    ours = list(dict.fromkeys(task.name for task in study.tasks))
+    if not any(find_task(reference, name) for name in ours):
+        raise SpeechnormsError(
+            f"{filename} is for {first_few([task.name for task in reference.tasks])}, but this "
+            f"study's tasks are {first_few(ours)}. If one is the same task under another name, "
+            "rename it in the table that the norms were made from, and make them again."
         )
     remove_imported(session)
     imported = Result(name=IMPORTED_NORMS, wanted=secrets.token_hex(8), options={"is_chosen": True})

@@ -7,6 +7,7 @@ from typing import Literal
 from sqlalchemy import delete
 from sqlalchemy.orm import Session
 
+from speechnorms.analysis.errors import without_arguments
 from speechnorms.collector.models import OWN_NORMS, Result, Speaker
 from speechnorms.collector.results.inputs import Inputs, recording_speakers, speakers_inputs
 from speechnorms.collector.results.norms import chosen_norms, files_of
@@ -55,7 +56,7 @@ def report_status(session: Session, pseudonym: str) -> ReportStatus:
         message = f"The report is being made. {report.progress}".strip()
         return ReportStatus(state="under_way", message=message)
     if report.error:
-        return ReportStatus(state="failed", message=report.error)
+        return ReportStatus(state="failed", message=without_arguments(report.error) or report.error)
     message = " ".join(["The report is ready.", *report.summary["warnings"]])
     return ReportStatus(state="ready", message=message, made_at=report.made_at)
 

@@ -66,7 +66,7 @@ def no_such_task(reference: Reference, names: Sequence[str]) -> NormsMismatchErr
         )
     return NormsMismatchError(
         f"The norms are for {theirs}, and these takes are of {', '.join(names)}. Use norms for "
-        "that task or, if it is the same task under another name, give that name as `task`."
+        "that task. If it is the same task under another name, give that name as `task`."
     )
 
 

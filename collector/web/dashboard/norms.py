@@ -1,7 +1,6 @@
 """The Norms page: making the study's own, importing others, and showing them."""
 
 import io
-import re
 import zipfile
 from typing import Any
 
@@ -10,6 +9,7 @@ from sqlalchemy import func, select
 from werkzeug import Response
 from werkzeug.exceptions import NotFound
 
+from speechnorms.analysis.errors import without_arguments
 from speechnorms.analysis.pages import script_hash
 from speechnorms.analysis.sexes import SEX_COLUMNS
 from speechnorms.collector.limits import MAX_NORMS_BYTES
@@ -71,7 +71,7 @@ def progress() -> dict[str, Any]:
 def _for_the_page(error: str) -> str:
     """Replace advice on the arguments of a function by what can be done from here."""
     if "`controls" in error:
-        found = re.sub(r"[^.\n]*`[^`]*`[^.\n]*\.", "", error).strip().rstrip(".")
+        found = without_arguments(error).rstrip(".")
         return f"{found}. Answer under “Who is healthy”, and make the norms again."
     if "`" in error:
         return f"{error} To give an option, run the commands and import the norms."
@@ -91,7 +91,7 @@ def make() -> Response:
 @blueprint.post("/import")
 def upload() -> Response:
     file = request.files["norms"]
-    norms.import_norms(db.session(), file.filename or "", file.stream)
+    norms.import_norms(db.session(), current_runtime().study, file.filename or "", file.stream)
     flash("Norms imported. Patients are now scored against them.")
     return redirect(url_for(".page"))
 

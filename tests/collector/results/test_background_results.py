@@ -227,7 +227,7 @@ def test_a_patient_with_only_refused_takes_has_no_report_until_one_is_accepted(s
     with open_study(study.folder) as (session, _):
         session.execute(update(Take).values(accepted=False))
         session.execute(update(Speaker).values(simulated=True))
-        norms.import_norms(session, "paper.csv", io.BytesIO(LIMITS))
+        norms.import_norms(session, study, "paper.csv", io.BytesIO(LIMITS))
         with pytest.raises(SpeechnormsError, match="no sign of health"):
             wait_for_results(study.folder, timeout_s=300)
         assert not report_files(session, patient)
@@ -249,7 +249,7 @@ def test_a_take_with_another_s_sound_stops_the_report_until_its_visit_is_approve
     visit(server, study, vowel(study, 2), patient="P1")
     patient = visit(server, study, vowel(study, 0), patient="P1")
     with open_study(study.folder) as (session, _):
-        norms.import_norms(session, "paper.csv", io.BytesIO(LIMITS))
+        norms.import_norms(session, study, "paper.csv", io.BytesIO(LIMITS))
         with pytest.raises(SpeechnormsError, match="have the same sound: 1"):
             wait_for_results(study.folder, timeout_s=300)
         assert not report_files(session, patient)
@@ -263,7 +263,7 @@ def test_an_open_page_learns_of_a_report_that_replaced_its_own(study):
     page = add_patient(researcher)
     patient = page.split("/")[1]
     with open_study(study.folder) as (session, _):
-        norms.import_norms(session, "paper.csv", io.BytesIO(LIMITS))
+        norms.import_norms(session, study, "paper.csv", io.BytesIO(LIMITS))
     shown = []
     for seed in (0, 2):
         upload(researcher, page, study, seed)
@@ -305,6 +305,7 @@ def test_a_zipped_folder_is_imported_and_bad_files_leave_it_in_place(study, tmp_
         ("a.json", b"\xff[", "a.json is damaged"),
         ("a.csv", b"speaker,age\n1,2\n", "a.csv"),
         ("a.csv", LIMITS.replace(b"f0_mean_hz", b"speaker_embedding_002"), "a voiceprint"),
+        ("a.csv", b"task,feature,lower,upper\nhum,f0_mean_hz,60,90\n", "a.csv is for hum, but"),
         ("a.xlsx", b"none", "a.xlsx"),
         ("a.wav", b"", "a.wav cannot be imported"),
     ]:

@@ -17,6 +17,7 @@ from speechnorms.collector.models import ResultFile, Take, Visit
 from speechnorms.collector.rehearsal.voices import Voice
 from speechnorms.collector.results import norms, runner, worker
 from speechnorms.collector.store.database import db
+from speechnorms.collector.study import load_study
 from speechnorms.collector.web import create_app
 from tests.collector.helpers import RATE_HZ, edit, exported, performance
 from tests.collector.web.test_dashboard import Researcher
@@ -90,7 +91,7 @@ def test_correcting_a_name_changes_its_score_the_report_and_the_export(researche
     visit = f"visits/{researcher.stored(Visit).id}"
     first, second = (researcher.stored(Take, item=item).id for item in "ms")
     with researcher.app.app_context():
-        norms.import_norms(db.session(), "limits.csv", io.BytesIO(LIMITS))
+        norms.import_norms(db.session(), load_study(study.folder), "limits.csv", io.BytesIO(LIMITS))
 
     def reported():
         table = researcher.get(f"{page}/report/scores.csv")
