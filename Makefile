@@ -8,7 +8,7 @@ LOWEST := build/lowest
 
 .PHONY: docs demo test lint install python lock platforms test-lowest
 
-demo: $(VENV)/installed-plain
+demo: $(INSTALLED)-plain
 	$(BIN)/speechnorms demo
 
 # Five processes share two cores, since three of them mostly wait for a browser to record.
@@ -22,7 +22,7 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports
 
 # Every page is read again, because Sphinx cannot see a change in the code that a page comes from.
-docs: $(INSTALLED)
+docs: $(INSTALLED)-docs
 	$(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning --doctree-dir build/doctrees docs build/site
 	@echo "Open build/site/index.html in a browser."
 
@@ -30,9 +30,13 @@ install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml | python
 	$(PIP_INSTALL) --editable '.[dev]'
-	touch $@ $@-plain
+	touch $@ $@-docs $@-plain
 
-$(VENV)/installed-plain: pyproject.toml | python
+$(INSTALLED)-docs: pyproject.toml | python
+	$(PIP_INSTALL) --editable '.[docs]'
+	touch $@ $(INSTALLED)-plain
+
+$(INSTALLED)-plain: pyproject.toml | python
 	$(PIP_INSTALL) --editable .
 	touch $@
 
