@@ -53,6 +53,7 @@ def require_column(table: "pd.DataFrame", name: str, advice: str = "") -> str:
         return found
     columns = list(table.columns)
     near = difflib.get_close_matches(name, columns, n=1, cutoff=0.75)
+    near = near or [each for each in columns if folded(each).startswith(f"{folded(name)}_")]
     listed = ", ".join(columns[:15]) + (", ..." if len(columns) > 15 else "")
     hint = f"Did you mean {near[0]!r}?" if near else f"Its columns are: {listed}."
     raise TableError(f"{source_of(table)} has no column {name!r}. {hint} {advice}".strip())

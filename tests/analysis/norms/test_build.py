@@ -130,6 +130,7 @@ def test_columns_carried_through_measure_are_not_features(table):
         (lambda t: t.assign(symptoms="cough"), {}, "symptoms is 'cough', expected yes or no"),
         (lambda t: t.astype(str).replace("7.0", "7.o"), {}, "even is '7.o'"),
         (lambda t: t, {"features": ["evan"]}, "Did you mean 'even'"),
+        (lambda t: t.assign(hnr_db=1.5), {"features": ["hnr"]}, "Did you mean 'hnr_db'"),
         (lambda t: t, {"by": ["even"]}, "199 different values"),
     ],
 )
