@@ -164,6 +164,11 @@ class ChangePage:
     courses: list[Course]  # There is one for every task and feature that has a change.
     main: set[tuple[str, str]]  # These tasks and features are drawn whatever their values.
 
+    @property
+    def only_task(self) -> str:
+        """The task's name, if the page has only one, so that its plots do not name it."""
+        return next((each.rows[0]["task"] for each in self.courses if not each.take), "")
+
     @cached_property
     def changed(self) -> list[Course]:
         """Those that differ from the first visit: main measures first, and then the clearest."""
