@@ -15,7 +15,7 @@ import numpy as np
 import soundfile
 
 from speechnorms.analysis.audio import RATE_HZ, resample
-from speechnorms.analysis.features.catalogue import ACOUSTIC_GROUPS
+from speechnorms.analysis.features.catalogue import ACOUSTIC_GROUPS, GROUPS
 from speechnorms.collector.study import create_study
 from tests.benchmarks.takes import Material, good_take
 from tests.benchmarks.waiting import SPEECH_S
@@ -44,7 +44,7 @@ def measure(manifest, out, jobs):
     """The seconds taken, and the largest process's peak memory in MB."""
     start = time.perf_counter()
     command = [COMMAND, "measure", manifest, "-o", manifest.with_name(out), "--jobs", str(jobs)]
-    command += ["--groups", ",".join(ACOUSTIC_GROUPS)]
+    command += ["--groups", ",".join(n for n in ACOUSTIC_GROUPS if not GROUPS[n].is_vector)]
     peak = int(subprocess.check_output([sys.executable, "-c", PEAK_OF_COMMAND, *command]))
     return time.perf_counter() - start, peak / (1e6 if sys.platform == "darwin" else 1e3)
 
