@@ -158,7 +158,7 @@ def speed(n_features=40, n_partitions=4, n_each=500):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "table.csv")
         table.to_csv(path, index=False)
-        command = [COMMAND, "norms", path, "-o", Path(folder, "norms")]
+        command = [COMMAND, "norms", path, "-o", Path(folder, "norms"), "--controls", "all"]
         for extra in (["--by", "site"], [], ["--by", "site", "--bootstrap"]):
             whole = [*command, *extra]
             timed(f"command {extra}", lambda c=whole: subprocess.check_output(c))
