@@ -1,5 +1,6 @@
-"""Deferring Ctrl-C during the few steps that must not stop half-way."""
+"""Deferring Ctrl-C during the few steps that must not stop half-way, and never losing one."""
 
+import _thread
 import signal
 import sys
 import threading
@@ -25,3 +26,22 @@ def ctrl_c_held() -> Iterator[None]:
         signal.signal(signal.SIGINT, handler)
         if held:
             signal.raise_signal(signal.SIGINT)
+
+
+@contextmanager
+def ctrl_c_kept() -> Iterator[None]:
+    """Repeat a Ctrl-C that lands in a finaliser, where Python would only print it and go on."""
+    usual = sys.unraisablehook
+
+    def hook(unraisable: "sys.UnraisableHookArgs") -> None:
+        if unraisable.exc_type is KeyboardInterrupt:
+            # Raised at once, it would land in this hook and be lost again.
+            threading.Timer(0.02, _thread.interrupt_main).start()
+        else:
+            usual(unraisable)
+
+    sys.unraisablehook = hook
+    try:
+        yield
+    finally:
+        sys.unraisablehook = usual

@@ -13,6 +13,7 @@ import click
 
 from speechnorms.analysis.cli._options import with_flags
 from speechnorms.analysis.errors import SpeechnormsError
+from speechnorms.analysis.interrupts import ctrl_c_kept
 from speechnorms.analysis.startup import tune_process
 
 _PACKAGES = (__name__, "speechnorms.analysis.cli")
@@ -43,7 +44,8 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with ctrl_c_kept():
+                return super().invoke(ctx)
         except SpeechnormsError as error:
             command = self.commands[str(ctx.invoked_subcommand)]
             raise click.ClickException(with_flags(str(error), command, self.commands)) from None
