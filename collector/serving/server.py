@@ -118,6 +118,8 @@ class Server:
             clear_untrusted_proxy_headers=False,
         )
         self._web.channel_class = _channel_class(self.app)
+        # `__exit__` pulls the trigger under its lock, which waitress 3.1 then takes again.
+        self._web.trigger.lock = threading.RLock()
         self._thread = threading.Thread(target=self._web.run, daemon=True)
 
     @property
